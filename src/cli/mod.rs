@@ -1,0 +1,132 @@
+//! Arguments, commands and exit codes. This is the only code that prints.
+
+mod capture;
+mod demo;
+mod diff;
+mod doctor;
+mod explain;
+mod fleet;
+mod generate;
+mod matrix;
+mod output;
+mod path;
+mod policy;
+mod probe;
+mod report;
+mod run;
+mod source;
+mod tree;
+mod values;
+mod watch;
+
+use anyhow::Result;
+use clap::{ColorChoice, Parser, Subcommand};
+use gputopo::base::Text;
+use gputopo::driver::worker;
+
+/// Usage, or unreadable input. Codes 0 to 3 are the verdicts.
+const COULD_NOT_RUN: u8 = 4;
+
+const AFTER_HELP: &str = "\
+With no INPUT, a command looks at this machine. An INPUT is a capture, a sysfs tree, or a file with the output of \
+lspci, nvidia-smi, nvidia-bug-report.sh, dmesg, a bandwidth test and the like; - is standard input.
+
+Exit status: 0 pass, 1 warn, 2 fail, 3 inconclusive, 4 could not run.";
+
+/// Says why a GPU server's transfers are slow, and which link or placement is to blame
+#[derive(Parser)]
+#[command(name = "gputopo", version, after_help = AFTER_HELP, max_term_width = 110)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// When to colour the output
+    #[arg(long, global = true, value_name = "WHEN", default_value_t = ColorChoice::Auto, display_order = 100)]
+    color: ColorChoice,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Diagnose a machine: what each GPU should reach, what it does, and what is to blame
+    Doctor(doctor::Arguments),
+    /// Diagnose a built-in example machine
+    Demo(demo::Arguments),
+    /// Draw sockets, root complexes, switches, GPUs and NICs, with each link
+    Tree(tree::Arguments),
+    /// Classify each pair of GPUs and NICs as `nvidia-smi topo -m` does, with no driver needed
+    Matrix(matrix::Arguments),
+    /// Show every hop between two devices, or a device and a NUMA node
+    Path(path::Arguments),
+    /// Measure copies, with sizes, nodes, pairs and duration to choose
+    Probe(probe::Arguments),
+    /// Save all that doctor would look at and measure, in one archive
+    Capture(capture::Arguments),
+    /// Write the case for a vendor, as one HTML or Markdown file
+    Report(report::Arguments),
+    /// Show what changed between two machines or two days; exits 1 if something got worse
+    Diff(diff::Arguments),
+    /// Find the machines that differ from their peers; exits 1 if any warns, fails or stands out
+    Fleet(fleet::Arguments),
+    /// Print link changes and growing error counters as they happen
+    Watch(watch::Arguments),
+    /// Run a command on the CPUs and memory next to a GPU
+    Run(run::Arguments),
+    /// Write a policy file that describes a known-good machine
+    Policy(policy::Arguments),
+    /// Say what a rule means, how to fix it and how to confirm it by hand
+    Explain(explain::Arguments),
+    /// Print the man page, shell completions, the JSON schema or the page of rules
+    Generate(generate::Arguments),
+}
+
+fn dispatch(command: Command) -> Result<u8> {
+    match command {
+        Command::Doctor(arguments) => doctor::run(arguments),
+        Command::Demo(arguments) => demo::run(arguments),
+        Command::Tree(arguments) => tree::run(arguments),
+        Command::Matrix(arguments) => matrix::run(arguments),
+        Command::Path(arguments) => path::run(arguments),
+        Command::Probe(arguments) => probe::run(arguments),
+        Command::Capture(arguments) => capture::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
+        Command::Diff(arguments) => diff::run(arguments),
+        Command::Fleet(arguments) => fleet::run(arguments),
+        Command::Watch(arguments) => watch::run(arguments),
+        Command::Run(arguments) => run::run(arguments),
+        Command::Policy(arguments) => policy::run(arguments),
+        Command::Explain(arguments) => explain::run(arguments),
+        Command::Generate(arguments) => generate::run(arguments),
+    }
+}
+
+pub fn run() -> u8 {
+    let words: Vec<_> = std::env::args_os().collect();
+    let has = |word: &str| words.iter().take_while(|&given| given != "--").any(|given| given == word);
+    if words.get(1).is_some_and(|word| word == worker::COMMAND) {
+        worker::serve(has(worker::WITH_CUDA));
+    }
+    // A health check that cannot run must not drain a node.
+    let is_health_check = has("doctor") && has("--health");
+    let give_up = move |why: String| match is_health_check {
+        true => doctor::health_unknown(&why),
+        false => {
+            output::tell(&format!("gputopo: {}", Text::new(&why)));
+            COULD_NOT_RUN
+        }
+    };
+    let arguments = match Arguments::try_parse_from(&words) {
+        Ok(arguments) => arguments,
+        Err(error) if error.use_stderr() && is_health_check => {
+            return give_up(error.to_string().lines().next().unwrap_or_default().into());
+        }
+        Err(error) => {
+            _ = error.print();
+            return if error.use_stderr() { COULD_NOT_RUN } else { 0 };
+        }
+    };
+    output::choose_colour(arguments.color);
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| dispatch(arguments.command))) {
+        Ok(Ok(code)) => code,
+        Ok(Err(error)) => give_up(format!("{error:#}")),
+        Err(_) => give_up("this is a bug in gputopo; please report it with the input".into()),
+    }
+}

@@ -1,0 +1,13 @@
+//! NVML and CUDA, in a worker process of their own: either can hang or crash, and must not take the diagnosis along.
+
+mod client;
+mod cuda;
+mod host_buffer;
+mod lane;
+mod nvml;
+pub mod placement;
+mod protocol;
+pub mod worker;
+
+pub use client::{Call, Worker};
+pub use protocol::{Copy, Fault, Home, Length, Rates, Reply, Request, Sample};

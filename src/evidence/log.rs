@@ -1,0 +1,28 @@
+use super::Origin;
+use crate::base::Text;
+use crate::pci::Address;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum EventKind {
+    /// Xid 79.
+    FellOffBus,
+    InitFailed,
+    BarUnassigned,
+    BusError,
+    /// The kernel's note of the slowest link above a device at boot.
+    BandwidthLimit,
+}
+
+/// All log lines of one kind about one device.
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub address: Address,
+    pub kind: EventKind,
+    /// From before the last boot or the last load of the driver.
+    pub earlier: bool,
+    pub count: u64,
+    pub busiest_minute: u64,
+    /// The first such line.
+    pub text: Text,
+    pub origin: Origin,
+}

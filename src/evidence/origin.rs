@@ -1,0 +1,70 @@
+use std::{fmt, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::base::Text;
+
+/// Where a fact came from. It holds a file's name and not its folder, which may hold a user's name.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Origin {
+    file: Option<Arc<Text>>,
+    pub line: Option<u64>,
+}
+
+impl Origin {
+    pub fn named(name: &str) -> Self {
+        Self { file: Some(Arc::new(Text::new(name))), line: None }
+    }
+
+    pub fn at(&self, line: u64) -> Self {
+        Self { file: self.file.clone(), line: Some(line) }
+    }
+
+    pub fn file(&self) -> Text {
+        self.file.as_deref().cloned().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.file())?;
+        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+    }
+}
+
+/// A format that was recognised in a file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Source {
+    pub file: Text,
+    pub format: Text,
+    /// Where it starts, in a text.
+    pub line: Option<u64>,
+}
+
+impl Source {
+    pub fn new(origin: &Origin, format: &str) -> Self {
+        Self { file: origin.file(), format: format.into(), line: origin.line }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} in {}", self.format, self.file)?;
+        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+    }
+}
+
+/// Something that could not be checked, and how to get it checked.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Unchecked {
+    pub what: Text,
+    pub why: Text,
+    pub how: Text,
+}
+
+impl Unchecked {
+    pub fn new(what: impl Into<Text>, why: impl Into<Text>, how: impl Into<Text>) -> Self {
+        Self { what: what.into(), why: why.into(), how: how.into() }
+    }
+}

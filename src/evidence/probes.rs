@@ -1,0 +1,208 @@
+//! What copies showed: gputopo's own, or a pasted benchmark's.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Binding, GpuKey, Origin};
+use crate::base::Text;
+use crate::pci::{Address, Link};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CopyKind {
+    #[default]
+    H2d,
+    D2h,
+    /// The sum of both directions.
+    Bidirectional,
+    /// Within one GPU.
+    D2d,
+    P2p,
+}
+
+impl CopyKind {
+    pub const ONE_WAY: [Self; 2] = [Self::H2d, Self::D2h];
+}
+
+impl fmt::Display for CopyKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::H2d => "H2D",
+            Self::D2h => "D2H",
+            Self::Bidirectional => "both ways",
+            Self::D2d => "on-device",
+            Self::P2p => "peer",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Memory {
+    #[default]
+    Pinned,
+    Pageable,
+    Device,
+}
+
+impl fmt::Display for Memory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Pinned => "pinned",
+            Self::Pageable => "pageable",
+            Self::Device => "device",
+        })
+    }
+}
+
+/// Which other GPUs were copying at the same time, on purpose.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Company {
+    #[default]
+    Alone,
+    /// Those that share its uplink.
+    Uplink,
+    All,
+    /// All, both ways, for a long time.
+    Soak,
+}
+
+/// The command that started a pasted benchmark.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Launch {
+    pub binding: Binding,
+    /// The benchmark and its plain options, safe to suggest as a command.
+    pub command: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Measurement {
+    pub gpu: GpuKey,
+    pub kind: CopyKind,
+    pub memory: Memory,
+    pub peer: Option<GpuKey>,
+    /// Where the host buffer was. For gputopo's own figures the kernel confirmed it.
+    pub host_node: Option<u32>,
+    pub company: Company,
+    pub bytes: Option<u64>,
+    /// The median.
+    pub gb_s: f64,
+    pub samples: Option<u32>,
+    pub min_gb_s: Option<f64>,
+    pub max_gb_s: Option<f64>,
+    /// Why other traffic may have shared the path.
+    pub contended: Option<Text>,
+    /// Taken again, alone and for longer, because the first figure was in doubt.
+    pub repeated: bool,
+    /// Set for a figure from another tool.
+    #[serde(skip)]
+    pub pasted: Option<Origin>,
+    #[serde(skip)]
+    pub launch: Option<Launch>,
+}
+
+impl Measurement {
+    /// Smaller copies show the cost of a call more than the rate of a link.
+    pub const TELLING_BYTES: u64 = 8_000_000;
+
+    pub fn pasted(gpu: GpuKey, kind: CopyKind, memory: Memory, gb_s: f64, origin: Origin) -> Self {
+        Self { gpu, kind, memory, gb_s, pasted: Some(origin), ..Self::default() }
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.bytes.is_none_or(|bytes| bytes >= Self::TELLING_BYTES)
+    }
+
+    /// Whether it says how fast the GPU's path is in one direction.
+    pub fn tests_path(&self) -> bool {
+        let is_one_way = CopyKind::ONE_WAY.contains(&self.kind);
+        is_one_way && self.memory == Memory::Pinned && self.company == Company::Alone && self.is_large()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ByteCheck {
+    pub gpu: Address,
+    pub peer: Option<Address>,
+    pub bytes: u64,
+    pub wrong_bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LoadedLink {
+    pub device: Address,
+    pub link: Link,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CounterKind {
+    Aer,
+    Replays,
+}
+
+impl fmt::Display for CounterKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(if *self == Self::Aer { "AER errors" } else { "replays" })
+    }
+}
+
+/// An error counter before and after the probes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Growth {
+    pub device: Address,
+    pub counter: CounterKind,
+    pub before: u64,
+    pub after: u64,
+    pub seconds: f64,
+}
+
+/// A probe that did not run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Skip {
+    pub gpu: Address,
+    pub what: Text,
+    pub why: Text,
+    pub how: Text,
+    /// It should have run, so the verdict cannot be a pass.
+    pub owed: bool,
+}
+
+/// A GPU that hung, crashed the driver or failed, twice.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub gpu: Address,
+    pub during: Text,
+    pub error: Text,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Probes {
+    /// Whether gputopo set out to probe.
+    pub attempted: bool,
+    pub deep: bool,
+    pub measurements: Vec<Measurement>,
+    pub links: Vec<LoadedLink>,
+    pub byte_checks: Vec<ByteCheck>,
+    pub counters: Vec<Growth>,
+    pub skipped: Vec<Skip>,
+    pub failures: Vec<Failure>,
+}
+
+impl Probes {
+    pub fn absorb(&mut self, other: Self) {
+        self.attempted |= other.attempted;
+        self.deep |= other.deep;
+        self.measurements.extend(other.measurements);
+        self.links.extend(other.links);
+        self.byte_checks.extend(other.byte_checks);
+        self.counters.extend(other.counters);
+        self.skipped.extend(other.skipped);
+        self.failures.extend(other.failures);
+    }
+}

@@ -1,0 +1,143 @@
+//! Turns bytes into lines as they were before somebody pasted, quoted or saved them.
+
+use std::io::Read;
+
+use anyhow::Result;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::stream::BUFFER_BYTES;
+use crate::base::limits;
+
+/// A line with no quote marks, indentation or escape codes, and with single spaces.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    pub text: &'a str,
+    /// The same in lower case, byte for byte. Readers match on this.
+    pub lower: &'a str,
+    pub number: u64,
+}
+
+impl<'a> Line<'a> {
+    /// A slice of `lower` in its original case.
+    pub fn cased(&self, part: &str) -> &'a str {
+        let start = (part.as_ptr() as usize).wrapping_sub(self.lower.as_ptr() as usize);
+        self.text.get(start..start.saturating_add(part.len())).unwrap_or_default()
+    }
+
+    /// What follows a prefix, in lower case.
+    pub fn after(&self, prefix: &str) -> Option<&'a str> {
+        self.lower.strip_prefix(prefix).map(str::trim_start)
+    }
+
+    /// Splits `key : value`, in lower case.
+    pub fn key_and_value(&self) -> Option<(&'a str, &'a str)> {
+        self.lower.split_once(':').map(|(key, value)| (key.trim_end(), value.trim_start()))
+    }
+
+    pub fn part(&self, part: &'a str) -> Self {
+        Self { text: self.cased(part), lower: part, number: self.number }
+    }
+}
+
+/// Scratch space for tidying one line at a time.
+#[derive(Default)]
+pub struct Tidier {
+    text: String,
+    lower: String,
+}
+
+/// Written without early exits, so that it compiles to vector code: nearly every line passes.
+fn is_tidy(bytes: &[u8]) -> bool {
+    let unusual = bytes.iter().fold(false, |found, byte| found | !(b' '..=b'~').contains(byte));
+    let next = bytes.get(1..).unwrap_or_default();
+    !(unusual | bytes.iter().zip(next).fold(false, |found, (&a, &b)| found | ((a == b' ') & (b == b' '))))
+}
+
+fn is_blank(c: char) -> bool {
+    // U+FFFD is what a Latin-1 no-break space decodes to.
+    c.is_whitespace() || c.is_control() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{fffd}')
+}
+
+fn tidy(raw: &str, into: &mut String) {
+    into.clear();
+    let mut chars = raw.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            '!'..='~' => into.push(c),
+            '\x1b' if chars.as_str().starts_with('[') => _ = chars.find(char::is_ascii_alphabetic),
+            '\x1b' if chars.as_str().starts_with(']') => _ = chars.find(|&c| c == '\x07' || c == '\\'),
+            '\u{2010}'..='\u{2013}' => into.push('-'),
+            '\u{201c}' | '\u{201d}' => into.push('"'),
+            c if !is_blank(c) => into.push(c),
+            _ if !into.is_empty() && !into.ends_with(' ') => into.push(' '),
+            _ => {}
+        }
+    }
+}
+
+impl Tidier {
+    pub fn line<'a>(&'a mut self, raw: &'a str, number: u64) -> Line<'a> {
+        let mut text = raw.trim_ascii();
+        if !is_tidy(text.as_bytes()) {
+            tidy(text, &mut self.text);
+            text = self.text.trim_ascii_end();
+        }
+        // A lone ">" may close an XML tag that spans lines, and means nothing to any other reader.
+        if text.starts_with('>') && !raw.starts_with([' ', '\t']) || text.starts_with("> ") {
+            text = text.trim_start_matches(['>', ' ']);
+        }
+        self.lower.clear();
+        self.lower.push_str(text);
+        self.lower.make_ascii_lowercase();
+        Line { text, lower: &self.lower, number }
+    }
+}
+
+/// Visits each line that is not blank, holding only a buffer's worth at a time.
+pub fn each(reader: impl Read, mut visit: impl FnMut(Line) -> Result<()>) -> Result<()> {
+    let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
+    let (mut pending, mut tidier, mut number) = (Vec::with_capacity(2 * BUFFER_BYTES), Tidier::default(), 1);
+    let mut after_return = false;
+    loop {
+        let held = pending.len();
+        limits::within(held, limits::LINE_BYTES, "bytes in a line")?;
+        let at_end = decoded.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut pending)? == 0;
+        if at_end {
+            pending.push(b'\n');
+        }
+        let Some(last) = memchr::memrchr2(b'\n', b'\r', &pending[held..]) else { continue };
+        let whole = &pending[..=held + last];
+        let whole = encoding_rs::UTF_8.decode_without_bom_handling(whole).0;
+        let mut start = 0;
+        for end in memchr::memchr2_iter(b'\n', b'\r', whole.as_bytes()) {
+            let is_return = whole.as_bytes()[end] == b'\r';
+            if end > start {
+                let line = tidier.line(&whole[start..end], number);
+                if !line.text.is_empty() {
+                    visit(line)?;
+                }
+            }
+            number += u64::from(!(after_return && !is_return && end == start));
+            (start, after_return) = (end + 1, is_return);
+        }
+        if at_end {
+            return Ok(());
+        }
+        pending.drain(..=held + last);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn lines_keep_their_numbers_and_lose_their_dressing() {
+        let mut seen = Vec::new();
+        let text = "\u{feff}> > LnkSta:\tSpeed\u{a0} 8GT/s \r\n\r\n\x1b[4mGPU0\x1b[0m\rlast";
+        super::each(text.as_bytes(), |line| {
+            seen.push(format!("{} {}", line.number, line.text));
+            Ok(())
+        })
+        .unwrap();
+        assert_eq!(seen, ["1 LnkSta: Speed 8GT/s", "3 GPU0", "4 last"]);
+    }
+}

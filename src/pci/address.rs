@@ -1,0 +1,76 @@
+use std::{fmt, str::FromStr};
+
+use crate::base::serde_as_string;
+
+/// A PCI function's address. The domain is wider than 16 bits behind Intel VMD and on Hyper-V.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Address {
+    pub domain: u32,
+    pub bus: u8,
+    pub device: u8,
+    pub function: u8,
+}
+
+serde_as_string!(Address);
+
+fn hex(digits: &[u8]) -> Option<u32> {
+    digits.iter().try_fold(0, |value, &digit| Some(value << 4 | char::from(digit).to_digit(16)?))
+}
+
+impl Address {
+    /// Reads `bb:dd.f`, with or without a domain.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (domain, rest) = text.as_bytes().split_last_chunk::<7>()?;
+        let [b0, b1, b':', d0, d1, b'.', function @ b'0'..=b'7'] = *rest else { return None };
+        let domain = match domain {
+            [] => 0,
+            [digits @ .., b':'] if (4..=8).contains(&digits.len()) => hex(digits)?,
+            _ => return None,
+        };
+        let device = hex(&[d0, d1]).filter(|&device| device < 32)? as u8;
+        Some(Self { domain, bus: hex(&[b0, b1])? as u8, device, function: function - b'0' })
+    }
+
+    /// Also reads `domain:bb:dd`, as NVIDIA's driver and nvbandwidth print it.
+    pub fn parse_device(text: &str) -> Option<Self> {
+        Self::parse(text).or_else(|| Self::parse(&format!("{text}.0")))
+    }
+
+    pub fn on_bus(self) -> (u32, u8) {
+        (self.domain, self.bus)
+    }
+
+    pub fn first_function(self) -> Self {
+        Self { function: 0, ..self }
+    }
+}
+
+impl FromStr for Address {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::parse(text).ok_or("expected a PCI address such as 0000:04:00.0")
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:04x}:{:02x}:{:02x}.{}", self.domain, self.bus, self.device, self.function)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_tools_spelling_is_one_address() {
+        for text in ["3b:00.1", "0000:3b:00.1", "00000000:3B:00.1"] {
+            assert_eq!(Address::parse(text).unwrap().to_string(), "0000:3b:00.1");
+        }
+        assert_eq!(Address::parse("10000:01:00.0").unwrap().domain, 0x10000);
+        for text in ["12:34:56.7", "00:20.0", "00:00.8", "", "é0:00.0"] {
+            assert_eq!(Address::parse(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! The vocabulary of PCI Express: addresses, links, registers and what is known about particular devices.
+
+mod address;
+pub mod config;
+mod identity;
+mod link;
+pub mod models;
+mod names;
+mod registers;
+
+pub use address::Address;
+pub use identity::{Identity, class, vendor};
+pub use link::Link;
+pub use registers::{Bar, PortKind, Registers};

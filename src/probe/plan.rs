@@ -1,0 +1,238 @@
+//! Plans the probes from the graph, so that each confirms or rules out a cause. Pure: nothing here touches a GPU.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::eligibility::disturbance;
+use super::skip;
+use crate::base::{IdSet, Text};
+use crate::driver::{Copy, Fault, Home};
+use crate::evidence::{CopyKind, Memory, Skip};
+use crate::pci::Address;
+use crate::topology::{Endpoint, Selector, Topology};
+
+pub const PEER_COPIES: &str = "Peer copies";
+pub const FAR_MEMORY: &str = "The effect of NUMA placement";
+
+#[derive(Clone, Debug, Default)]
+pub enum Pairs {
+    #[default]
+    None,
+    /// All that support peer access.
+    All,
+    These(Vec<(Selector, Selector)>),
+}
+
+/// What the user asked for. The default is `doctor`'s.
+#[derive(Clone, Debug, Default)]
+pub struct Wishes {
+    pub include_busy: bool,
+    pub sizes: Vec<usize>,
+    pub nodes: Vec<u32>,
+    pub pairs: Pairs,
+    /// For each figure, in place of a few samples.
+    pub duration: Option<Duration>,
+    pub soak: Option<Duration>,
+    /// A site's floors for H2D and D2H. A figure under them is repeated like any other bad one.
+    pub floors_gb_s: [f64; 2],
+}
+
+/// One GPU's part in the plan.
+#[derive(Clone, Debug)]
+pub struct Seat {
+    /// Its place in the topology.
+    pub id: usize,
+    pub address: Address,
+    /// The size of its pinned copies.
+    pub bytes: usize,
+    pub near: Home,
+    /// Measured every time, one GPU at a time, since all share the link between sockets.
+    pub away: Vec<Home>,
+    /// Measured when the result is odd.
+    pub elsewhere: Vec<Home>,
+    /// Why others' traffic could share its path.
+    pub contended: Option<Text>,
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub wishes: Wishes,
+    pub seats: Vec<Seat>,
+    /// GPUs that share no link, root complex or memory, and so are measured side by side.
+    pub waves: Vec<Vec<Address>>,
+    /// GPUs that share an uplink.
+    pub sharing: Vec<Vec<Address>>,
+    pub pairs: Vec<(Address, Address)>,
+    pub skipped: Vec<Skip>,
+}
+
+impl Seat {
+    pub fn copy(&self, kind: CopyKind, memory: Memory) -> Copy {
+        let bytes = if kind == CopyKind::D2d { usize::MAX } else { self.bytes };
+        Copy { kind, memory, bytes, away: false, peer: None }
+    }
+}
+
+/// A copy of a millisecond is within 1% of any longer one.
+fn copy_bytes(machine: &Topology, gpu: &Endpoint) -> usize {
+    const MIB: usize = 1 << 20;
+    let for_rate = match machine.ceiling_gb_s(gpu) {
+        Some(..5.0) => 16 * MIB,
+        Some(..20.0) => 32 * MIB,
+        _ => 64 * MIB,
+    };
+    let is_small_card = gpu.record.memory_bytes.is_some_and(|bytes| bytes <= 2 << 30);
+    if is_small_card { for_rate.min(16 * MIB) } else { for_rate }
+}
+
+fn share_a_link(a: &Endpoint, b: &Endpoint) -> bool {
+    a.path.last().is_some() && a.path.last() == b.path.last()
+}
+
+/// Whether another GPU's copies could slow this one's. Where nodes are unknown, they could.
+pub fn are_neighbours(a: &Endpoint, b: &Endpoint) -> bool {
+    share_a_link(a, b) || (a.root.is_some() && a.root == b.root) || a.node.zip(b.node).is_none_or(|(a, b)| a == b)
+}
+
+fn contention(machine: &Topology, gpu: &Endpoint) -> Option<Text> {
+    let reason = |other: &Endpoint| match disturbance(other).filter(|_| other.record.answering) {
+        Some(why) if other.id == gpu.id => Some(why),
+        Some(_) if are_neighbours(gpu, other) => Some(format!("{} is busy and shares its path", other.label())),
+        _ if !other.record.answering && share_a_link(gpu, other) => {
+            Some(format!("{} shares its uplink and cannot be seen from here", other.label()))
+        }
+        _ => None,
+    };
+    machine.gpus().iter().find_map(reason).map(Text::from)
+}
+
+impl Plan {
+    /// `allowed` is the nodes that the job's cpuset lets it allocate on.
+    pub fn new(machine: &Topology, gpus: &[&Endpoint], wishes: &Wishes, allowed: Option<&IdSet>) -> Result<Self> {
+        let mut plan = Self { wishes: wishes.clone(), ..Self::default() };
+        let all = machine.numa.memory_nodes();
+        let usable = allowed.map_or(all.clone(), |allowed| all.and(allowed));
+        if let Some(node) = wishes.nodes.iter().find(|node| !usable.contains(node)) {
+            anyhow::bail!(
+                "node {node} has no memory that this job may use; it may use {}",
+                if usable.is_empty() { "no node".into() } else { usable.to_string() }
+            );
+        }
+        for (gpu, address) in gpus.iter().filter_map(|gpu| Some((gpu, gpu.address?))) {
+            let seat = plan.seat(machine, gpu, address, &usable);
+            let conflicts = |other: &Address| {
+                plan.seats.iter().any(|taken| {
+                    taken.address == *other
+                        && (taken.near.node == seat.near.node || are_neighbours(gpu, &machine.endpoints[taken.id]))
+                })
+            };
+            match plan.waves.iter().position(|wave| !wave.iter().any(conflicts)) {
+                Some(free) => plan.waves[free].push(address),
+                None => plan.waves.push(vec![address]),
+            }
+            plan.seats.push(seat);
+        }
+        let seated =
+            |endpoint: &Endpoint| plan.seats.iter().find(|seat| seat.id == endpoint.id).map(|seat| seat.address);
+        let sharing = machine
+            .shared_uplinks()
+            .into_iter()
+            .map(|(hop, _)| machine.served(hop).filter_map(seated).collect::<Vec<_>>());
+        plan.sharing = sharing.filter(|group| group.len() > 1).collect();
+        plan.add_pairs(machine, gpus)?;
+        Ok(plan)
+    }
+
+    fn seat(&mut self, machine: &Topology, gpu: &Endpoint, address: Address, usable: &IdSet) -> Seat {
+        let numa = &machine.numa;
+        let home = |node: u32| Home { node: Some(node), cpus: numa.cpus(node).cloned() };
+        let bytes = self.wishes.sizes.iter().copied().max().unwrap_or(0).max(copy_bytes(machine, gpu));
+        let mut seat = Seat {
+            id: gpu.id,
+            address,
+            bytes,
+            near: Home::default(),
+            away: Vec::new(),
+            elsewhere: Vec::new(),
+            contended: contention(machine, gpu),
+        };
+        let from = gpu.node.or(usable.first().copied()).filter(|_| numa.host_nodes.len() > 1);
+        let by_distance = from.map(|from| numa.by_distance(from, usable)).unwrap_or_default();
+        if let [first, others @ ..] = &self.wishes.nodes[..] {
+            (seat.near, seat.away) = (home(*first), others.iter().copied().map(home).collect());
+        } else if let [near, others @ ..] = &by_distance[..] {
+            let far = others.iter().find(|&&node| !numa.same_socket(*near, node)).or(others.last());
+            seat.near = home(*near);
+            seat.away = far.copied().map(home).into_iter().collect();
+            seat.elsewhere = others.iter().filter(|&node| Some(node) != far).copied().map(home).collect();
+            if far.is_none() && numa.memory_nodes().len() > 1 {
+                let confined = Fault::refused(
+                    format!("this job may use only node {near}'s memory"),
+                    "run outside its cpuset",
+                    false,
+                );
+                self.skipped.push(skip(address, FAR_MEMORY, &confined));
+            }
+        }
+        seat
+    }
+
+    fn add_pairs(&mut self, machine: &Topology, gpus: &[&Endpoint]) -> Result<()> {
+        let find = |selector| machine.find(machine.gpus(), selector);
+        let wanted: Vec<(&Endpoint, &Endpoint)> = match &self.wishes.pairs {
+            Pairs::None => Vec::new(),
+            Pairs::These(pairs) => {
+                pairs.iter().map(|(from, to)| Ok((find(from)?, find(to)?))).collect::<Result<_>>()?
+            }
+            Pairs::All => {
+                let can_reach = |from: &Endpoint, to: &Endpoint| {
+                    from.record.peers.as_ref().is_none_or(|peers| to.address.is_some_and(|to| peers.contains(&to)))
+                };
+                gpus.iter()
+                    .flat_map(|&from| gpus.iter().map(move |&to| (from, to)))
+                    .filter(|(from, to)| from.id != to.id && can_reach(from, to))
+                    .collect()
+            }
+        };
+        for (from, to) in wanted {
+            ensure!(from.id != to.id, "a pair needs two different GPUs");
+            let Some(pair) = from.address.zip(to.address) else { continue };
+            let is_dangerous = machine.nvlinks_between(from, to).is_none()
+                && (machine.translates_dma(from) || machine.translates_dma(to));
+            if is_dangerous {
+                let why = "the IOMMU translates DMA, with which PCIe peer copies can corrupt data or crash a GPU";
+                self.skipped.push(skip(
+                    pair.0,
+                    PEER_COPIES,
+                    &Fault::refused(why, "see `gputopo explain iommu-translation`", false),
+                ));
+            } else if [from, to].iter().all(|end| gpus.iter().any(|gpu| gpu.id == end.id)) {
+                self.pairs.push(pair);
+            } else {
+                self.skipped.push(skip(
+                    pair.0,
+                    PEER_COPIES,
+                    &Fault::refused("one of the pair is not being probed", "choose both", true),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The copies between a GPU and one host buffer.
+    pub fn host_copies(&self, seat: &Seat, away: bool) -> Vec<Copy> {
+        let sizes = Some(self.wishes.sizes.clone()).filter(|sizes| !sizes.is_empty());
+        let is_whole_set = sizes.is_none() && !away;
+        let one_way = CopyKind::ONE_WAY.map(|kind| seat.copy(kind, Memory::Pinned));
+        let sized = one_way.into_iter().flat_map(|copy| {
+            sizes.clone().unwrap_or(vec![seat.bytes]).into_iter().map(move |bytes| Copy { bytes, away, ..copy })
+        });
+        let others = [
+            (CopyKind::Bidirectional, Memory::Pinned),
+            (CopyKind::H2d, Memory::Pageable),
+            (CopyKind::D2h, Memory::Pageable),
+        ];
+        sized.chain(others.into_iter().filter(|_| is_whole_set).map(|(kind, memory)| seat.copy(kind, memory))).collect()
+    }
+}
