@@ -12,6 +12,8 @@ use crate::topology::{Endpoint, HopKind, Topology};
 /// Shares of the ceiling. A link at half width cannot pass 46%, and healthy ones start at 72%, or 61% in guests.
 pub const FAULTY_SHARE: f64 = 0.55;
 pub const HEALTHY_SHARE: f64 = 0.70;
+/// For a figure with no link in the evidence, which may be from any kind of machine.
+const PLAUSIBLE_SHARE: f64 = 0.60;
 pub const EVEN_DIRECTIONS: f64 = 0.75;
 /// Like GPUs on like paths agree within a few percent.
 pub const LIKE_SIBLINGS: f64 = 0.85;
@@ -170,7 +172,8 @@ fn cause(machine: &Topology, at: &Assessment, typical: Option<&[Option<f64>; 2]>
 
     let mut path = machine.path(at.gpu);
     let has_bad_link = path.clone().any(|hop| hop.is_degraded());
-    if !is_under(slowest, HEALTHY_SHARE) && !is_uneven && faster_node.is_none() && odd.is_none() {
+    let healthy_share = if machine.limit(at.gpu).is_some() { HEALTHY_SHARE } else { PLAUSIBLE_SHARE };
+    if !is_under(slowest, healthy_share) && !is_uneven && faster_node.is_none() && odd.is_none() {
         if has_bad_link { Cause::Link } else { Cause::Healthy }
     } else if let Some(why) = at.near.iter().find_map(|figure| figure.contended.clone()) {
         Cause::Contention(why)

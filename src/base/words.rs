@@ -44,6 +44,12 @@ pub fn percent(part: f64, whole: f64) -> String {
     format!("{:.0}%", 100.0 * part / whole)
 }
 
+/// "23-29", "5.8-7.4".
+pub fn range((low, high): (f64, f64)) -> String {
+    let decimals = usize::from(high < 10.0) + usize::from(high < 1.0);
+    format!("{low:.decimals$}-{high:.decimals$}")
+}
+
 pub fn size(bytes: u64) -> String {
     let power = (bytes.max(1).ilog2() / 10).min(4);
     let value = bytes as f64 / (1u64 << (10 * power)) as f64;

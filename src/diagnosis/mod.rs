@@ -200,6 +200,6 @@ impl Diagnosis {
     }
 
     pub fn measured_gpus(&self) -> usize {
-        self.gpus.iter().filter(|gpu| !gpu.measurements.is_empty()).count()
+        self.gpus.iter().filter(|gpu| gpu.measurements.iter().any(|figure| figure.memory != Memory::Pageable)).count()
     }
 }

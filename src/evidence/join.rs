@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{EventKind, Evidence, Function, GpuKey, GpuRecord, Load, Origin, Reading, Unchecked};
 use crate::base::{Text, words};
-use crate::pci::{Address, class, models, vendor};
+use crate::pci::{Address, Identity, class, models, vendor};
 
 impl Evidence {
     /// Call once, when all sources are merged. Afterwards each GPU has one key, and CUDA's numbers are gone.
@@ -13,6 +13,9 @@ impl Evidence {
         for function in self.functions.values_mut().filter(|function| function.identity.class.is_none()) {
             function.identity.class = function.identity.likely_class(function.address.function);
         }
+        // A bare `lspci -t` lists every function and says what none of them is.
+        let nameless = self.functions.values().filter(|function| function.identity == Identity::default()).count();
+        self.complete &= 2 * nameless < self.functions.len();
         self.join_numbered_gpus();
         for link in &self.probes.links {
             if let Some(function) = self.functions.get_mut(&link.device) {

@@ -21,6 +21,9 @@ use crate::pci::Address;
 use crate::topology::{Endpoint, Topology};
 
 const SAMPLES: usize = 7;
+const MANY_SAMPLES: usize = 47;
+/// On a quiet host the slowest of seven copies is within this share of the fastest.
+const STEADY: f64 = 0.97;
 const REPEAT: Duration = Duration::from_millis(200);
 const TOGETHER: Duration = Duration::from_millis(30);
 const LINK_INTERVAL: Duration = Duration::from_millis(50);
@@ -236,20 +239,25 @@ impl<'a> Round<'a> {
 
     fn measure(&self, seat: &Seat, copy: Copy, repeated: bool) -> Result<(), Fault> {
         let samples = match copy {
-            Copy { bytes: ..0x10_0000, .. } => 7 * SAMPLES,
+            Copy { bytes: ..0x10_0000, .. } => MANY_SAMPLES,
             Copy { memory: Memory::Pageable, .. } => 3,
             _ => SAMPLES,
         };
-        let request = Request::Copy { gpu: seat.address, copy, length: Length::Samples(samples) };
+        let take = |samples| match self.worker.ask(&Request::Copy {
+            gpu: seat.address,
+            copy,
+            length: Length::Samples(samples),
+        })? {
+            Reply::Copied(rates) => Ok(rates),
+            _ => Err(Fault::Died),
+        };
+        let is_headline = copy.memory == Memory::Pinned && copy.kind != CopyKind::Bidirectional && !copy.away;
         let rates = match self.engine.plan.wishes.duration.max(repeated.then_some(REPEAT)) {
             Some(window) => self.hold(&[seat], |_| copy, window).remove(0)?,
-            None => {
-                if let Reply::Copied(rates) = self.worker.ask(&request)? {
-                    rates
-                } else {
-                    return Err(Fault::Died);
-                }
-            }
+            None => match take(samples)? {
+                rates if is_headline && rates.min_gb_s < STEADY * rates.max_gb_s => take(MANY_SAMPLES)?,
+                rates => rates,
+            },
         };
         self.engine.record(seat, &copy, rates, Company::Alone, repeated);
         Ok(())

@@ -63,7 +63,7 @@ impl Supervisor {
         let mut finished = gpus.to_vec();
         let mut strikes: BTreeMap<Address, Vec<(&str, Fault)>> = BTreeMap::new();
         let mut rounds = vec![gpus.to_vec()];
-        let mut is_first = true;
+        let (mut is_first, mut deaths) = (true, Vec::new());
         while let Some(round) = rounds.pop().filter(|round| !round.is_empty()) {
             let worker = if std::mem::take(&mut is_first) { self.worker()? } else { self.restart(&round)? };
             let mishaps = work(worker, &round);
@@ -75,7 +75,11 @@ impl Supervisor {
                 if matches!(fault, Fault::Refused { .. }) || !self.patient {
                     probes.skipped.push(skip(gpu, what, &fault));
                 } else if is_bystander || earlier == 0 {
-                    strikes.entry(gpu).or_default().extend((!is_bystander).then_some((during, fault)));
+                    if is_bystander {
+                        deaths.extend((!is_blamed).then_some((gpu, (during, fault))));
+                    } else {
+                        strikes.entry(gpu).or_default().push((during, fault));
+                    }
                     again.push(gpu);
                     continue;
                 } else {
@@ -88,6 +92,10 @@ impl Supervisor {
             } else if !again.is_empty() {
                 rounds.push(finished.clone());
             }
+        }
+        // A crash that no GPU turns out to be to blame for counts against all that were at work.
+        if strikes.is_empty() {
+            strikes.extend(deaths.into_iter().map(|(gpu, death)| (gpu, vec![death])));
         }
         for (gpu, (during, fault)) in finished.iter().filter_map(|gpu| Some((*gpu, strikes.get(gpu)?.first()?))) {
             let once = Fault::Failed(format!("it failed once while {during} ({fault}), and then worked").into());

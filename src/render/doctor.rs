@@ -84,11 +84,6 @@ pub fn expectation(machine: &Topology, at: &Assessment) -> (String, Option<(f64,
     (link.to_string(), sound.map(|link| link.gb_s()).reduce(f64::min).map(|ceiling| machine.healthy_for(ceiling)))
 }
 
-pub fn range((low, high): (f64, f64)) -> String {
-    let decimals = usize::from(high < 10.0);
-    format!("{low:.decimals$}-{high:.decimals$}")
-}
-
 fn gpu_table(machine: &Topology, diagnosis: &Diagnosis, assessments: &[Assessment]) -> String {
     let mut worst = std::collections::BTreeMap::new();
     for finding in diagnosis.findings.iter().rev().filter(|finding| finding.counts()) {
@@ -112,7 +107,7 @@ fn gpu_table(machine: &Topology, diagnosis: &Diagnosis, assessments: &[Assessmen
             name,
             or_dash(gpu.node),
             path,
-            or_dash(healthy.map(range)),
+            or_dash(healthy.map(words::range)),
             rate(CopyKind::H2d),
             rate(CopyKind::D2h),
             status.to_string(),

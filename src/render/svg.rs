@@ -11,13 +11,13 @@ const MARGIN: usize = 10;
 const BAND_HEAD: usize = 28;
 const ROW: usize = 40;
 const TILE_HEIGHT: usize = 34;
-const TILE_WIDTH: usize = 116;
-const LAST_WIDTH: usize = 216;
-const GAP: usize = 128;
+const TILE_WIDTH: usize = 132;
+const LAST_WIDTH: usize = 240;
+const GAP: usize = 132;
 
 /// Text with its middle line at `y`, cut to about `room` pixels.
 pub fn label(class: &str, x: usize, y: usize, text: &str, room: usize) -> String {
-    let most = room * 2 / 13;
+    let most = room * 10 / if class.contains("faint") { 60 } else { 72 };
     let cut: String =
         if text.chars().count() > most { text.chars().take(most - 1).chain(['…']).collect() } else { text.into() };
     // U+FFFE and U+FFFF are not allowed in XML.
@@ -51,7 +51,7 @@ fn draw_tile(diagram: &Diagram, tile: &Tile, top: usize) -> String {
             middle(parent),
             start + 10
         );
-        svg += &label(&format!("end{fault}"), x - 5, y - 9, &tile.link, GAP + 10);
+        svg += &label(&format!("end{fault}"), x - 5, y - 9, &tile.link, GAP + 20);
         svg += &label("end faint", x - 5, y + 9, &tile.slot, GAP - 5);
     }
     let (class, width) = match tile.kind {

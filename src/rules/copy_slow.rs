@@ -105,10 +105,10 @@ fn check(case: &Case, outcome: &mut Outcome) {
             labels(gpus()),
             link.gb_s()
         );
-        let (low, high) = machine.healthy_for(link.gb_s());
+        let healthy = words::range(machine.healthy_for(link.gb_s()));
         outcome.find(
             case.finding(severity, Scope::Hardware, gpus(), message)
-                .costing(format!("{slowest:.1} GB/s, where healthy machines reach {low:.0}-{high:.0}."))
+                .costing(format!("{slowest:.1} GB/s, where healthy machines reach {healthy}."))
                 .fixed_by(fix)
                 .confirmed_by(nvbandwidth(first.gpu))
                 .citing(group.iter().map(|entry| measured(entry.0)))

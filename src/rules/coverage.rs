@@ -14,11 +14,15 @@ pub fn check(case: &Case, outcome: &mut Outcome) {
     if machine.gpus().is_empty() {
         outcome.inconclusive = true;
         let (why, how) = match (evidence.complete, evidence.host.time.is_some()) {
-            (false, false) => ("no GPU is in the evidence", ASK_FOR_LINKS),
-            _ => (
-                "there is no GPU on the PCI bus",
+            (_, true) => (
+                "there is none on the PCI bus",
                 "if there should be one, check its power cables and seating, and the BMC's log",
             ),
+            (true, _) => (
+                "none is among the PCI devices listed",
+                "if there should be one, check that the list is whole, then its power cables and seating",
+            ),
+            _ => ("none can be made out in the evidence", ASK_FOR_LINKS),
         };
         outcome.cannot_check("GPUs", why, how);
     }

@@ -10,7 +10,10 @@ use crate::topology::{Endpoint, Hop, Topology};
 /// Where a technician finds it: "module 4" or "slot 3". An HGX GPU's number is not its module ID.
 pub fn place(machine: &Topology, endpoint: &Endpoint) -> Option<String> {
     let module = endpoint.record.module_id.filter(|_| matches!(endpoint.model.form, Form::Module | Form::Coherent));
-    let slot = || machine.path(endpoint).find_map(|hop| hop.slot.as_ref()).map(Text::to_string);
+    let slot = || {
+        let (hop, slot) = machine.path(endpoint).find_map(|hop| Some((hop, hop.slot.as_ref()?)))?;
+        Some(format!("{}{slot}", if machine.owner(hop).is_some() { "" } else { "behind " }))
+    };
     module.map(|id| format!("module {id}")).or_else(slot)
 }
 
@@ -67,7 +70,16 @@ impl<'a> Case<'a> {
     /// A finding about links, which affects all that cross them.
     pub(super) fn link_finding(&self, severity: Severity, scope: Scope, hops: &[&'a Hop], message: String) -> Finding {
         let finding = self.finding(severity, scope, hops.iter().flat_map(|hop| self.machine.served(hop)), message);
-        Finding { hops: hops.iter().map(|hop| hop.id).collect(), ..finding.at(hops.iter().flat_map(|hop| hop.ends())) }
+        // A fault in an uplink is no reason to go looking for the cards behind it.
+        let is_uplink = |hop: &&&Hop| {
+            self.machine.owner(hop).is_none() && self.machine.served(hop).all(|at| at.model.form != Form::Module)
+        };
+        let location = hops.first().filter(is_uplink).map_or(finding.location.clone(), |uplink| uplink.slot.clone());
+        Finding {
+            location,
+            hops: hops.iter().map(|hop| hop.id).collect(),
+            ..finding.at(hops.iter().flat_map(|hop| hop.ends()))
+        }
     }
 }
 

@@ -53,10 +53,11 @@ pub fn measured_behind(case: &Case, hops: &[&Hop]) -> Vec<String> {
     gpus.filter_map(|gpu| describe(&case.assessments[gpu.id])).collect()
 }
 
-pub fn names(machine: &Topology, hops: &[&Hop]) -> String {
+/// "the link of GPU 0 runs", "the links of GPUs 0-2 run".
+pub fn subject(machine: &Topology, hops: &[&Hop], [singular, plural]: [&str; 2]) -> String {
     match hops {
-        [hop] => machine.hop_name(hop),
-        _ => format!("the link of each of {}", labels(hops.iter().flat_map(|hop| machine.served(hop)))),
+        [hop] => format!("{} {singular}", machine.hop_name(hop)),
+        _ => format!("the links of {} {plural}", labels(hops.iter().flat_map(|hop| machine.served(hop)))),
     }
 }
 
@@ -101,9 +102,9 @@ impl Shortfall {
         let value = |link| format!("{}{}", self.prefix, (self.trait_of)(link));
         let support = match (hop.port_supports, hop.device_supports) {
             (Some(_), Some(_)) => format!("both ends support {}", value(best)),
-            (Some(_), None) => format!("its port supports {}, and the other end is not in the evidence", value(best)),
-            _ if machine.is_guest => format!("it supports {}, and the host's end is hidden", value(best)),
-            _ => format!("it supports {}, and the port above is not in the evidence", value(best)),
+            (Some(_), None) => format!("its port supports {}, and the other end was not seen", value(best)),
+            _ if machine.is_guest => format!("the device supports {}, and the host's end is hidden", value(best)),
+            _ => format!("it supports {}, and its port was not seen", value(best)),
         };
         let mut cost = loss(case, hops, working, best);
         let looks_fine = |gpu: &Endpoint| machine.own_hop(gpu).is_some_and(|own| !own.is_degraded());
@@ -112,9 +113,7 @@ impl Shortfall {
         }
         let mut fix = reseat(machine, hop);
         if !hop.has_both_ends() && !machine.is_guest {
-            fix = format!(
-                "Add the whole of `sudo lspci -vv` to see whether the slot is built that way. If it is not: {fix}"
-            );
+            fix = format!("First see, with the whole of `sudo lspci -vv`, whether the slot is built that way. {fix}");
         }
         let read = hops.iter().filter_map(|hop| {
             hop.reading.as_ref().map(|at| format!("{} reads {} ({})", hop.device, at.link, at.origin))
@@ -123,7 +122,7 @@ impl Shortfall {
             severity,
             Scope::Hardware,
             hops,
-            format!("{} runs at {}; {support}", names(machine, hops), value(working)),
+            format!("{} at {}; {support}", subject(machine, hops, ["runs", "run"]), value(working)),
         )
         .costing(cost)
         .fixed_by(fix)

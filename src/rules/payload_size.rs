@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use super::draft::lspci;
 use super::{Case, Outcome, Rule};
 use crate::base::grouped;
@@ -18,22 +16,9 @@ pub const RULE: Rule = Rule {
     check,
 };
 
-/// The largest payload that every known function under each root port supports.
-fn possible_payloads(machine: &Topology) -> BTreeMap<usize, Option<u16>> {
-    let mut possible = BTreeMap::new();
-    for hop in &machine.hops {
-        let Some(top) = machine.endpoints[hop.serves[0]].path.last() else { continue };
-        let least: &mut Option<u16> = possible.entry(*top).or_insert(Some(u16::MAX));
-        for end in hop.ends() {
-            *least = (*least).min(machine.function(end).and_then(|function| function.registers.payload_supported));
-        }
-    }
-    possible
-}
-
-fn shortfall(machine: &Topology, endpoint: &Endpoint, possible: Option<u16>) -> Option<String> {
+fn shortfall(machine: &Topology, endpoint: &Endpoint) -> Option<String> {
     let registers = &machine.function(endpoint.address)?.registers;
-    let possible = possible.filter(|_| endpoint.root.is_some() && !machine.is_guest);
+    let possible = machine.possible_payload(endpoint);
     let below = |name: &str, value: Option<u16>| {
         value
             .zip(possible)
@@ -47,9 +32,9 @@ fn shortfall(machine: &Topology, endpoint: &Endpoint, possible: Option<u16>) -> 
 }
 
 fn check(case: &Case, outcome: &mut Outcome) {
-    let (machine, possible) = (case.machine, possible_payloads(case.machine));
+    let machine = case.machine;
     let judged = machine.endpoints.iter().filter(|endpoint| case.is_chosen(endpoint) && !endpoint.is_coherent());
-    let short = judged.filter_map(|at| Some((at, shortfall(machine, at, *possible.get(at.path.last()?)?)?)));
+    let short = judged.filter_map(|at| Some((at, shortfall(machine, at)?)));
     for group in grouped(short, |entry| entry.1.clone()) {
         let endpoints = || group.iter().map(|entry| entry.0);
         outcome.find(

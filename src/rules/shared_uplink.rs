@@ -26,7 +26,7 @@ fn check(case: &Case, outcome: &mut Outcome) {
             [hop] => format!("{} share {}, at {link}", labels(gpus()), machine.hop_name(hop)),
             _ => format!("{} share {link} uplinks in groups of {count}", labels(gpus())),
         };
-        let (low, high) = machine.healthy_for(link.gb_s() / count as f64);
+        let share = machine.healthy_for(link.gb_s() / count as f64);
         let together = |kind| {
             let figures = machine
                 .evidence
@@ -43,7 +43,7 @@ fn check(case: &Case, outcome: &mut Outcome) {
         outcome.find(
             case.finding(Severity::Note, Scope::Hardware, gpus(), message)
                 .at(hops.iter().flat_map(|hop| hop.ends()))
-                .costing(format!("Copying at once, each gets about {low:.1}-{high:.1} GB/s.{measured}"))
+                .costing(format!("Copying at once, each gets about {} GB/s.{measured}", words::range(share)))
                 .fixed_by(RULE.fix)
                 .confirmed_by(RULE.confirm),
         );

@@ -78,8 +78,10 @@ fn check(case: &Case, outcome: &mut Outcome) {
             }
             _ => "Move the card to a slot with all of its lanes, and check the BIOS for a lane split (bifurcation).",
         };
-        let message =
-            format!("{} is limited to {best} by its port; the device supports {card}", links::names(machine, &hops));
+        let message = format!(
+            "{} limited to {best} by the slot; the device supports {card}",
+            links::subject(machine, &hops, ["is", "are"])
+        );
         outcome.find(
             case.link_finding(severity, Scope::Config, &hops, message)
                 .costing(format!("{} {remark}", links::loss(case, &hops, best, card)))

@@ -30,7 +30,12 @@ fn tunnel_rate(machine: &Topology, hop: &Hop) -> Link {
 fn bottleneck<'a>(machine: &'a Topology, endpoint: &'a Endpoint) -> Option<(&'a Hop, Link, Link)> {
     let own = machine.own_hop(endpoint)?.best()?;
     let by_design = |hop: &Hop| if hop.kind == HopKind::Tunnel { Some(tunnel_rate(machine, hop)) } else { hop.best() };
-    let above = machine.path(endpoint).skip(1).filter_map(|hop| Some((hop, by_design(hop)?)));
+    // Links with no state are from NCCL's files, whose switches vendors invent.
+    let above = machine
+        .path(endpoint)
+        .skip(1)
+        .filter(|hop| hop.state().is_some())
+        .filter_map(|hop| Some((hop, by_design(hop)?)));
     let (hop, link) = above.min_by(|a, b| a.1.gb_s().total_cmp(&b.1.gb_s()))?;
     let needed = if endpoint.is_gpu() { own.gb_s() } else { endpoint.ports_gb_s?.min(own.gb_s()) };
     (link.gb_s() < 0.95 * needed).then_some((hop, link, own))

@@ -2,67 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::family::Family;
 use super::hop::Idling;
 use super::slots::Slots;
 use super::{Endpoint, Graph, Hop, HopKind, Numa, Role, Topology, quirks};
-use crate::base::{Text, limits};
+use crate::base::Text;
 use crate::evidence::{Evidence, Function, GpuKey, GpuRecord, Parent};
 use crate::pci::models::{Form, Model};
-use crate::pci::{Address, Link, PortKind, class, vendor};
-
-/// Who is whose parent.
-struct Family<'a> {
-    functions: &'a BTreeMap<Address, Function>,
-    bridge_to: BTreeMap<(u32, u8), Address>,
-}
-
-impl<'a> Family<'a> {
-    fn new(functions: &'a BTreeMap<Address, Function>) -> Self {
-        let mut bridge_to = BTreeMap::new();
-        for function in functions.values() {
-            // Bus numbers grow downwards, so an unconfigured bridge, or one that claims its own bus, leads nowhere.
-            if let Some(bus) = function.registers.secondary_bus.filter(|&bus| bus > function.address.bus) {
-                bridge_to.entry((function.address.domain, bus)).or_insert(function.address);
-            }
-        }
-        Self { functions, bridge_to }
-    }
-
-    fn parent(&self, function: &Function) -> Option<&'a Function> {
-        match function.parent {
-            _ if function.registers.port == Some(PortKind::Root) => None,
-            Some(Parent::RootBus) => None,
-            Some(Parent::Bridge(bridge)) => self.functions.get(&bridge),
-            None => self.functions.get(self.bridge_to.get(&function.address.on_bus())?),
-        }
-    }
-
-    /// The function, then each bridge above it.
-    fn ancestry(&self, function: &'a Function) -> Vec<&'a Function> {
-        let mut chain = vec![function];
-        while let Some(parent) = self.parent(chain[chain.len() - 1]).filter(|_| chain.len() < limits::DEPTH) {
-            if chain.iter().any(|seen| seen.address == parent.address) {
-                break;
-            }
-            chain.push(parent);
-        }
-        chain
-    }
-
-    fn root_buses(&self) -> BTreeSet<(u32, u8)> {
-        let is_on_root_bus = |function: &&Function| {
-            let is_unknown_port =
-                function.registers.port.is_none() && function.identity.is_bridge() && function.address.device != 0;
-            function.parent == Some(Parent::RootBus)
-                || matches!(function.registers.port, Some(PortKind::Root | PortKind::Integrated))
-                || function.address.bus == 0
-                || function.identity.class == Some(class::HOST_BRIDGE)
-                || is_unknown_port
-        };
-        let tops = self.functions.values().filter(|function| self.parent(function).is_none());
-        tops.filter(is_on_root_bus).map(|function| function.address.on_bus()).collect()
-    }
-}
+use crate::pci::{Address, Link, PortKind, vendor};
 
 struct Builder<'a> {
     evidence: &'a Evidence,
@@ -239,6 +186,16 @@ impl<'a> Builder<'a> {
     }
 }
 
+/// The driver's name for one GPU serves for all with the same identity, so that they count as alike.
+fn share_names(endpoints: &mut [Endpoint], evidence: &Evidence) {
+    let listed = |endpoint: &Endpoint| evidence.functions.get(&endpoint.address?)?.identity.short_name();
+    let named = endpoints.iter().filter(|endpoint| endpoint.record.name.is_some());
+    let names: BTreeMap<Text, Text> = named.filter_map(|gpu| listed(gpu).zip(gpu.name.clone())).collect();
+    for gpu in endpoints.iter_mut().filter(|endpoint| endpoint.is_gpu() && endpoint.record.name.is_none()) {
+        gpu.name = gpu.name.take().map(|own| names.get(&own).cloned().unwrap_or(own));
+    }
+}
+
 fn is_guest(evidence: &Evidence, gpus: &[&Function]) -> bool {
     let host = &evidence.host;
     // A real GPU always has a port above it.
@@ -287,12 +244,14 @@ impl Topology {
             builder.add_function(nic, Role::Nic, index, GpuRecord::default());
         }
         let assumption = builder.add_stated_nics();
-        let Builder { mut endpoints, mut hops, is_guest, root_buses, .. } = builder;
+        let Builder { mut endpoints, mut hops, is_guest, root_buses, family, .. } = builder;
+        let payload_limits = family.payload_limits();
         evidence.assumptions.extend(assumption);
 
         for hop in hops.iter_mut().filter(|hop| hop.serves.iter().all(|&id| endpoints[id].is_coherent())) {
             hop.kind = HopKind::Bypassed;
         }
+        share_names(&mut endpoints, &evidence);
         let numa = Numa::new(&evidence);
         numa.place(&mut endpoints, &evidence);
         let has_mobile_gpu = endpoints.iter().any(|endpoint| endpoint.model.form == Form::Mobile);
@@ -307,6 +266,7 @@ impl Topology {
             numa,
             is_guest,
             has_integrated_gpu,
+            payload_limits,
         }
     }
 }

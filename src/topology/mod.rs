@@ -1,6 +1,7 @@
 //! The machine as a graph: each GPU's and fast NIC's path to the host, with its links and its ceiling.
 
 mod build;
+mod family;
 mod graph;
 mod hop;
 mod numa;
@@ -102,6 +103,7 @@ pub struct Topology {
     /// The buses that hang directly on a root complex, in order.
     pub root_buses: Vec<(u32, u8)>,
     by_key: BTreeMap<GpuKey, usize>,
+    payload_limits: BTreeMap<Address, u16>,
 }
 
 impl Topology {
@@ -175,6 +177,13 @@ impl Topology {
         sets.filter_map(|set| set.into_iter().min_by(|a, b| a.1.gb_s().total_cmp(&b.1.gb_s()))).collect()
     }
 
+    /// All functions under one root port share a payload size. This is the largest that the known ones all support.
+    pub fn possible_payload(&self, endpoint: &Endpoint) -> Option<u16> {
+        let root_port = self.path(endpoint).next_back().filter(|top| top.is_root_port && !self.is_guest)?.port?;
+        self.function(root_port)?.registers.payload_supported?;
+        self.payload_limits.get(&root_port).copied()
+    }
+
     /// Whether another tenant could be copying where gputopo cannot see it.
     pub fn has_invisible_neighbours(&self) -> bool {
         self.is_guest || self.evidence.host.container == Some(true)
@@ -204,10 +213,15 @@ impl Topology {
     }
 }
 
-/// "GPUs 0 and 1", "GPU 2 and mlx5_0".
+/// "GPUs 0 and 1", "GPUs 0-3 and mlx5_0", "GPU 0, GPU 1 and mlx5_0".
 pub fn labels<'a>(endpoints: impl IntoIterator<Item = &'a Endpoint>) -> String {
-    let (named, numbered): (Vec<&Endpoint>, Vec<_>) = endpoints.into_iter().partition(|at| at.port_name.is_some());
-    let by_role = crate::base::grouped(numbered, |endpoint| endpoint.role).into_iter();
-    let numbered = by_role.map(|group| words::numbered(group[0].role.noun(), group.iter().map(|at| at.index)));
-    words::listed(numbered.chain(named.iter().map(|endpoint| endpoint.label())))
+    let mut endpoints: Vec<&Endpoint> = endpoints.into_iter().collect();
+    endpoints.sort_by_key(|endpoint| endpoint.id);
+    endpoints.dedup_by_key(|endpoint| endpoint.id);
+    let groups = crate::base::grouped(endpoints, |endpoint| (endpoint.role, endpoint.port_name.is_some()));
+    let name = |group: &Vec<&Endpoint>| match group[0].port_name.is_some() || (group.len() == 2 && groups.len() > 1) {
+        true => group.iter().map(|endpoint| endpoint.label()).collect(),
+        false => vec![words::numbered(group[0].role.noun(), group.iter().map(|endpoint| endpoint.index))],
+    };
+    words::listed(groups.iter().flat_map(name))
 }

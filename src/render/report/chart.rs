@@ -1,9 +1,10 @@
 //! Measured rates as bars, by direction and node, over the range that a healthy machine gives.
 
 use super::{Block, Subject};
+use crate::base::words::{joined, range};
 use crate::causes::{self, Assessment};
 use crate::evidence::{CopyKind, Measurement};
-use crate::render::doctor::{expectation, range, remarks};
+use crate::render::doctor::{expectation, remarks};
 use crate::render::svg::{document, label};
 use crate::render::{or_dash, table};
 use crate::topology::Topology;
@@ -27,8 +28,7 @@ fn bars(machine: &Topology, at: &Assessment, baseline: Option<&Assessment>) -> V
     let bar = |figure: &Measurement, place: &str, is_aside: bool| {
         let node =
             causes::host_nodes(machine, figure).filter(|_| place != "baseline").map(|nodes| format!("node {nodes}"));
-        let place =
-            crate::base::words::joined(node.into_iter().chain((!place.is_empty()).then(|| place.to_owned())), ", ");
+        let place = joined(node.into_iter().chain((!place.is_empty()).then(|| place.to_owned())), ", ");
         let is_low = healthy.is_some_and(|(low, _)| figure.gb_s < low) && at.cause != causes::Cause::Healthy;
         let class = if is_aside {
             "bar other"
@@ -77,7 +77,10 @@ fn draw(bars: &[Bar]) -> String {
             x(bar.gb_s).saturating_sub(PLOT_LEFT)
         );
         let middle = top + ROW / 2;
-        body += &(label("name", 10, middle, bar.gpu.as_deref().unwrap_or_default(), 70)
+        if let Some(healthy) = bar.healthy.filter(|healthy| bar.gpu.is_some() && bar.gb_s < 0.85 * healthy.0) {
+            body += &label("faint", x(healthy.0) + 4, middle, &range(healthy), 100);
+        }
+        body += &(label("name", 10, middle, bar.gpu.as_deref().unwrap_or_default(), 66)
             + &label("", 76, middle, &bar.what, 140));
         body += &label("", x(bar.gb_s) + 5, middle, &format!("{:.1}", bar.gb_s), 60);
         top += ROW;

@@ -6,8 +6,12 @@ use super::{Block, Report, finding_facts};
 
 const STYLE: &str = include_str!("report.css");
 
+/// In prose, commands stand between backticks.
 fn element(tag: &str, text: &str) -> String {
-    format!("<{tag}>{}</{tag}>", escape(text))
+    let is_prose = matches!(tag, "p" | "dd" | "td") && text.matches('`').count().is_multiple_of(2);
+    let span = |(at, span): (usize, &str)| if at % 2 == 1 { element("code", span) } else { escape(span).into_owned() };
+    let inside = if is_prose { text.split('`').enumerate().map(span).collect() } else { escape(text).into_owned() };
+    format!("<{tag}>{inside}</{tag}>")
 }
 
 fn facts(facts: &[(String, String)]) -> String {

@@ -50,8 +50,14 @@ pub struct Subject<'a> {
     pub diagnosis: &'a Diagnosis,
 }
 
+/// Leaves out the columns that have nothing to say.
 fn table<const N: usize>(head: [&str; N], rows: Vec<Vec<String>>) -> Option<Block> {
-    (!rows.is_empty()).then(|| Block::Table { head: super::table::row(head), rows, marked: Vec::new() })
+    let is_used: Vec<bool> = (0..N).map(|at| rows.iter().any(|row| !["", "-"].contains(&&*row[at]))).collect();
+    let trim = |row: Vec<String>| {
+        row.into_iter().zip(&is_used).filter(|(_, is_used)| **is_used).map(|(cell, _)| cell).collect()
+    };
+    let head = trim(super::table::row(head));
+    (!rows.is_empty()).then(|| Block::Table { head, rows: rows.into_iter().map(trim).collect(), marked: Vec::new() })
 }
 
 fn finding_facts(finding: &Finding) -> Vec<(String, String)> {

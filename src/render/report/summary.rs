@@ -4,7 +4,7 @@ use super::Subject;
 use crate::base::words;
 use crate::causes::{Assessment, Cause};
 use crate::diagnosis::{Finding, Scope, Verdict};
-use crate::render::doctor::{expectation, range};
+use crate::render::doctor::expectation;
 use crate::topology::{Topology, labels};
 
 /// What the evidence excludes for a GPU, and how.
@@ -73,7 +73,7 @@ pub fn paragraph(Subject { machine, diagnosis }: Subject, assessments: &[Assessm
                 labels(affected().map(|at| at.gpu)),
                 at.gpu.label(),
                 at.shown(),
-                range(healthy)
+                words::range(healthy)
             ),
             format!(
                 "{}: {}.",
