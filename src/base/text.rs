@@ -30,12 +30,13 @@ impl Text {
 
     /// `None` for the placeholders that firmware and tools print in place of a value.
     pub fn known(text: &str) -> Option<Self> {
-        const PLACEHOLDERS: [&str; 12] = [
+        const PLACEHOLDERS: [&str; 13] = [
             Text::ANONYMIZED,
             "",
             "0",
             "n/a",
             "none",
+            "(none)",
             "unknown",
             "not specified",
             "default string",

@@ -46,11 +46,26 @@ pub struct Tidier {
     lower: String,
 }
 
-/// Written without early exits, so that it compiles to vector code: nearly every line passes.
-fn is_tidy(bytes: &[u8]) -> bool {
-    let unusual = bytes.iter().fold(false, |found, byte| found | !(b' '..=b'~').contains(byte));
-    let next = bytes.get(1..).unwrap_or_default();
-    !(unusual | bytes.iter().zip(next).fold(false, |found, (&a, &b)| found | ((a == b' ') & (b == b' '))))
+const UNTIDY: u8 = 1;
+const HAS_CAPITALS: u8 = 2;
+
+/// Which of the two flags a line earns. Whole blocks, the last one overlapping, compile to vector code.
+fn survey(bytes: &[u8]) -> u8 {
+    const BLOCK: usize = 16;
+    let flags = |byte: u8, next: u8| {
+        let is_untidy = !(b' '..=b'~').contains(&byte) | ((byte == b' ') & (next == b' '));
+        (u8::from(is_untidy) * UNTIDY) | (u8::from(byte.is_ascii_uppercase()) * HAS_CAPITALS)
+    };
+    let last = bytes.last().map_or(0, |&byte| flags(byte, 0));
+    let Some(last_start) = bytes.len().checked_sub(BLOCK + 1) else {
+        return bytes.windows(2).fold(last, |found, pair| found | flags(pair[0], pair[1]));
+    };
+    let mut found = [last; BLOCK];
+    for start in (0..last_start.div_ceil(BLOCK) + 1).map(|block| (block * BLOCK).min(last_start)) {
+        let window = &bytes[start..start + BLOCK + 1];
+        (0..BLOCK).for_each(|at| found[at] |= flags(window[at], window[at + 1]));
+    }
+    found.into_iter().fold(0, |all, flags| all | flags)
 }
 
 fn is_blank(c: char) -> bool {
@@ -78,13 +93,17 @@ fn tidy(raw: &str, into: &mut String) {
 impl Tidier {
     pub fn line<'a>(&'a mut self, raw: &'a str, number: u64) -> Line<'a> {
         let mut text = raw.trim_ascii();
-        if !is_tidy(text.as_bytes()) {
+        let flags = survey(text.as_bytes());
+        if flags & UNTIDY != 0 {
             tidy(text, &mut self.text);
             text = self.text.trim_ascii_end();
         }
-        // A lone ">" may close an XML tag that spans lines, and means nothing to any other reader.
+        // An indented ">" that stands alone closes an XML tag, and is no quote mark.
         if text.starts_with('>') && !raw.starts_with([' ', '\t']) || text.starts_with("> ") {
             text = text.trim_start_matches(['>', ' ']);
+        }
+        if flags & HAS_CAPITALS == 0 {
+            return Line { text, lower: text, number };
         }
         self.lower.clear();
         self.lower.push_str(text);

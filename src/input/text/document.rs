@@ -12,12 +12,14 @@ struct Format {
     root: &'static str,
     name: &'static str,
     read: fn(&Element, &Held, &mut Evidence),
+    /// Shortens a line that has nothing of interest, so that it need not be held and parsed.
+    abridge: fn(&str) -> &str,
 }
 
 const FORMATS: [Format; 3] = [
-    Format { root: "topology", name: "hwloc XML", read: hwloc::read },
-    Format { root: "system", name: "NCCL XML", read: nccl::read },
-    Format { root: "nvidia_smi_log", name: "nvidia-smi -q -x", read: nvidia_smi::read_xml },
+    Format { root: "topology", name: "hwloc XML", read: hwloc::read, abridge: hwloc::abridge },
+    Format { root: "system", name: "NCCL XML", read: nccl::read, abridge: |line| line },
+    Format { root: "nvidia_smi_log", name: "nvidia-smi -q -x", read: nvidia_smi::read_xml, abridge: |line| line },
 ];
 
 /// The lines of a document that must be parsed whole.
@@ -74,7 +76,7 @@ impl Reader for XmlDocument {
             (self.open, text) = (Some((format, Held::new(page))), &text[at..]);
         }
         let Some((format, held)) = &mut self.open else { return Ok(false) };
-        held.push(text, line.number)?;
+        held.push((format.abridge)(text), line.number)?;
         if text
             .rsplit_once('<')
             .and_then(|(_, tag)| tag.strip_prefix('/'))

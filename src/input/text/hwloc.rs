@@ -28,6 +28,21 @@ fn info(object: &Element, name: &str) -> Option<Text> {
     Text::known(&info.attribute("value")?)
 }
 
+/// Cores and their caches are most of a file.
+pub fn abridge(line: &str) -> &str {
+    let kind = line.strip_prefix("<object type=\"").and_then(|rest| rest.get(..2));
+    match (kind, memchr::memchr(b'>', line.as_bytes()).is_some_and(|end| end + 1 == line.len())) {
+        (Some("PU" | "Co" | "L1" | "L2"), true) => {
+            if line.ends_with("/>") {
+                ""
+            } else {
+                "<object>"
+            }
+        }
+        _ => line,
+    }
+}
+
 pub fn read(root: &Element, held: &Held, evidence: &mut Evidence) {
     let is_version_3 = root.number::<f32>("version").is_some_and(|version| version >= 3.0);
     let mut walk = Walk { held, evidence, is_version_3, functions: Vec::new() };
@@ -50,7 +65,7 @@ pub fn read(root: &Element, held: &Held, evidence: &mut Evidence) {
 impl Walk<'_> {
     fn object<'e>(&mut self, object: &'e Element<'e>, mut around: Around<'e>) {
         match object.attribute("type").as_deref() {
-            Some("Core" | "PU" | "L1Cache" | "L2Cache" | "OSDev") => return,
+            None | Some("OSDev") => return,
             Some("Bridge" | "PCIDev") => {
                 around.parent = Some(self.function(object, around).map_or(Parent::RootBus, Parent::Bridge))
             }
