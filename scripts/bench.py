@@ -104,7 +104,9 @@ def main() -> int:
         for command in COMMANDS:
             lines = [f"gputopo {command.replace('{}', size)}" for size in SIZES]
             small, usual, large = map(milliseconds, lines)
-            figures = f"{small:7.1f} ms{usual:7.1f} ms{large:8.1f} ms{large / usual:7.1f}x{megabytes(lines[-1]):5.0f} MB"
+            figures = (
+                f"{small:7.1f} ms{usual:7.1f} ms{large:8.1f} ms{large / usual:7.1f}x{megabytes(lines[-1]):5.0f} MB"
+            )
             print(f"{command.replace('{}', 'M'):40}{figures}", flush=True)
 
         print()

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use crate::base::{IdSet, Text, median};
-use crate::evidence::{CopyKind, Measurement};
+use crate::evidence::{Company, CopyKind, GpuKey, Measurement};
 use crate::pci::Link;
 use crate::topology::{Endpoint, HopKind, Topology};
 
@@ -117,6 +117,12 @@ impl<'a> Assessment<'a> {
 pub fn host_nodes(machine: &Topology, figure: &Measurement) -> Option<IdSet> {
     let stated = figure.host_node.map(|node| IdSet::from_iter([node]));
     stated.or_else(|| machine.numa.memory_of(&figure.launch.as_ref()?.binding))
+}
+
+/// Each GPU's rate while it copied in company.
+pub fn in_company(machine: &Topology, company: Company, kind: CopyKind) -> BTreeMap<GpuKey, f64> {
+    let figures = machine.evidence.probes.measurements.iter().filter(|at| (at.company, at.kind) == (company, kind));
+    figures.map(|figure| (figure.gpu, figure.gb_s)).collect()
 }
 
 /// One assessment for each GPU, in order.

@@ -11,13 +11,17 @@ use gputopo::{render, rules};
 
 pub fn compare(diagnosis: Diagnosis) {
     render::diff::text(&Diff::new(&diagnosis, &diagnosis));
-    render::fleet::text(&Fleet::new(vec![Member::new("a1".into(), diagnosis.clone()), Member::new("a2".into(), diagnosis)], Vec::new()));
+    render::fleet::text(&Fleet::new(
+        vec![Member::new("a1".into(), diagnosis.clone()), Member::new("a2".into(), diagnosis)],
+        Vec::new(),
+    ));
 }
 
 /// Judges it and renders it in every way. No output may hold a character that a terminal would act on.
 pub fn exercise(evidence: Evidence) {
     let machine = &Topology::new(evidence);
-    let diagnosis = rules::diagnose(machine, &rules::Options { policy: Policy::describing(machine), jobs: true, chosen: None });
+    let diagnosis =
+        rules::diagnose(machine, &rules::Options { policy: Policy::describing(machine), jobs: true, chosen: None });
     let report = Report::new(Subject { machine, diagnosis: &diagnosis }, None);
     let last = machine.endpoints.last().map(|last| Vertex::Endpoint(last.id));
     let outputs = [

@@ -3,7 +3,7 @@
 use crate::base::Text;
 use crate::input::tree::records::{self, NvmlAnswers};
 use crate::input::tree::{Snapshot, Stored};
-use crate::pci::Address;
+
 use crate::pci::config::Config;
 
 pub(super) const NVIDIA_GPUS: &str = "proc/driver/nvidia/gpus";
@@ -11,17 +11,6 @@ pub(super) const NVIDIA_GPUS: &str = "proc/driver/nvidia/gpus";
 pub(super) fn blank_serial_number(config: &mut [u8]) {
     if let Some(serial) = Config(config).serial_number() {
         config[serial].fill(0);
-    }
-}
-
-/// udev can name an interface after its MAC address or GUID: `enx001122334455`.
-pub(super) fn port_name(name: &str, address: Address) -> String {
-    let digits = name.bytes().rev().take_while(u8::is_ascii_hexdigit).count();
-    match name.len() - digits {
-        kept if digits >= 12 => {
-            format!("{}-{:02x}{:02x}f{}", &name[..kept], address.bus, address.device, address.function)
-        }
-        _ => name.to_owned(),
     }
 }
 

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::privacy;
 use super::system::{AER_FILES, DEVICES, System, is_asleep};
 use crate::base::{IdSet, limits, words};
+use crate::evidence::NicPort;
 use crate::files::folder::Folder;
 use crate::files::lines::Tidier;
 use crate::input::text::kernel_log;
@@ -267,7 +268,7 @@ fn add_ports(device: &Folder, prefix: &str, address: Address, into: &mut Snapsho
     for class in ["net", "infiniband"] {
         for name in device.names(class) {
             let Some(folder) = device.child(&format!("{class}/{name}")) else { continue };
-            let prefix = format!("{prefix}{class}/{}/", privacy::port_name(&name, address));
+            let prefix = format!("{prefix}{class}/{}/", NicPort::public_name(&name, address));
             let ports = folder
                 .names("ports")
                 .into_iter()

@@ -84,7 +84,9 @@ pub fn with_progress<T>(work: impl FnOnce(gputopo::probe::Progress) -> T) -> T {
     };
     let is_shown = std::io::stderr().is_terminal();
     let result = work(&|message| {
-        is_shown.then(|| spinner.get_or_init(start).set_message(message.to_owned())).unwrap_or_default()
+        if is_shown {
+            spinner.get_or_init(start).set_message(message.to_owned());
+        }
     });
     spinner.get().into_iter().for_each(ProgressBar::finish_and_clear);
     result

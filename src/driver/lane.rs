@@ -201,12 +201,19 @@ impl Lane {
         released: &Released,
     ) -> Result<Rates, Fault> {
         const BATCH: usize = 3;
+        const MOST_KEPT: usize = 20_000;
+        let (mut turn, mut stride) = (0usize, 1);
         let (bytes, mut started, mut batches) = (self.prepare(copy, peer)?, Some(started), Vec::new());
         let (end, window) = loop {
             let start = Instant::now();
             let samples =
                 self.batch(copy, peer, bytes, BATCH, || started.take().into_iter().for_each(|started| started()))?;
-            batches.push((start, Instant::now(), samples));
+            batches.extend(turn.is_multiple_of(stride).then(|| (start, Instant::now(), samples)));
+            turn += 1;
+            // A long soak keeps an even spread of its batches.
+            if batches.len() > MOST_KEPT {
+                (batches, stride) = (batches.into_iter().step_by(2).collect(), 2 * stride);
+            }
             if let Some(&released) = released.get() {
                 break released;
             }

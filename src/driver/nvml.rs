@@ -21,9 +21,15 @@ type ProcessQuery<T> = unsafe extern "C" fn(nvmlDevice_t, *mut c_uint, *mut T) -
 
 /// Calls an entry point that nvml-wrapper lacks. `T` is one of NVML's plain integers or structs of them.
 fn query<T: Copy, E>(symbol: &Result<Query<T>, E>, device: &Device) -> Option<T> {
+    query_with(symbol, device, |_| ())
+}
+
+/// For structs that must say their version first.
+fn query_with<T: Copy, E>(symbol: &Result<Query<T>, E>, device: &Device, prepare: fn(&mut T)) -> Option<T> {
     // SAFETY: zero is valid for `T`, the handle is live, and NVML writes one `T`.
     unsafe {
         let mut value = std::mem::zeroed();
+        prepare(&mut value);
         (symbol.as_ref().ok()?(device.handle(), &mut value) == 0).then_some(value)
     }
 }
@@ -112,7 +118,7 @@ impl Nvml {
             uuid: text(device.uuid()),
             serial: text(device.serial()),
             vbios: text(device.vbios_version()),
-            module_id: query(&lib.nvmlDeviceGetModuleId, &device),
+            module_id: query(&lib.nvmlDeviceGetModuleId, &device).filter(|&id| id > 0),
             link: sample.link,
             max_link: max_generation
                 .zip(device.max_pcie_link_width().ok())
@@ -133,7 +139,7 @@ impl Nvml {
             mig: device.mig_mode().ok().map(|mode| mode.current != 0),
             exclusive: device.compute_mode().ok().map(|mode| mode != ComputeMode::Default),
             nvlinks: nvlinks(&device),
-            fabric: query(&lib.nvmlDeviceGetGpuFabricInfo, &device).and_then(fabric),
+            fabric: fabric(lib, &device),
             ..blank
         }
     }
@@ -216,12 +222,16 @@ fn nvlinks(device: &Device) -> Option<NvLinks> {
     (!known.is_empty()).then(|| NvLinks { active: far_ends.collect() })
 }
 
-fn fabric(info: sys::nvmlGpuFabricInfo_t) -> Option<Fabric> {
-    match u32::from(info.state) {
+/// The older call is deprecated since CUDA 13, and the newer one's struct grows with each version.
+fn fabric(lib: &sys::NvmlLib, device: &Device) -> Option<Fabric> {
+    const VERSION_2: u32 = size_of::<sys::nvmlGpuFabricInfo_v2_t>() as u32 | 2 << 24;
+    let newer = query_with(&lib.nvmlDeviceGetGpuFabricInfoV, device, |info| info.version = VERSION_2);
+    let older = || query(&lib.nvmlDeviceGetGpuFabricInfo, device).map(|info| (info.state, info.status));
+    let (state, status) = newer.map(|info| (info.state, info.status)).or_else(older)?;
+    match u32::from(state) {
         sys::NVML_GPU_FABRIC_STATE_IN_PROGRESS => Some(Fabric::Pending),
         sys::NVML_GPU_FABRIC_STATE_COMPLETED => Some(
-            nvml_try(info.status)
-                .map_or_else(|error| Fabric::Failed(error.to_string().into()), |()| Fabric::Registered),
+            nvml_try(status).map_or_else(|error| Fabric::Failed(error.to_string().into()), |()| Fabric::Registered),
         ),
         _ => None,
     }

@@ -33,6 +33,19 @@ pub struct NicPort {
     pub gbit_s: Option<f64>,
 }
 
+impl NicPort {
+    /// udev can name an interface after its MAC address or GUID, as in `enx001122334455`, and neither may be sent on.
+    pub fn public_name(name: &str, address: Address) -> String {
+        let digits = name.bytes().rev().take_while(u8::is_ascii_hexdigit).count();
+        match name.len() - digits {
+            kept if digits >= 12 => {
+                format!("{}-{:02x}{:02x}f{}", &name[..kept], address.bus, address.device, address.function)
+            }
+            _ => name.to_owned(),
+        }
+    }
+}
+
 /// One PCI function.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
@@ -86,7 +99,7 @@ impl Function {
 
     pub fn port(&mut self, name: &str, rdma: bool, number: u8) -> &mut NicPort {
         const MOST: usize = 64;
-        let name = Text::new(name);
+        let name = Text::from(NicPort::public_name(name, self.address));
         let known = self.ports.iter().position(|port| (&port.name, port.rdma, port.number) == (&name, rdma, number));
         let at = known.unwrap_or_else(|| {
             self.ports.truncate(MOST - 1);

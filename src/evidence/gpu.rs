@@ -117,6 +117,7 @@ pub struct GpuRecord {
     pub uuid: Option<Text>,
     pub serial: Option<Text>,
     pub vbios: Option<Text>,
+    /// From 1. NVML gives 0 where there is no baseboard.
     pub module_id: Option<u32>,
     pub link: Option<Link>,
     /// The speed is what card and slot have in common; the width is the card's alone.

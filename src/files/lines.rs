@@ -15,6 +15,8 @@ pub struct Line<'a> {
     /// The same in lower case, byte for byte. Readers match on this.
     pub lower: &'a str,
     pub number: u64,
+    /// The text ends in this line, with no line end.
+    pub may_be_cut: bool,
 }
 
 impl<'a> Line<'a> {
@@ -35,7 +37,7 @@ impl<'a> Line<'a> {
     }
 
     pub fn part(&self, part: &'a str) -> Self {
-        Self { text: self.cased(part), lower: part, number: self.number }
+        Self { text: self.cased(part), lower: part, ..*self }
     }
 }
 
@@ -103,28 +105,34 @@ impl Tidier {
             text = text.trim_start_matches(['>', ' ']);
         }
         if flags & HAS_CAPITALS == 0 {
-            return Line { text, lower: text, number };
+            return Line { text, lower: text, number, may_be_cut: false };
         }
         self.lower.clear();
         self.lower.push_str(text);
         self.lower.make_ascii_lowercase();
-        Line { text, lower: &self.lower, number }
+        Line { text, lower: &self.lower, number, may_be_cut: false }
     }
 }
 
 /// Visits each line that is not blank, holding only a buffer's worth at a time.
-pub fn each(reader: impl Read, mut visit: impl FnMut(Line) -> Result<()>) -> Result<()> {
+/// Returns whether the text is whole: a compressed one can be seen to break off.
+pub fn each(reader: impl Read, mut visit: impl FnMut(Line) -> Result<()>) -> Result<bool> {
     let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
     let (mut pending, mut tidier, mut number) = (Vec::with_capacity(2 * BUFFER_BYTES), Tidier::default(), 1);
     let mut after_return = false;
     loop {
         let held = pending.len();
         limits::within(held, limits::LINE_BYTES, "bytes in a line")?;
-        let at_end = decoded.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut pending)? == 0;
-        if at_end {
+        let (at_end, is_whole) = match decoded.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut pending) {
+            Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => (true, false),
+            other => (other? == 0, true),
+        };
+        if at_end && is_whole {
             pending.push(b'\n');
         }
-        let Some(last) = memchr::memrchr2(b'\n', b'\r', &pending[held..]) else { continue };
+        let Some(last) = memchr::memrchr2(b'\n', b'\r', &pending[held..]) else {
+            if at_end { return Ok(is_whole) } else { continue }
+        };
         let whole = &pending[..=held + last];
         let whole = encoding_rs::UTF_8.decode_without_bom_handling(whole).0;
         let mut start = 0;
@@ -133,14 +141,14 @@ pub fn each(reader: impl Read, mut visit: impl FnMut(Line) -> Result<()>) -> Res
             if end > start {
                 let line = tidier.line(&whole[start..end], number);
                 if !line.text.is_empty() {
-                    visit(line)?;
+                    visit(Line { may_be_cut: at_end && is_whole, ..line })?;
                 }
             }
             number += u64::from(!(after_return && !is_return && end == start));
             (start, after_return) = (end + 1, is_return);
         }
         if at_end {
-            return Ok(());
+            return Ok(is_whole);
         }
         pending.drain(..=held + last);
     }

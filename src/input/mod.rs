@@ -102,8 +102,8 @@ impl Inputs {
         if metadata.is_dir() {
             let folder = Folder::open(path)?;
             ensure!(
-                !folder.is_live_sysfs(),
-                "this is a mounted sysfs: name its parent with --sysroot, or give no input"
+                !folder.is_live_sysfs() && !folder.child("sys").is_some_and(|sys| sys.is_live_sysfs()),
+                "this is a running system: give no input, or name the folder that holds sys with --sysroot"
             );
             return self.members(&name, &allowance, 0, |visit| folder.each(visit));
         }

@@ -141,9 +141,13 @@ impl Identity {
         words
     }
 
+    /// Whether a word of its name starts with any of these: "100g" is in "100GbE", and not in "E3100G".
     pub fn mentions(&self, any_of: &[&str]) -> bool {
         let words = self.words();
-        any_of.iter().any(|word| words.contains(word))
+        let starts = (0..words.len()).filter(|&at| at == 0 || !words.as_bytes()[at - 1].is_ascii_alphanumeric());
+        starts
+            .map(|at| &words.as_bytes()[at..])
+            .any(|rest| any_of.iter().any(|start| rest.starts_with(start.as_bytes())))
     }
 
     /// The name that people know: "GeForce RTX 3060" of "GA106 [GeForce RTX 3060]".
@@ -159,7 +163,8 @@ impl Identity {
 
     /// For listings that print no class.
     pub fn likely_class(&self, function: u8) -> Option<u16> {
-        let is_helper = || self.mentions(&["audio", "usb", "switch", "bridge", "smbus", "sata", "port of", "hdmi"]);
+        let is_helper =
+            || self.mentions(&["audio", "usb", "switch", "nvswitch", "bridge", "smbus", "sata", "port of", "hdmi"]);
         let is_arc = || self.mentions(&["[arc ", "data center gpu"]);
         match self.vendor? {
             vendor::NVIDIA | vendor::ATI if function == 0 && !is_helper() => Some(class::VGA),
@@ -203,5 +208,11 @@ mod tests {
             assert_eq!(identity.ids(), Some((0x10de, 0x2330)), "{text}");
             assert_eq!(identity.short_name().as_deref(), Some("H100 SXM5 80GB"), "{text}");
         }
+    }
+
+    #[test]
+    fn a_mention_starts_a_word() {
+        assert!(Identity::from_description("NetXtreme-E 10Gb/100GbE").mentions(&["100g"]));
+        assert!(!Identity::from_description("Killer E3100G").mentions(&["100g"]));
     }
 }

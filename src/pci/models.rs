@@ -27,16 +27,16 @@ pub struct Model {
 
 /// Generation, width and the names that have them. The first match wins; `*` lets a name run on.
 const LINKS: &[(u32, u32, &[&str])] = &[
+    (4, 4, &["a16", "rx 6400*", "rx 6500*"]),
     (5, 8, &["rtx 5060", "rtx 5050", "rtx pro 2000"]),
     (4, 8, &["rtx 4060", "rtx 3050", "rtx 2000 ada", "rtx a1000", "rtx a400", "a2", "arc a380", "arc a310", "arc b5*"]),
     (4, 8, &["rx 5500*", "rx 6600*", "rx 6650*", "rx 7600*"]),
-    (4, 4, &["rx 6400*", "rx 6500*"]),
     (3, 4, &["gt 1030", "gt 1010"]),
     (2, 8, &["gt 710", "gt 720"]),
     (6, 16, &["b300"]),
     (5, 16, &["h100", "h200", "h800", "h20", "b100", "b200", "rtx 507*", "rtx 508*", "rtx 509*", "blackwell", "mi3*"]),
     (3, 16, &["quadro rtx", "titan rtx", "rtx 206*", "rtx 207*", "rtx 208*", "gtx 16*", "gtx 10*", "gtx 9*", "titan"]),
-    (4, 16, &["a100", "a800", "a10", "a10g", "a16", "a30", "a40", "l4", "l20", "l40", "l40s", "ada", "rtx a*"]),
+    (4, 16, &["a100", "a800", "a10", "a10g", "a30", "a40", "l4", "l20", "l40", "l40s", "ada", "rtx a*"]),
     (4, 16, &["rtx 30*", "rtx 407*", "rtx 408*", "rtx 409*", "mi100", "mi2*"]),
     (3, 16, &["v100*", "t4", "p100", "p40", "p4", "m40", "m60", "k40*", "k80", "gtx 690", "gtx 680", "gtx 7*"]),
     (2, 16, &["m20*", "c20*", "k20*", "c1060", "gtx 5*", "gtx 4*", "gtx 2*"]),

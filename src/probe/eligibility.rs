@@ -3,7 +3,7 @@
 use super::plan::Wishes;
 use super::skip;
 use crate::driver::Fault;
-use crate::evidence::{Probes, Trouble};
+use crate::evidence::{Activity, Probes, Trouble};
 use crate::topology::{Endpoint, Topology};
 
 pub const COPIES: &str = "Copies";
@@ -41,7 +41,9 @@ fn obstacle(machine: &Topology, gpu: &Endpoint, wishes: &Wishes) -> Option<Fault
 }
 
 pub fn disturbance(gpu: &Endpoint) -> Option<String> {
-    gpu.record.activity.clone().unwrap_or_default().disturbance()
+    let activity = gpu.record.activity.clone().unwrap_or_default();
+    // Where a GPU's memory is a NUMA node, the kernel's page cache counts as used.
+    Activity { used_bytes: activity.used_bytes.filter(|_| !gpu.is_coherent()), ..activity }.disturbance()
 }
 
 pub fn ready<'a>(

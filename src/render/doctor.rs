@@ -8,7 +8,7 @@ use super::{by_severity, by_verdict, hanging, headline, or_dash};
 use crate::base::{grouped, words};
 use crate::causes::{self, Assessment, Cause};
 use crate::diagnosis::{Diagnosis, Finding, Severity};
-use crate::evidence::CopyKind;
+use crate::evidence::{Company, CopyKind};
 use crate::topology::{Topology, labels};
 
 pub fn text(machine: &Topology, diagnosis: &Diagnosis) -> String {
@@ -133,13 +133,7 @@ pub fn remarks(machine: &Topology, assessments: &[Assessment]) -> String {
         Some(format!("{} of {kind}", words::percent(crate::base::median(assessments.iter().filter_map(ratio))?, 1.0)))
     };
     let together = |kind| {
-        let figures = machine
-            .evidence
-            .probes
-            .measurements
-            .iter()
-            .filter(|at| (at.company, at.kind) == (crate::evidence::Company::All, kind));
-        let by_gpu: std::collections::BTreeMap<_, _> = figures.map(|figure| (figure.gpu, figure.gb_s)).collect();
+        let by_gpu = causes::in_company(machine, Company::All, kind);
         (!by_gpu.is_empty()).then(|| format!("{kind} {:.0}", by_gpu.values().sum::<f64>()))
     };
     let [far, together] = [

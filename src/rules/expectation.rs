@@ -150,9 +150,9 @@ fn missing_modules(case: &Case) -> Option<IdSet> {
         .map(|gpu| gpu.record.module_id.filter(|&id| id <= 8 && gpu.model.form == Form::Module))
         .collect::<Option<_>>()?;
     let is_whole_view = !machine.is_guest && (machine.evidence.complete || gpus.len() == 7);
-    let first = u32::from(!ids.contains(&0));
-    let board = if *ids.last()? < first + 4 { 4 } else { 8 };
-    let missing: IdSet = (first..first + board).filter(|id| !ids.contains(id)).collect();
+
+    let board = if *ids.last()? <= 4 { 4 } else { 8 };
+    let missing: IdSet = (1..=board).filter(|id| !ids.contains(id)).collect();
     (is_whole_view && ids.len() == gpus.len() && ids.len() >= 3 && !missing.is_empty()).then_some(missing)
 }
 

@@ -28,13 +28,8 @@ fn check(case: &Case, outcome: &mut Outcome) {
         };
         let share = machine.healthy_for(link.gb_s() / count as f64);
         let together = |kind| {
-            let figures = machine
-                .evidence
-                .probes
-                .measurements
-                .iter()
-                .filter(|at| (at.company, at.kind) == (Company::Uplink, kind));
-            let rate = median(figures.filter(|at| gpus().any(|gpu| gpu.key() == at.gpu)).map(|at| at.gb_s))?;
+            let by_gpu = crate::causes::in_company(machine, Company::Uplink, kind);
+            let rate = median(gpus().filter_map(|gpu| by_gpu.get(&gpu.key()).copied()))?;
             Some(format!("{kind} {rate:.1}"))
         };
         let measured = words::listed(CopyKind::ONE_WAY.into_iter().filter_map(together));

@@ -156,11 +156,7 @@ impl Topology {
         self.limit(endpoint).map(|(_, link)| link.gb_s())
     }
 
-    /// The rates that pinned copies reach on healthy machines, given the links as they run.
-    pub fn healthy_gb_s(&self, endpoint: &Endpoint) -> Option<(f64, f64)> {
-        self.ceiling_gb_s(endpoint).map(|ceiling| self.healthy_for(ceiling))
-    }
-
+    /// The rates that pinned copies reach on healthy machines.
     pub fn healthy_for(&self, ceiling_gb_s: f64) -> (f64, f64) {
         (ceiling_gb_s * if self.is_guest { 0.61 } else { 0.72 }, ceiling_gb_s * 0.92)
     }

@@ -33,9 +33,12 @@ const AMD_INTEGRATED: &[&str] = &[
     "krackan",
     "es1000",
     "rage",
+    "supersumo",
+    "rs4",
+    "rs6",
+    "rs7",
+    "rs8",
 ];
-/// The first letters of the chipset displays RS480 to RS880.
-const AMD_CHIPSET_DISPLAYS: &[&str] = &["rs4", "rs6", "rs7", "rs8"];
 const NVIDIA_INTEGRATED: &[&str] = &["mcp", "nforce", "c51", "c61", "c77", "c79", "[ion", "tegra"];
 const FAST_NICS: &[&str] = &[
     "25g",
@@ -66,9 +69,8 @@ pub fn is_discrete_gpu(function: &Function, parent: Option<&Function>) -> bool {
                 // Every Ryzen's own display hangs on the internal port 00:08.1.
                 let is_internal =
                     |port: &Function| (port.address.bus, port.address.device, port.address.function) == (0, 8, 1);
-                let is_named = identity.mentions(AMD_INTEGRATED)
-                    || AMD_CHIPSET_DISPLAYS.iter().any(|start| identity.words().trim_start().starts_with(start));
-                is_accelerator || !(is_named || parent.is_some_and(is_internal))
+
+                is_accelerator || !(identity.mentions(AMD_INTEGRATED) || parent.is_some_and(is_internal))
             }
             // On the root bus it is the processor's, unless it is a card that was passed to a guest.
             Some(vendor::INTEL) => {

@@ -48,6 +48,17 @@ fn each_error_names_the_file_and_the_cause() {
 }
 
 #[test]
+fn a_dump_that_is_cut_short_gives_what_it_has_and_no_false_alarm() {
+    let (desk, text) = (Desk::new(), workstation(L40S, 1, 1).lspci());
+    let cut = &text[..text.rfind("Width x16").unwrap() + "Width x1".len()];
+    pasted(cut).raises(&[]);
+
+    let whole = gzip((x8_uplink().lspci() + &eight_gpus("a").lspci_hex().replace("0000:", "0001:")).as_bytes());
+    desk.write("cut.gz", &whole[..whole.len() * 3 / 4]);
+    desk.doctor("cut.gz").raises(&["error link-width"]).leaves_unchecked("The rest of cut.gz");
+}
+
+#[test]
 fn a_capture_from_a_newer_gputopo_asks_for_an_upgrade() {
     let desk = Desk::new();
     desk.write("c/gputopo/MANIFEST.json", r#"{"format": 2, "gputopo": "9.0.0"}"#)

@@ -61,7 +61,12 @@ fn a_file_as_people_save_it_gives_the_clean_result() {
     let clean = x8_uplink().lspci();
     let utf16 =
         |text: &str| [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-    let forms: [Vec<u8>; 8] = [
+    let forms: [Vec<u8>; 9] = [
+        clean
+            .replace("LnkCap:\tPort #0,", "Link: Supported")
+            .replace("LnkSta:", "Link:")
+            .replace("GT/s", "Gb/s")
+            .into(),
         clean.replace('\n', "\r\n").into(),
         clean.replace('\n', "\r").into(),
         clean.replace('\n', "\n\n").into(),

@@ -86,6 +86,8 @@ fn a_report_on_a_paste_names_no_user_or_folder() {
         format!("secret@ident-a:~$ lspci\n{}secret@ident-b:~$ lspci\n{}", x8_uplink().lspci(), x8_uplink().lspci()),
     );
     assert!(!contents(&desk, "report secret/ident.txt", "r.md").contains("secret"));
+    let nic = r#"<system><cpu><pci busid="0000:01:00.0" class="0x020700"><nic><net name="enx0a1b2c3d4e5f"/></nic></pci></cpu></system>"#;
+    assert!(contents(desk.write("nccl.xml", nic), "report nccl.xml", "n.md").contains("enx-0100f0"));
     assert!(
         !contents(&desk, "report secret/ident.txt --anonymize --baseline secret/ident.txt", "a.md").contains("ident")
     );

@@ -160,7 +160,9 @@ fn c2c_gpus_are_held_against_their_siblings_and_not_against_pcie() {
     let mut machine = workstation(GH200, 4, 1);
     machine.gpus.clone().into_iter().for_each(|gpu| _ = machine.train(gpu, (4, 1)));
     machine.each_gpu(|gpu| (gpu.c2c, gpu.near_gb_s, gpu.far_gb_s) = (true, (415.0, 298.0), (90.0, 90.0)));
-    assert_eq!(probed(&machine).is("pass").0["gpus"][0]["ceiling_gb_s"], json!(null));
+    machine.driver.gpus[0].used_bytes = 1 << 30;
+    let healthy = probed(&machine);
+    assert_eq!((&healthy.is("pass").0["gpus"][0]["ceiling_gb_s"], healthy.measured().len()), (&json!(null), 4));
     machine.driver.gpus[2].near_gb_s = (250.0, 240.0);
     assert_eq!(probed(&machine).raises(&["warning odd-one-out"]).finding("odd-one-out")["gpus"], json!([2]));
 }

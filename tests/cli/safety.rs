@@ -17,7 +17,8 @@ fn with_second(change: impl Fn(&mut Gpu)) -> Machine {
 
 #[test]
 fn a_gpu_that_is_not_ours_to_use_gets_no_context() {
-    let cases: [(fn(&mut Gpu), &str); 6] = [
+    type Change = fn(&mut Gpu);
+    let cases: [(Change, &str); 6] = [
         (|gpu| gpu.compute_pids = vec![77], "another process is using it"),
         (|gpu| gpu.utilization = 95, "it is under load"),
         (|gpu| gpu.used_bytes = 1 << 30, "a process that cannot be seen from here"),

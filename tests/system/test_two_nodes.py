@@ -89,7 +89,9 @@ def test_the_walker_finds_both_nodes_and_the_switch(guest):
 
 def test_pages_really_are_on_the_node_that_a_figure_names(guest):
     for gpu in json.loads(guest["doctor"])["gpus"]:
-        figures = [m for m in gpu["measurements"] if (m["kind"], m["memory"], m["company"]) == ("d2h", "pinned", "alone")]
+        figures = [
+            m for m in gpu["measurements"] if (m["kind"], m["memory"], m["company"]) == ("d2h", "pinned", "alone")
+        ]
         rates = {figure["host_node"]: round(figure["gb_s"], 1) for figure in figures}
         assert rates == {gpu["numa_node"]: NEAR, 1 - gpu["numa_node"]: FAR}
 

@@ -103,7 +103,7 @@ pub fn worth_keeping<'a>(line: &Line<'a>) -> Option<&'a str> {
 
 /// The minute in which a line was logged, as a value that differs from one minute to the next.
 fn minute(prefix: &str) -> String {
-    let uptime = past(prefix, "[").and_then(|rest| leading::<u64>(rest)).map(|seconds| (seconds / 60).to_string());
+    let uptime = past(prefix, "[").and_then(leading::<u64>).map(|seconds| (seconds / 60).to_string());
     let is_clock = |time: &[u8]| matches!(time, [b':', b'0'..=b'5', b'0'..=b'9', b':']);
     let clock = || prefix.as_bytes().windows(4).position(is_clock).map(|at| prefix[..at + 3].to_owned());
     clock().or(uptime).unwrap_or_default()

@@ -140,8 +140,13 @@ impl Block {
         let registers = &mut function.registers;
         match key {
             "capabilities" => self.read_capability(value),
+            // This may be what is left of x16.
+            "lnkcap" | "lnksta" if line.may_be_cut && value.ends_with("x1") => {}
             "lnkcap" => registers.capability = link(value),
             "lnksta" => (registers.status, self.status_line) = (link(value), Some(line.number)),
+            // The oldest pciutils called both "Link".
+            "link" if value.starts_with("supported speed") => return self.read_field("lnkcap", value, line),
+            "link" if value.starts_with("speed") => return self.read_field("lnksta", value, line),
             "lnkcap2" => {
                 let speeds = past(value, "speeds:").and_then(|speeds| speeds.split(',').next());
                 registers.top_generation = speeds.and_then(|speeds| Link::generation_of(speeds.rsplit('-').next()?));

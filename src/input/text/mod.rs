@@ -26,7 +26,7 @@ use std::io::Read;
 use anyhow::{Context as _, Result};
 
 use crate::base::{Text, limits};
-use crate::evidence::{Evidence, Launch, Origin, Source};
+use crate::evidence::{Evidence, Launch, Origin, Source, Unchecked};
 use crate::files::lines::{self, Line};
 use prompt::Prompt;
 
@@ -114,8 +114,16 @@ pub fn is_old_log(name: &str) -> bool {
 pub fn read(reader: impl Read, origin: &Origin, is_old_log: bool) -> Result<Found> {
     let page = Page { origin: origin.clone(), in_old_log: is_old_log, ..Page::default() };
     let mut text = TextReader { readers: readers(), current: 0, page, parts: Vec::new(), is_old_log };
-    lines::each(reader, |line| text.read(&line).with_context(|| format!("line {}", line.number)))?;
+    let is_whole = lines::each(reader, |line| text.read(&line).with_context(|| format!("line {}", line.number)))?;
     text.end_part()?;
+    if !is_whole {
+        let last = text.parts.last_mut().context("the file is cut short")?;
+        last.unchecked.push(Unchecked::new(
+            format!("The rest of {origin}"),
+            "the file is cut short",
+            "get the whole file",
+        ));
+    }
     Ok(Found { parts: text.parts, saved_diagnosis: text.page.saved_diagnosis })
 }
 

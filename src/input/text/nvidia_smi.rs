@@ -18,8 +18,8 @@ const FIELDS: &[(&str, &str, &str, Setter)] = &[
     ("", "serial number", "serial", |gpu, value| gpu.record.serial = Text::known(value)),
     ("", "gpu uuid", "uuid", |gpu, value| gpu.record.uuid = Text::known(value)),
     ("", "vbios version", "vbios_version", |gpu, value| gpu.record.vbios = Text::known(value)),
-    ("", "module id", "module_id", |gpu, value| gpu.record.module_id = leading(value)),
-    ("", "module id", "gpu_module_id", |gpu, value| gpu.record.module_id = leading(value)),
+    ("", "module id", "module_id", |gpu, value| gpu.record.module_id = leading(value).filter(|&id| id > 0)),
+    ("", "module id", "gpu_module_id", |gpu, value| gpu.record.module_id = leading(value).filter(|&id| id > 0)),
     ("", "gpu c2c mode", "c2c_mode", |gpu, value| gpu.record.c2c = is_enabled(value)),
     ("mig mode", "current", "current_mig", |gpu, value| gpu.record.mig = is_enabled(value)),
     ("", "virtualization mode", "virtualization_mode", Draft::virtualization),
@@ -30,8 +30,8 @@ const FIELDS: &[(&str, &str, &str, Setter)] = &[
     ("pcie generation", "max", "max_link_gen", |gpu, value| gpu.max.0 = leading(value)),
     ("pcie generation", "current", "current_link_gen", |gpu, value| gpu.current.0 = leading(value)),
     ("pcie generation", "device max", "max_device_link_gen", |gpu, value| gpu.record.own_generation = leading(value)),
-    ("link width", "max", "max_link_width", |gpu, value| gpu.max.1 = leading(value)),
-    ("link width", "current", "current_link_width", |gpu, value| gpu.current.1 = leading(value)),
+    ("link width", "max", "max_link_width", |gpu, value| gpu.max.1 = lanes(value)),
+    ("link width", "current", "current_link_width", |gpu, value| gpu.current.1 = lanes(value)),
     ("", "replays since reset", "replay_counter", |gpu, value| gpu.record.replays = leading(value)),
     ("", "performance state", "performance_state", |gpu, value| {
         gpu.activity.performance_state = value.get(1..).and_then(leading)
@@ -40,6 +40,11 @@ const FIELDS: &[(&str, &str, &str, Setter)] = &[
     ("fabric", "state", "fabric/state", |gpu, value| gpu.fabric.0 = value.to_ascii_lowercase()),
     ("fabric", "status", "fabric/status", |gpu, value| gpu.fabric.1 = Text::known(value)),
 ];
+
+/// Without its `x`, a width may be what is left of a longer one.
+fn lanes(value: &str) -> Option<u32> {
+    value.strip_suffix(['x', 'X'])?.parse().ok()
+}
 
 fn is_enabled(value: &str) -> Option<bool> {
     Text::known(value).map(|value| value.eq_ignore_ascii_case("enabled"))
