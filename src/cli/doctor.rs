@@ -45,7 +45,7 @@ pub struct Arguments {
     examination: Examination,
 }
 
-/// All that decides a diagnosis. `report` takes the same.
+// All that decides a diagnosis; `report` takes the same. As a doc comment, clap would print this.
 #[derive(clap::Args)]
 pub struct Examination {
     /// Also judge where running GPU processes have their CPUs and pages

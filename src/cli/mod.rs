@@ -45,6 +45,7 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Diagnose a machine: what each GPU should reach, what it does, and what is to blame
     Doctor(doctor::Arguments),

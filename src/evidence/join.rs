@@ -62,7 +62,7 @@ impl Evidence {
         let is_gpu = |f: &&Function| f.identity.is_from(vendor::NVIDIA) && f.identity.is_display_or_accelerator();
         let names: BTreeMap<_, _> = self.gpus.iter().map(|record| (record.key, &record.name)).collect();
         let name = |f: &Function| names.get(&GpuKey::Address(f.address)).and_then(|&name| name.clone());
-        let gpus = self.functions.values().filter(is_gpu);
+        let gpus = self.functions.values().map(Box::as_ref).filter(is_gpu);
         gpus.map(|f| (f.address, name(f).or_else(|| f.identity.short_name()))).collect()
     }
 

@@ -27,7 +27,8 @@ use crate::pci::Address;
 pub struct Evidence {
     pub sources: Vec<Source>,
     pub host: Host,
-    pub functions: BTreeMap<Address, Function>,
+    /// Boxed, because a map leaves half of its slots empty.
+    pub functions: BTreeMap<Address, Box<Function>>,
     /// Whether `functions` holds every function of the machine, and not a filtered or partial list.
     pub complete: bool,
     pub gpus: Vec<GpuRecord>,
@@ -47,11 +48,11 @@ impl Evidence {
     /// Merges one source's account of a function. The fuller account wins, and a contradiction is reported.
     pub fn add_function(&mut self, mut function: Function) {
         let Some(known) = self.functions.get_mut(&function.address) else {
-            self.functions.insert(function.address, function);
+            self.functions.insert(function.address, Box::new(function));
             return;
         };
         if function.detail > known.detail {
-            std::mem::swap(known, &mut function);
+            std::mem::swap(&mut **known, &mut function);
         }
         if !known.identity.contradicts(&function.identity) {
             known.fill_from(function);
@@ -76,7 +77,7 @@ impl Evidence {
         if self.functions.is_empty() {
             self.functions = other.functions;
         } else {
-            other.functions.into_values().for_each(|function| self.add_function(function));
+            other.functions.into_values().for_each(|function| self.add_function(*function));
         }
         self.complete |= other.complete;
         other.gpus.into_iter().for_each(|record| self.add_gpu(record));

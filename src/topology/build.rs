@@ -208,14 +208,18 @@ fn is_guest(evidence: &Evidence, gpus: &[&Function]) -> bool {
             host.product.as_deref().unwrap_or_default(),
         )
         || evidence.gpus.iter().any(|gpu| gpu.passed_through == Some(true))
-        || evidence.functions.values().any(quirks::betrays_a_guest)
+        || evidence.functions.values().any(|function| quirks::betrays_a_guest(function))
         || gpus.iter().any(is_on_root_bus)
 }
 
 impl Topology {
     pub fn new(mut evidence: Evidence) -> Self {
         let family = Family::new(&evidence.functions);
-        let displays = evidence.functions.values().filter(|function| function.identity.is_display_or_accelerator());
+        let displays = evidence
+            .functions
+            .values()
+            .map(Box::as_ref)
+            .filter(|function| function.identity.is_display_or_accelerator());
         let (gpus, other_displays): (Vec<_>, Vec<_>) =
             displays.partition(|function| quirks::is_discrete_gpu(function, family.parent(function)));
         let has_integrated_gpu =

@@ -7,12 +7,12 @@ use crate::evidence::{Function, Parent};
 use crate::pci::{Address, PortKind, class};
 
 pub struct Family<'a> {
-    functions: &'a BTreeMap<Address, Function>,
+    functions: &'a BTreeMap<Address, Box<Function>>,
     bridge_to: BTreeMap<(u32, u8), Address>,
 }
 
 impl<'a> Family<'a> {
-    pub fn new(functions: &'a BTreeMap<Address, Function>) -> Self {
+    pub fn new(functions: &'a BTreeMap<Address, Box<Function>>) -> Self {
         let mut bridge_to = BTreeMap::new();
         for function in functions.values() {
             // Bus numbers grow downwards, so an unconfigured bridge, or one that claims its own bus, leads nowhere.
@@ -27,8 +27,8 @@ impl<'a> Family<'a> {
         match function.parent {
             _ if function.registers.port == Some(PortKind::Root) => None,
             Some(Parent::RootBus) => None,
-            Some(Parent::Bridge(bridge)) => self.functions.get(&bridge),
-            None => self.functions.get(self.bridge_to.get(&function.address.on_bus())?),
+            Some(Parent::Bridge(bridge)) => self.functions.get(&bridge).map(Box::as_ref),
+            None => self.functions.get(self.bridge_to.get(&function.address.on_bus())?).map(Box::as_ref),
         }
     }
 
@@ -54,7 +54,7 @@ impl<'a> Family<'a> {
                 || function.identity.class == Some(class::HOST_BRIDGE)
                 || is_unknown_port
         };
-        let tops = self.functions.values().filter(|function| self.parent(function).is_none());
+        let tops = self.functions.values().map(Box::as_ref).filter(|function| self.parent(function).is_none());
         tops.filter(is_on_root_bus).map(|function| function.address.on_bus()).collect()
     }
 

@@ -124,7 +124,7 @@ impl Topology {
     }
 
     pub fn function(&self, address: impl Into<Option<Address>>) -> Option<&Function> {
-        self.evidence.functions.get(&address.into()?)
+        self.evidence.functions.get(&address.into()?).map(Box::as_ref)
     }
 
     pub fn path<'a>(&'a self, endpoint: &'a Endpoint) -> impl DoubleEndedIterator<Item = &'a Hop> + Clone {

@@ -214,3 +214,16 @@ fn generated_documents_are_current() {
     }
     Desk::new().run("generate man").says("GPUTOPO DOCTOR").says("expect\\-gpus");
 }
+
+#[test]
+fn each_commands_help_opens_with_its_line_in_the_list() {
+    let desk = Desk::new();
+    let help = desk.run("--help").stdout;
+    let list = help.lines().skip_while(|&line| line != "Commands:").skip(1).take_while(|line| !line.contains(" help "));
+    let commands: Vec<_> =
+        list.filter_map(|line| line[2..].split_once(' ').filter(|(name, _)| !name.is_empty())).collect();
+    assert!(commands.len() > 10, "{help}");
+    for (name, about) in commands {
+        assert!(desk.run(&format!("{name} --help")).stdout.starts_with(about.trim()), "{name}");
+    }
+}

@@ -8,9 +8,9 @@ use crate::pci::{Address, Identity, vendor};
 
 /// What an object inherits from those around it.
 #[derive(Clone, Copy, Default)]
-struct Around<'a> {
-    /// The innermost object that has a set of nodes.
-    locality: Option<&'a Element<'a>>,
+struct Around {
+    /// The innermost object that has a set of nodes, as an index into `Walk::localities`.
+    locality: Option<usize>,
     socket: Option<u32>,
     parent: Option<Parent>,
 }
@@ -19,8 +19,8 @@ struct Walk<'a> {
     held: &'a Held,
     evidence: &'a mut Evidence,
     is_version_3: bool,
-    /// Each function with the nodes around it. Which of those are host nodes is known only at the end.
-    functions: Vec<(Function, IdSet)>,
+    /// Each mask of nodes, with the functions in it. Which of those are host nodes is known only at the end.
+    localities: Vec<(String, Vec<Address>)>,
 }
 
 fn info(object: &Element, name: &str) -> Option<Text> {
@@ -45,7 +45,7 @@ pub fn abridge(line: &str) -> &str {
 
 pub fn read(root: &Element, held: &Held, evidence: &mut Evidence) {
     let is_version_3 = root.number::<f32>("version").is_some_and(|version| version >= 3.0);
-    let mut walk = Walk { held, evidence, is_version_3, functions: Vec::new() };
+    let mut walk = Walk { held, evidence, is_version_3, localities: Vec::new() };
     for machine in root.all("object") {
         let host = &mut walk.evidence.host;
         let value = |name| info(machine, name).or_else(|| info(root, name));
@@ -55,22 +55,26 @@ pub fn read(root: &Element, held: &Held, evidence: &mut Evidence) {
         host.portable = value("DMIChassisType").and_then(|code| code.parse().ok()).map(Host::is_portable_chassis);
         walk.object(machine, Around::default());
     }
-    let Walk { functions, evidence, .. } = walk;
+    let Walk { localities, evidence, .. } = walk;
     let host_nodes: IdSet = evidence.host.nodes.keys().copied().collect();
-    for (function, nodes) in functions {
-        evidence.add_function(Function { numa_node: nodes.and(&host_nodes).only().map(Some), ..function });
+    for (nodes, addresses) in localities {
+        let node = IdSet::from_hex_mask(&nodes).and(&host_nodes).only().map(Some);
+        for address in addresses {
+            evidence.functions.entry(address).and_modify(|function| function.numa_node = function.numa_node.or(node));
+        }
     }
 }
 
 impl Walk<'_> {
-    fn object<'e>(&mut self, object: &'e Element<'e>, mut around: Around<'e>) {
+    fn object(&mut self, object: &Element, mut around: Around) {
         match object.attribute("type").as_deref() {
             None | Some("OSDev") => return,
             Some("Bridge" | "PCIDev") => {
                 around.parent = Some(self.function(object, around).map_or(Parent::RootBus, Parent::Bridge))
             }
             kind => {
-                around.locality = Some(object);
+                around.locality = Some(self.localities.len());
+                self.localities.push((object.attribute("nodeset").unwrap_or_default().into(), Vec::new()));
                 match kind {
                     Some("Package" | "Socket") => around.socket = object.number("os_index"),
                     Some("NUMANode") if object.attribute("subtype").as_deref() != Some("GPUMemory") => {
@@ -90,23 +94,26 @@ impl Walk<'_> {
     }
 
     fn function(&mut self, object: &Element, around: Around) -> Option<Address> {
-        let address = Address::parse(&object.attribute("pci_busid")?)?;
+        let [address, kind, rate] = object.attributes(["pci_busid", "pci_type", "pci_link_speed"]);
+        let address = Address::parse(&address?)?;
         let mut function = Function::new(address, self.held.origin(object.offset));
         (function.detail, function.parent) = (2, around.parent);
         // For example "0302 [10de:1db8] [10de:131d] a1".
-        let kind = object.attribute("pci_type").unwrap_or_default();
+        let kind = kind.unwrap_or_default();
         let mut fields = kind.split(' ').map(|field| field.trim_matches(['[', ']']));
         function.identity.class = fields.next().and_then(|code| u16::from_str_radix(code, 16).ok());
         (function.identity.vendor, function.identity.device) = fields.next().and_then(Identity::id_pair).unzip();
         function.identity.subsystem = fields.next().and_then(Identity::id_pair);
         function.identity.description = info(object, "PCIDevice");
         function.slot = info(object, "PCISlot");
-        function.stated_gb_s = object.attribute("pci_link_speed").and_then(|rate| super::rate(&rate));
+        function.stated_gb_s = rate.and_then(|rate| super::rate(&rate));
         for device in object.all("object").filter(|child| child.attribute("type").as_deref() == Some("OSDev")) {
             self.os_device(device, &mut function);
         }
-        let nodes = around.locality.and_then(|locality| locality.attribute("nodeset")).unwrap_or_default();
-        self.functions.push((function, IdSet::from_hex_mask(&nodes)));
+        if let Some(locality) = around.locality {
+            self.localities[locality].1.push(address);
+        }
+        self.evidence.add_function(function);
         Some(address)
     }
 

@@ -1,7 +1,9 @@
 //! A small tree over quick-xml's events, with a bound on depth. A document that is cut short keeps what it has.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
-use quick_xml::events::{BytesStart, Event};
+use quick_xml::events::{Event, attributes::Attributes};
 
 use crate::base::limits;
 
@@ -17,10 +19,23 @@ pub struct Element<'a> {
 }
 
 impl<'a> Element<'a> {
-    pub fn attribute(&self, name: &str) -> Option<String> {
-        let tag = BytesStart::from_content(self.tag, self.name.len());
-        let value = tag.try_get_attribute(name).ok()??;
-        Some(value.unescape_value().ok()?.trim().to_owned())
+    /// The values of several attributes, found in one pass.
+    pub fn attributes<const N: usize>(&self, names: [&str; N]) -> [Option<Cow<'a, str>>; N] {
+        let mut all = Attributes::new(self.tag, self.name.len());
+        all.with_checks(false);
+        let wanted = all.map_while(Result::ok).filter_map(|attribute| {
+            Some((names.iter().position(|name| name.as_bytes() == attribute.key.0)?, attribute.unescape_value().ok()?))
+        });
+        let mut values = [const { None }; N];
+        for (at, value) in wanted.take(N) {
+            values[at] = Some(if value.trim().len() == value.len() { value } else { value.trim().to_owned().into() });
+        }
+        values
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<Cow<'a, str>> {
+        let [value] = self.attributes([name]);
+        value
     }
 
     pub fn number<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
