@@ -4,7 +4,7 @@
 usage: bench.py [FILE...]
 
 Each FILE is one more lspci hex dump or hwloc XML file to time against lspci or lstopo.
-Needs hyperfine, GNU time, lspci, lstopo-no-graphics and gzip.
+Needs hyperfine, GNU time, lspci, gzip, and lstopo-no-graphics with the plugins that Debian recommends.
 """
 
 import gzip

@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     summary: "GPUs share a hop that cannot feed them all at once.",
     meaning: "Each GPU reaches its full rate alone, and a share of the uplink when its neighbours copy too. Many \
         servers are built so. It matters when a job loads all GPUs from the host at the same moment.",
-    fix: "Give jobs that copy a lot GPUs behind different uplinks; `gputopo tree` shows which those are.",
+    fix: "Spread transfer-heavy jobs over GPUs on different uplinks; `gputopo tree` shows which those are.",
     confirm: "nvbandwidth -t host_to_all_memcpy_ce",
     check,
 };
