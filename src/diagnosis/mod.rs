@@ -199,7 +199,8 @@ impl Diagnosis {
         self.findings.iter().filter(|finding| finding.severity == severity && finding.accepted.is_none()).count()
     }
 
+    /// Only pinned copies say anything about a GPU's path to the host.
     pub fn measured_gpus(&self) -> usize {
-        self.gpus.iter().filter(|gpu| gpu.measurements.iter().any(|figure| figure.memory != Memory::Pageable)).count()
+        self.gpus.iter().filter(|gpu| gpu.measurements.iter().any(|figure| figure.memory == Memory::Pinned)).count()
     }
 }

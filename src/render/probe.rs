@@ -41,10 +41,11 @@ pub fn rows(diagnosis: &Diagnosis) -> Vec<Vec<String>> {
 
 /// `diagnosis` holds only the findings and gaps that are about the probes themselves.
 pub fn text(diagnosis: &Diagnosis) -> String {
-    let mut text = match diagnosis.measured_gpus() {
+    let figures = rows(diagnosis);
+    let mut text = match figures.len() {
         0 => "Nothing was measured.\n".into(),
         _ => {
-            columns(&[vec![row(HEAD)], rows(diagnosis)].concat(), &NUMBERS)
+            columns(&[vec![row(HEAD)], figures].concat(), &NUMBERS)
                 + "Rates are GB/s; \"both ways\" is the sum of the two directions.\n"
         }
     };

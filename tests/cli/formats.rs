@@ -138,6 +138,11 @@ fn a_bare_benchmark_is_held_against_the_model() {
         .exits(0)
         .says("normal for the model");
     assert!(!desk.doctor("t").has("pageable-memory"));
+    let on_device =
+        "Device to Device Bandwidth, 1 Device(s)\n Transfer Size (Bytes)\tBandwidth(MB/s)\n 33554432\t141000.0\n";
+    desk.write("t", bandwidth_test(0, "Tesla M2090", "PAGEABLE", 3.0, 2.0) + on_device);
+    assert_eq!(desk.doctor("t").rates(0, json!({"kind": "d2d"})).len(), 1);
+    desk.run("doctor t").says("1 GPU, 0 measured");
     assert!(pasted(&bandwidth_test(0, "NVIDIA L40S", "PINNED", 12.0, 12.5)).is("pass").has("copy-slow"));
     pasted(&bandwidth_test(0, "NVIDIA L40S", "PINNED", 1.5, 1.6)).raises(&["warning copy-slow"]);
 }
