@@ -1,5 +1,6 @@
 //! One GPU's context and buffers in the worker, and the timing of copies on them.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -24,7 +25,7 @@ const LONGEST_BATCH: usize = 16;
 /// When a held copy was released, and how far back its figures count.
 pub type Released = OnceLock<(Instant, Duration)>;
 
-/// A source of noise, then places for copies back. With several nodes those rotate, to outgrow the cache's DMA share.
+/// A source of noise, then room for copies back. With several nodes that is doubled, to outgrow the cache's DMA share.
 struct Residence {
     home: Home,
     buffer: HostBuffer,
@@ -37,6 +38,8 @@ pub struct Lane {
     bytes: usize,
     residences: Vec<Residence>,
     pageable: HostBuffer,
+    /// How many copies have been queued, which says where in the host buffer the next one is.
+    copies: Cell<usize>,
 }
 
 /// The rates of single copies, for each stream that was busy.
@@ -92,7 +95,7 @@ impl Lane {
             let (residences, problems): (Vec<_>, _) = settled?.into_iter().unzip();
             residences.iter().try_for_each(|residence| context.pin(&residence.buffer))?;
             let (pageable, _) = pageable.join().map_err(|_| Fault::Died)??;
-            Ok((Self { context, events, bytes, residences, pageable }, problems))
+            Ok((Self { context, events, bytes, residences, pageable, copies: Cell::new(0) }, problems))
         })
     }
 
@@ -123,14 +126,18 @@ impl Lane {
         Ok(copy.bytes.min(room))
     }
 
-    /// Where the `turn`th copy goes to and comes from, on each stream.
-    fn routes<'a>(&'a self, copy: &Copy, peer: Option<&'a Self>, turn: usize) -> Vec<(Span<'a>, Span<'a>)> {
+    /// Where the next copy goes to and comes from, on each stream. A latency is taken from one place.
+    fn routes<'a>(&'a self, copy: &Copy, peer: Option<&'a Self>, bytes: usize) -> Vec<(Span<'a>, Span<'a>)> {
         let Residence { home, buffer } = &self.residences[usize::from(copy.away).min(self.residences.len() - 1)];
+        let turn = if bytes < PIPELINED_BYTES { 0 } else { self.copies.get() };
+        let stride = bytes.next_multiple_of(SHIFT_BYTES);
+        let within = |room: usize| turn % (room / stride).max(1) * stride;
         let (source, sink) = match copy.memory {
-            Memory::Pageable => (Span::Host(&self.pageable, 0), Span::Host(&self.pageable, 0)),
-            _ => {
-                (Span::Host(buffer, 0), Span::Host(buffer, source_bytes(self.bytes) + turn % sinks(home) * self.bytes))
-            }
+            Memory::Pinned => (
+                Span::Host(buffer, within(self.bytes)),
+                Span::Host(buffer, source_bytes(self.bytes) + within(sinks(home) * self.bytes)),
+            ),
+            _ => (Span::Host(&self.pageable, 0), Span::Host(&self.pageable, 0)),
         };
         let (lower, upper) =
             (Span::Device(&self.context, 0), |lane: &'a Self| Span::Device(&lane.context, lane.half()));
@@ -151,15 +158,16 @@ impl Lane {
         count: usize,
         started: impl FnOnce(),
     ) -> Result<Samples, Fault> {
-        let streams = &self.context.streams[..self.routes(copy, peer, 0).len()];
+        let streams = &self.context.streams[..self.routes(copy, peer, bytes).len()];
         let (is_pipelined, mut latencies) = (bytes >= PIPELINED_BYTES, Vec::new());
         let rate = |seconds: f64| bytes as f64 / seconds.max(1e-9) / 1e9;
         for turn in 0..=count {
             let start = Instant::now();
-            for ((stream, events), (to, from)) in streams.iter().zip(&self.events).zip(self.routes(copy, peer, turn)) {
+            for ((stream, events), (to, from)) in streams.iter().zip(&self.events).zip(self.routes(copy, peer, bytes)) {
                 stream.copy(to, from, bytes)?;
                 is_pipelined.then(|| stream.record(events[turn])).transpose()?;
             }
+            self.copies.update(|copies| copies + 1);
             if !is_pipelined {
                 streams.iter().try_for_each(|stream| stream.wait())?;
                 latencies.extend((turn > 0).then(|| rate(start.elapsed().as_secs_f64())));

@@ -7,6 +7,7 @@ pub mod job;
 mod links;
 pub mod plan;
 mod supervisor;
+pub mod turns;
 pub mod watch;
 
 use std::collections::BTreeMap;

@@ -8,12 +8,14 @@ use super::eligibility::disturbance;
 use super::skip;
 use crate::base::{IdSet, Text};
 use crate::driver::{Copy, Fault, Home};
-use crate::evidence::{CopyKind, Memory, Skip};
+use crate::evidence::{CopyKind, Measurement, Memory, Skip};
 use crate::pci::Address;
 use crate::topology::{Endpoint, Selector, Topology};
 
 pub const PEER_COPIES: &str = "Peer copies";
 pub const FAR_MEMORY: &str = "The effect of NUMA placement";
+const MIB: usize = 1 << 20;
+const SMALLEST_BYTES: usize = (Measurement::TELLING_BYTES as usize).next_multiple_of(MIB);
 
 #[derive(Clone, Debug, Default)]
 pub enum Pairs {
@@ -46,8 +48,10 @@ pub struct Seat {
     pub address: Address,
     /// The size of its pinned copies.
     pub bytes: usize,
+    /// What they move through, so that small ones do not stay in a cache.
+    pub buffer_bytes: usize,
     pub near: Home,
-    /// Measured every time, one GPU at a time, since all share the link between sockets.
+    /// Measured every time.
     pub away: Vec<Home>,
     /// Measured when the result is odd.
     pub elsewhere: Vec<Home>,
@@ -59,8 +63,7 @@ pub struct Seat {
 pub struct Plan {
     pub wishes: Wishes,
     pub seats: Vec<Seat>,
-    /// GPUs that share no link, root complex or memory, and so are measured side by side.
-    pub waves: Vec<Vec<Address>>,
+
     /// GPUs that share an uplink.
     pub sharing: Vec<Vec<Address>>,
     pub pairs: Vec<(Address, Address)>,
@@ -74,19 +77,20 @@ impl Seat {
     }
 }
 
-/// A copy of a millisecond is within 1% of any longer one.
-fn copy_bytes(machine: &Topology, gpu: &Endpoint) -> usize {
-    const MIB: usize = 1 << 20;
-    let for_rate = match machine.ceiling_gb_s(gpu) {
-        Some(..5.0) => 16 * MIB,
-        Some(..20.0) => 32 * MIB,
+/// A copy that takes about a millisecond, which is within 1% of any longer one, and the buffer for it.
+fn sizes(machine: &Topology, gpu: &Endpoint) -> (usize, usize) {
+    let copy = match machine.ceiling_gb_s(gpu) {
+        Some(..10.0) => SMALLEST_BYTES,
+        Some(..20.0) => 16 * MIB,
+        Some(..40.0) => 32 * MIB,
         _ => 64 * MIB,
     };
     let is_small_card = gpu.record.memory_bytes.is_some_and(|bytes| bytes <= 2 << 30);
-    if is_small_card { for_rate.min(16 * MIB) } else { for_rate }
+    let buffer = (2 * copy).min(if is_small_card { 16 * MIB } else { 64 * MIB });
+    (copy.min(buffer), buffer)
 }
 
-fn share_a_link(a: &Endpoint, b: &Endpoint) -> bool {
+pub fn share_a_link(a: &Endpoint, b: &Endpoint) -> bool {
     a.path.last().is_some() && a.path.last() == b.path.last()
 }
 
@@ -121,16 +125,6 @@ impl Plan {
         }
         for (gpu, address) in gpus.iter().filter_map(|gpu| Some((gpu, gpu.address?))) {
             let seat = plan.seat(machine, gpu, address, &usable);
-            let conflicts = |other: &Address| {
-                plan.seats.iter().any(|taken| {
-                    taken.address == *other
-                        && (taken.near.node == seat.near.node || are_neighbours(gpu, &machine.endpoints[taken.id]))
-                })
-            };
-            match plan.waves.iter().position(|wave| !wave.iter().any(conflicts)) {
-                Some(free) => plan.waves[free].push(address),
-                None => plan.waves.push(vec![address]),
-            }
             plan.seats.push(seat);
         }
         let seated =
@@ -147,11 +141,12 @@ impl Plan {
     fn seat(&mut self, machine: &Topology, gpu: &Endpoint, address: Address, usable: &IdSet) -> Seat {
         let numa = &machine.numa;
         let home = |node: u32| Home { node: Some(node), cpus: numa.cpus(node).cloned() };
-        let bytes = self.wishes.sizes.iter().copied().max().unwrap_or(0).max(copy_bytes(machine, gpu));
+        let (bytes, buffer_bytes) = sizes(machine, gpu);
         let mut seat = Seat {
             id: gpu.id,
             address,
             bytes,
+            buffer_bytes: self.wishes.sizes.iter().copied().fold(buffer_bytes, usize::max),
             near: Home::default(),
             away: Vec::new(),
             elsewhere: Vec::new(),
@@ -225,8 +220,10 @@ impl Plan {
         let sizes = Some(self.wishes.sizes.clone()).filter(|sizes| !sizes.is_empty());
         let is_whole_set = sizes.is_none() && !away;
         let one_way = CopyKind::ONE_WAY.map(|kind| seat.copy(kind, Memory::Pinned));
+        // Far copies are the ones that take turns, and half the size costs under 0.5% of the rate.
+        let usual = if away { (seat.bytes / 2).max(SMALLEST_BYTES) } else { seat.bytes };
         let sized = one_way.into_iter().flat_map(|copy| {
-            sizes.clone().unwrap_or(vec![seat.bytes]).into_iter().map(move |bytes| Copy { bytes, away, ..copy })
+            sizes.clone().unwrap_or(vec![usual]).into_iter().map(move |bytes| Copy { bytes, away, ..copy })
         });
         let others = [
             (CopyKind::Bidirectional, Memory::Pinned),

@@ -148,15 +148,7 @@ impl Desk {
     /// With the machine's sysfs in `root`, and the stand-in as its driver.
     pub fn live(machine: &Machine) -> Self {
         let desk = Self { is_live: true, ..Self::new() };
-        machine.write_sysfs(&desk.path("root"));
-        let driver =
-            description::Driver { sysroot: desk.path("root"), journal: desk.path("journal"), ..machine.driver.clone() };
-        desk.write("machine.json", serde_json::to_vec(&driver).unwrap());
-        std::fs::create_dir(desk.path("lib")).unwrap();
-        std::os::unix::fs::symlink(&*STAND_IN, desk.path("lib/stand-in.so")).unwrap();
-        for name in ["libcuda.so", "libcuda.so.1", "libnvidia-ml.so.1"] {
-            std::os::unix::fs::symlink("stand-in.so", desk.path("lib").join(name)).unwrap();
-        }
+        machine.write_live(desk.folder.path(), &STAND_IN);
         desk
     }
 

@@ -11,6 +11,7 @@ mod formats;
 mod harness;
 mod link_rules;
 mod other_rules;
+mod plan;
 mod policy;
 mod privacy;
 mod probes;

@@ -273,21 +273,18 @@ fn probe_takes_sizes_nodes_and_pairs_and_keeps_the_spread() {
 }
 
 #[test]
-fn the_plan_runs_side_by_side_only_what_cannot_interfere() {
-    use gputopo::probe::plan::{Plan, Wishes};
-    let machine = gputopo::probe::topology_of(&eight_gpus("a").sysfs()).unwrap();
-    let gpus: Vec<_> = machine.gpus().iter().collect();
-    let numbers = |groups: &[Vec<gputopo::pci::Address>]| -> Vec<Vec<u32>> {
-        groups
-            .iter()
-            .map(|group| group.iter().map(|&address| machine.gpu_at(address).unwrap().index).collect())
-            .collect()
-    };
-    let plan = Plan::new(&machine, &gpus, &Wishes::default(), None).unwrap();
-    assert_eq!(numbers(&plan.waves), [[0, 4], [1, 5], [2, 6], [3, 7]]);
-    assert_eq!(numbers(&plan.sharing), [[0, 1], [2, 3], [4, 5], [6, 7]]);
-    assert_eq!((plan.seats[4].near.node, plan.seats[4].away[0].node), (Some(1), Some(0)));
-
-    let confined = Plan::new(&machine, &gpus, &Wishes::default(), "0".parse().ok().as_ref()).unwrap();
-    assert_eq!((confined.waves.len(), confined.skipped.len()), (8, 8));
+fn a_host_that_cannot_feed_a_crowd_still_gives_each_gpu_its_own_rate() {
+    let mut machine = workstation(A100, 2, 4);
+    (machine.driver.memory_gb_s, machine.driver.socket_link_gb_s) = (Some(40.0), Some(30.0));
+    let report = probed(&machine);
+    report.is("pass");
+    for gpu in 0..8 {
+        let alone = |kind: &str, node: usize| {
+            report.rates(gpu, json!({"kind": kind, "memory": "pinned", "host_node": node, "company": "alone"}))
+        };
+        let (near, far) = (gpu / 4, 1 - gpu / 4);
+        for (rates, wanted) in [(alone("h2d", near), 26.2), (alone("d2h", near), 26.5), (alone("d2h", far), 23.9)] {
+            assert!(rates.len() == 1 && is_near(&rates, wanted), "GPU {gpu}: {rates:?}");
+        }
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
-use crate::description::{Stage, gb_s};
+use crate::description::{Gpu, Stage, gb_s};
 use crate::{DEVICES, DRIVER, Device, answer, note, numa, write_text};
 
 static VISIBLE: LazyLock<Vec<&Device>> = LazyLock::new(|| {
@@ -46,25 +46,30 @@ fn enqueue(stream: Stream, to: usize, from: usize, bytes: usize, rate: f64, corr
     device.reach(Stage::Copy)
 }
 
+/// An even share among the GPUs that are copying now, and that `uses` picks by the node that they copy with.
+fn share(gb_s: Option<f64>, uses: impl Fn(&Gpu, u32) -> bool) -> Option<f64> {
+    let is_user = |other: &&Device| other.copying_with.lock().unwrap().is_some_and(|node| uses(other.gpu, node));
+    gb_s.map(|gb_s| gb_s / DEVICES.iter().filter(is_user).count() as f64)
+}
+
 fn host_rate(host: usize, direction: fn((f64, f64)) -> f64) -> f64 {
     let (device, gpu) = (current(), current().gpu);
     device.loaded_since.get_or_init(std::time::Instant::now);
-    device.is_copying.store(true, Relaxed);
+
     device.show_link();
-    let is_far = numa::node_of(host).map_or(DRIVER.forbids_binding && gpu.node != 0, |node| node != gpu.node);
+    let node = numa::node_of(host).unwrap_or(if DRIVER.forbids_binding { 0 } else { gpu.node });
+    *device.copying_with.lock().unwrap() = Some(node);
+    let is_far = node != gpu.node;
     let mut rate = direction(if is_far { gpu.far_gb_s } else { gpu.near_gb_s });
     if !gpu.c2c {
         rate = rate.min(0.88 * gb_s(device.link()));
     }
-    if let Some((_, shared)) = &gpu.uplink {
-        rate = rate.min(
-            shared
-                / DEVICES
-                    .iter()
-                    .filter(|other| other.gpu.uplink == gpu.uplink && other.is_copying.load(Relaxed))
-                    .count() as f64,
-        );
-    }
+    let shares = [
+        share(gpu.uplink.as_ref().map(|uplink| uplink.1), |other, _| other.uplink == gpu.uplink),
+        share(DRIVER.memory_gb_s, |_, theirs| theirs == node),
+        share(DRIVER.socket_link_gb_s.filter(|_| is_far), |other, theirs| theirs != other.node),
+    ];
+    rate = shares.into_iter().flatten().fold(rate, f64::min);
     let is_disturbed = device.has_rival()
         || !gpu.compute_pids.is_empty()
         || (gpu.hiccups && device.loaded_since.get().is_some_and(|since| since.elapsed().as_millis() < 150));
@@ -145,7 +150,7 @@ entry_points! {
         }
         note(&format!("copies {}", device.gpu.address));
         std::thread::sleep(Duration::from_secs_f64(clock));
-        device.is_copying.store(false, Relaxed);
+        *device.copying_with.lock().unwrap() = None;
         0
     }
 }

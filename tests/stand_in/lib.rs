@@ -23,8 +23,8 @@ static DRIVER: LazyLock<Driver> = LazyLock::new(|| {
 
 static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
     let device = |gpu| {
-        let (loaded_since, has_context, is_copying, copies, shown) = Default::default();
-        Device { gpu, loaded_since, has_context, is_copying, copies, shown }
+        let (loaded_since, has_context, copying_with, copies, shown) = Default::default();
+        Device { gpu, loaded_since, has_context, copying_with, copies, shown }
     };
     DRIVER.gpus.iter().filter(|gpu| !gpu.hidden).map(device).collect()
 });
@@ -33,7 +33,8 @@ struct Device {
     gpu: &'static Gpu,
     loaded_since: OnceLock<Instant>,
     has_context: AtomicBool,
-    is_copying: AtomicBool,
+    /// The node that it is copying from or to.
+    copying_with: Mutex<Option<u32>>,
     copies: AtomicU32,
     /// The link that its sysfs files were last made to show.
     shown: Mutex<Option<Link>>,

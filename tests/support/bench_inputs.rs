@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 use support::forms::fleet_member;
-use support::machine::{A100, Machine, eight_gpus, large};
+use support::machine::{A100, Machine, eight_gpus, large, workstation};
 
 /// As hwloc 2 would export it, with one CPU.
 fn hwloc(machine: &Machine) -> String {
@@ -43,14 +43,20 @@ fn hwloc(machine: &Machine) -> String {
 fn main() -> std::io::Result<()> {
     let folder = PathBuf::from(std::env::args_os().nth(1).expect("usage: bench_inputs FOLDER"));
     std::fs::create_dir_all(folder.join("fleet"))?;
-    for (size, machine) in
-        [("small", support::machine::workstation(A100, 1, 1)), ("usual", large(4)), ("large", large(40))]
-    {
+    for (size, machine) in [("small", workstation(A100, 1, 1)), ("usual", large(4)), ("large", large(40))] {
         std::fs::write(folder.join(format!("{size}.txt")), machine.lspci())?;
         std::fs::write(folder.join(format!("{size}.hex")), machine.lspci_hex())?;
         std::fs::write(folder.join(format!("{size}.xml")), hwloc(&machine))?;
         std::fs::write(folder.join(format!("{size}.tar.gz")), machine.capture())?;
         machine.write_sysfs(&folder.join(size));
+    }
+    let stand_in = std::env::current_exe()?.with_file_name("libstand_in.so");
+    let mut starved = workstation(A100, 2, 4);
+    (starved.driver.memory_gb_s, starved.driver.socket_link_gb_s) = (Some(40.0), Some(30.0));
+    for (name, mut machine) in
+        [("root-ports", workstation(A100, 2, 4)), ("switches", eight_gpus("node")), ("starved", starved)]
+    {
+        machine.each_gpu(|gpu| gpu.memory_bytes = 40 << 30).write_live(&folder.join("live").join(name), &stand_in);
     }
     // As many functions as a real eight-GPU server has.
     let mut template = eight_gpus("node");

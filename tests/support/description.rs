@@ -92,5 +92,9 @@ pub struct Driver {
     pub cuda_order_is_reversed: bool,
     pub confidential: bool,
     pub forbids_binding: bool,
+    /// What one node's memory can feed, to all GPUs together.
+    pub memory_gb_s: Option<f64>,
+    /// The same for all copies that cross between sockets.
+    pub socket_link_gb_s: Option<f64>,
     pub nvml_start: Option<Mishap>,
 }

@@ -7,7 +7,7 @@ use gputopo::evidence::{CopyKind, DriverState, GpuKey, GpuRecord, Measurement, P
 use gputopo::input::tree::records::{self, Manifest, NvmlAnswers};
 use gputopo::input::tree::{Snapshot, Stored};
 
-use super::description::{Link, gigatransfers};
+use super::description::{Driver, Link, gigatransfers};
 use super::machine::{Function, Kind, Machine};
 
 const EXPRESS: usize = 0x40;
@@ -191,6 +191,18 @@ impl Machine {
     }
 
     /// A capture with the described rates, made with no driver. It is quick enough for a fleet of them.
+    /// Puts its sysfs in `root`, the stand-in under the driver's names in `lib`, and what that plays in `machine.json`.
+    pub fn write_live(&self, folder: &Path, stand_in: &Path) {
+        self.write_sysfs(&folder.join("root"));
+        let driver = Driver { sysroot: folder.join("root"), journal: folder.join("journal"), ..self.driver.clone() };
+        std::fs::write(folder.join("machine.json"), serde_json::to_vec(&driver).unwrap()).unwrap();
+        std::fs::create_dir(folder.join("lib")).unwrap();
+        std::os::unix::fs::symlink(stand_in, folder.join("lib/stand-in.so")).unwrap();
+        for name in ["libcuda.so", "libcuda.so.1", "libnvidia-ml.so.1"] {
+            std::os::unix::fs::symlink("stand-in.so", folder.join("lib").join(name)).unwrap();
+        }
+    }
+
     pub fn capture(&self) -> Vec<u8> {
         let (mut snapshot, mut probes) = (self.sysfs(), Probes { attempted: true, ..Probes::default() });
         let mut nvml = NvmlAnswers {

@@ -11,6 +11,7 @@ use crate::pci::Address;
 use crate::probe::plan::{FAR_MEMORY, PEER_COPIES, Seat, are_neighbours};
 use crate::probe::skip;
 use crate::probe::supervisor::{Mishaps, side_by_side};
+use crate::probe::turns::{Turns, uplink_waves};
 use crate::topology::Endpoint;
 
 const SAMPLES: usize = 7;
@@ -18,8 +19,14 @@ const MANY_SAMPLES: usize = 47;
 /// On a quiet host the slowest of seven copies is within this share of the fastest.
 const STEADY: f64 = 0.97;
 const REPEAT: Duration = Duration::from_millis(200);
-const TOGETHER: Duration = Duration::from_millis(30);
+const TOGETHER: Duration = Duration::from_millis(15);
 const LINK_INTERVAL: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy)]
+enum Pass<'a> {
+    First(&'a Turns<'a>),
+    Repeat,
+}
 
 /// One attempt, in one worker. A GPU that fails sits out the rest of it.
 pub struct Round<'a> {
@@ -86,7 +93,7 @@ impl<'a> Round<'a> {
                 [(false, &seat.near)].into_iter().chain(seat.away.first().map(|home| (true, home))).collect();
             let request = Request::Open {
                 gpu: seat.address,
-                bytes: seat.bytes,
+                bytes: seat.buffer_bytes,
                 homes: homes.iter().map(|home| home.1.clone()).collect(),
             };
             self.house(seat, &request, &homes).map(drop)
@@ -158,30 +165,23 @@ impl<'a> Round<'a> {
         Ok(())
     }
 
-    fn measure_host(&self, seat: &Seat, away: bool, repeated: bool) -> Result<(), Fault> {
+    fn measure_host(&self, seat: &Seat, away: bool, pass: Pass) -> Result<(), Fault> {
         self.wake(seat)?;
-        let is_wanted =
-            |copy: &Copy| !repeated || (copy.memory == Memory::Pinned && copy.kind != CopyKind::Bidirectional);
-        self.engine
-            .plan
-            .host_copies(seat, away)
-            .into_iter()
-            .filter(is_wanted)
-            .try_for_each(|copy| self.measure(seat, copy, repeated))
+        let is_wanted = |copy: &Copy| match pass {
+            Pass::First(turns) => turns.wants(seat.address, copy),
+            Pass::Repeat => copy.memory == Memory::Pinned && copy.kind != CopyKind::Bidirectional,
+        };
+        let mut copies = self.engine.plan.host_copies(seat, away).into_iter().filter(is_wanted);
+        copies.try_for_each(|copy| self.measure(seat, copy, matches!(pass, Pass::Repeat)))
     }
 
     /// A buffer that is not known to be on its node gives no figure.
-    fn measure_away<'h>(
-        &self,
-        seat: &Seat,
-        homes: impl Iterator<Item = &'h Home>,
-        repeated: bool,
-    ) -> Result<(), Fault> {
+    fn measure_away<'h>(&self, seat: &Seat, homes: impl Iterator<Item = &'h Home>, pass: Pass) -> Result<(), Fault> {
         for home in homes {
             let is_at = |away| self.engine.housed.lock().unwrap().get(&(seat.address, away)).copied().flatten();
             let request = Request::Rehome { gpu: seat.address, home: home.clone() };
             if is_at(false).is_some() && (is_at(true) == home.node || self.house(seat, &request, &[(true, home)])?) {
-                self.measure_host(seat, true, repeated)?;
+                self.measure_host(seat, true, pass)?;
             }
         }
         Ok(())
@@ -222,8 +222,8 @@ impl<'a> Round<'a> {
     fn repeat(&self, seat: &Seat) -> Result<(), Fault> {
         let before = self.rivalry(seat);
         if before.is_none() {
-            self.measure_host(seat, false, true)?;
-            self.measure_away(seat, seat.away.iter().chain(&seat.elsewhere), true)?;
+            self.measure_host(seat, false, Pass::Repeat)?;
+            self.measure_away(seat, seat.away.iter().chain(&seat.elsewhere), Pass::Repeat)?;
         }
         if let Some(rival) = before.or_else(|| self.rivalry(seat)) {
             let mut results = self.engine.results.lock().unwrap();
@@ -255,14 +255,21 @@ impl<'a> Round<'a> {
         });
     }
 
+    fn in_turns(&self, away: bool, during: &'static str, work: impl Fn(&Seat, Pass) -> Result<(), Fault> + Sync) {
+        let mut turns = Turns::new(self.engine.machine, self.engine.plan, &self.seats(self.gpus), away);
+        while let Some(wave) = turns.next_wave() {
+            let earlier = self.engine.results.lock().unwrap().measurements.len();
+            self.each(&wave, during, |seat| work(seat, Pass::First(&turns)));
+            let figures = &mut self.engine.results.lock().unwrap().measurements;
+            let standing = turns.settle(&figures[earlier..]);
+            figures.splice(earlier.., standing);
+        }
+    }
+
     pub fn each_alone(&self) {
         let plan = self.engine.plan;
-        for wave in &plan.waves {
-            self.each(wave, "copying", |seat| self.measure_host(seat, false, false));
-        }
-        for &gpu in self.gpus {
-            self.each(&[gpu], "copying from a far node", |seat| self.measure_away(seat, seat.away.iter(), false));
-        }
+        self.in_turns(false, "copying", |seat, pass| self.measure_host(seat, false, pass));
+        self.in_turns(true, "copying from a far node", |seat, pass| self.measure_away(seat, seat.away.iter(), pass));
         if plan.wishes.sizes.is_empty() {
             self.each(self.gpus, "copying on the device", |seat| {
                 self.measure(seat, seat.copy(CopyKind::D2d, Memory::Device), false)
@@ -295,7 +302,9 @@ impl<'a> Round<'a> {
         let (plan, wishes) = (self.engine.plan, &self.engine.plan.wishes);
         if wishes.sizes.is_empty() {
             let window = wishes.duration.unwrap_or(TOGETHER);
-            plan.sharing.iter().for_each(|group| self.together(group, &CopyKind::ONE_WAY, Company::Uplink, window));
+            for wave in uplink_waves(self.engine.machine, plan) {
+                self.together(&wave, &CopyKind::ONE_WAY, Company::Uplink, window);
+            }
             self.together(self.gpus, &CopyKind::ONE_WAY, Company::All, window);
         }
         if let Some(soak) = wishes.soak {
