@@ -18,6 +18,8 @@ pub const EVEN_DIRECTIONS: f64 = 0.75;
 /// Like GPUs on like paths agree within a few percent.
 pub const LIKE_SIBLINGS: f64 = 0.85;
 const CLEARLY_FASTER: f64 = 1.15;
+/// With nothing else on its path, a GPU's fastest copy is within 1% of its median.
+const UNSTEADY: f64 = 1.05;
 
 /// The best figure in each direction from one place.
 #[derive(Clone, Copy, Debug, Default)]
@@ -164,6 +166,15 @@ fn typical_rates(machine: &Topology, all: &[Assessment]) -> BTreeMap<usize, [Opt
     typical
 }
 
+/// A platform's limit holds down every copy. A direction that keeps up at times is sharing its path with something.
+fn unseen_rival(machine: &Topology, slow: &Measurement, fast: &Measurement) -> Option<Text> {
+    let (least, most) = slow.min_gb_s.zip(slow.max_gb_s)?;
+    let keeps_up_at_times = most >= UNSTEADY * slow.gb_s && most >= EVEN_DIRECTIONS * fast.gb_s;
+    let why =
+        || format!("{} swings from {least:.1} to {most:.1} GB/s, as when an unseen neighbour is copying", slow.kind);
+    (keeps_up_at_times && machine.has_invisible_neighbours()).then(why).map(Text::from)
+}
+
 fn cause(machine: &Topology, at: &Assessment, typical: Option<&[Option<f64>; 2]>) -> Cause {
     let (Some(slowest), Some(fastest)) = (at.near.slowest(), at.near.fastest()) else {
         return if at.far.is_empty() { Cause::Unmeasured } else { Cause::RemoteMemory };
@@ -176,12 +187,14 @@ fn cause(machine: &Topology, at: &Assessment, typical: Option<&[Option<f64>; 2]>
     let odd = siblings
         .find_map(|(kind, &typical)| (at.near.of(kind)?.gb_s < LIKE_SIBLINGS * typical?).then_some((kind, typical?)));
 
+    let rival = || unseen_rival(machine, slowest, fastest).filter(|_| is_uneven && !is_under(slowest, FAULTY_SHARE));
+
     let mut path = machine.path(at.gpu);
     let has_bad_link = path.clone().any(|hop| hop.is_degraded());
     let healthy_share = if machine.limit(at.gpu).is_some() { HEALTHY_SHARE } else { PLAUSIBLE_SHARE };
     if !is_under(slowest, healthy_share) && !is_uneven && faster_node.is_none() && odd.is_none() {
         if has_bad_link { Cause::Link } else { Cause::Healthy }
-    } else if let Some(why) = at.near.iter().find_map(|figure| figure.contended.clone()) {
+    } else if let Some(why) = at.near.iter().find_map(|figure| figure.contended.clone()).or_else(rival) {
         Cause::Contention(why)
     } else if path.any(|hop| hop.kind == HopKind::Tunnel) || (has_bad_link && !is_under(slowest, FAULTY_SHARE)) {
         Cause::Link

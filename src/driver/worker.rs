@@ -62,8 +62,8 @@ impl State {
                 let ordinal = || {
                     let hidden = || {
                         Fault::refused(
-                            "CUDA_VISIBLE_DEVICES or the container hides it from CUDA",
-                            "run where it is visible",
+                            "hidden from CUDA by CUDA_VISIBLE_DEVICES or the container",
+                            "run without that limit",
                             false,
                         )
                     };

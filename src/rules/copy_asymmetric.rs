@@ -1,4 +1,4 @@
-use super::copy_slow::{measured, ruled_out};
+use super::copy_slow::{FIX_IN_A_GUEST, measured, ruled_out};
 use super::draft::nvbandwidth;
 use super::{Case, Outcome, Rule};
 use crate::base::{grouped, words};
@@ -12,7 +12,9 @@ pub const RULE: Rule = Rule {
     summary: "One direction is under 75% of the other, and placement does not explain it.",
     meaning: "A link is equally wide in both directions, so the cause is in the platform: the root complex, the memory \
         system or a BIOS setting. Far memory can look the same, so the finding says whether that was ruled out. \
-        Figures for both directions at once are often uneven on healthy machines and never count, nor does NVLink-C2C.",
+        Figures for both directions at once are often uneven on healthy machines and never count, nor does NVLink-C2C. \
+        In a guest or container, a direction that stays over 55% of the ceiling and at times keeps up is left \
+        unchecked: an unseen neighbour does that, and a platform's limit does not.",
     fix: "If placement is not ruled out, measure again next to the GPU. Otherwise update the BIOS, and send `gputopo report` to the server's vendor.",
     confirm: "nvbandwidth -t host_to_device_memcpy_ce device_to_host_memcpy_ce",
     check,
@@ -25,7 +27,9 @@ fn check(case: &Case, outcome: &mut Outcome) {
     {
         let ((first, slow, fast), gpus) = (group[0], || group.iter().map(|entry| entry.0.gpu));
         let exclusions = ruled_out(case.machine, first);
-        let fix = if exclusions.iter().any(|line| line.starts_with("not ruled out: NUMA")) {
+        let fix = if case.machine.is_guest && !first.near.is_pasted() {
+            FIX_IN_A_GUEST
+        } else if exclusions.iter().any(|line| line.starts_with("not ruled out: NUMA")) {
             "Measure again from memory next to the GPU, as `gputopo doctor` does on the machine. If it stays, it is the platform's."
         } else {
             "This is a matter of the platform. Update the BIOS, and send `gputopo report` to the server's vendor."

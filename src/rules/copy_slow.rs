@@ -19,6 +19,9 @@ pub const RULE: Rule = Rule {
     check,
 };
 
+pub const FIX_IN_A_GUEST: &str =
+    "Try again at another time. If it stays, send `gputopo report` to whoever runs the host.";
+
 /// What the evidence rules out as the cause of a slow copy, and what it does not.
 pub fn ruled_out(machine: &Topology, at: &Assessment) -> Vec<String> {
     let is_sound = |hop: &crate::topology::Hop| hop.working().is_some() && !hop.is_degraded() && !hop.may_be_idling();
@@ -88,10 +91,7 @@ fn check(case: &Case, outcome: &mut Outcome) {
                 "that the model supports",
                 "An older or narrower slot would explain it. Add `sudo lspci -vvv` to find out.",
             ),
-            Some(_) if machine.is_guest => (
-                "that the link allows",
-                "Try again at another time. If it stays, send `gputopo report` to whoever runs the host.",
-            ),
+            Some(_) if machine.is_guest => ("that the link allows", FIX_IN_A_GUEST),
             Some(_) => ("that the links allow", RULE.fix),
         };
         let caveat = if machine.has_invisible_neighbours() {

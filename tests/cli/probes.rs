@@ -85,6 +85,23 @@ fn d2h_that_is_slow_from_every_node_is_not_blamed_on_numa() {
     assert_eq!(report.rates(0, json!({"kind": "d2h", "repeated": true})).len(), 2);
 }
 
+/// The rates are those of an H200 guest on a busy host.
+#[test]
+fn one_direction_that_swings_in_a_guest_is_a_neighbours_doing() {
+    let uneven = |h2d: f64, swing: f64, is_guest: bool| {
+        probed(
+            workstation(H100, 1, 1)
+                .each_gpu(|gpu| (gpu.near_gb_s, gpu.h2d_swing, gpu.passed_through) = ((h2d, 55.2), swing, is_guest)),
+        )
+    };
+    uneven(40.0, 0.1, true).is("pass").leaves_unchecked("as when an unseen neighbour is copying");
+    uneven(40.0, 0.0, true)
+        .raises(&["warning copy-asymmetric"])
+        .finding_says("copy-asymmetric", "whoever runs the host");
+    uneven(40.0, 0.1, false).raises(&["warning copy-asymmetric"]);
+    uneven(33.0, 0.3, true).raises(&["warning copy-asymmetric"]);
+}
+
 #[test]
 fn an_odd_result_is_measured_from_every_node() {
     let mut machine = workstation(L40S, 4, 1);

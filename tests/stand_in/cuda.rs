@@ -134,7 +134,8 @@ entry_points! {
     }
     fn cuEventElapsedTime(milliseconds: *mut f32, start: *const f64, end: *const f64) { answer(milliseconds, ((*end - *start) * 1e3) as f32) }
     fn cuMemcpyHtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: Stream) {
-        enqueue(stream, to, from, bytes, host_rate(from, |rates| rates.0), current().gpu.corrupts)
+        let swing = current().gpu.h2d_swing * (f64::from(current().copies.load(Relaxed) % 3) - 1.0);
+        enqueue(stream, to, from, bytes, host_rate(from, |rates| rates.0) * (1.0 + swing), current().gpu.corrupts)
     }
     fn cuMemcpyDtoHAsync_v2(to: usize, from: usize, bytes: usize, stream: Stream) { enqueue(stream, to, from, bytes, host_rate(to, |rates| rates.1), false) }
     fn cuMemcpyDtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: Stream) { enqueue(stream, to, from, bytes, 650.0, false) }

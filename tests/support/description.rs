@@ -66,6 +66,8 @@ pub struct Gpu {
     pub late_rival: bool,
     /// Its first copies are slow, for no lasting reason.
     pub hiccups: bool,
+    /// The share by which single H2D copies differ from their median, either way.
+    pub h2d_swing: f64,
     pub hidden: bool,
     pub mig: bool,
     pub exclusive: bool,
