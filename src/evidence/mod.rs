@@ -8,7 +8,7 @@ mod log;
 mod origin;
 mod probes;
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
 pub use function::{Function, Load, NicPort, Parent, Reading};
 pub use gpu::{Activity, DriverState, Fabric, GpuKey, GpuRecord, NvLinks, StatedMatrix, Trouble};
@@ -47,9 +47,12 @@ pub struct Evidence {
 impl Evidence {
     /// Merges one source's account of a function. The fuller account wins, and a contradiction is reported.
     pub fn add_function(&mut self, mut function: Function) {
-        let Some(known) = self.functions.get_mut(&function.address) else {
-            self.functions.insert(function.address, Box::new(function));
-            return;
+        let known = match self.functions.entry(function.address) {
+            Entry::Vacant(place) => {
+                place.insert(Box::new(function));
+                return;
+            }
+            Entry::Occupied(known) => known.into_mut(),
         };
         if function.detail > known.detail {
             std::mem::swap(&mut **known, &mut function);

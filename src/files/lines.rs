@@ -5,8 +5,10 @@ use std::io::Read;
 use anyhow::Result;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::stream::BUFFER_BYTES;
 use crate::base::limits;
+
+/// Each page of a larger buffer would cost a small file more than it saves a large one.
+const BUFFER_BYTES: usize = 16 << 10;
 
 /// A line with no quote marks, indentation or escape codes, and with single spaces.
 #[derive(Clone, Copy)]
@@ -33,7 +35,8 @@ impl<'a> Line<'a> {
 
     /// Splits `key : value`, in lower case.
     pub fn key_and_value(&self) -> Option<(&'a str, &'a str)> {
-        self.lower.split_once(':').map(|(key, value)| (key.trim_end(), value.trim_start()))
+        let colon = memchr::memchr(b':', self.lower.as_bytes())?;
+        Some((self.lower[..colon].trim_ascii_end(), self.lower[colon + 1..].trim_ascii_start()))
     }
 
     pub fn part(&self, part: &'a str) -> Self {
@@ -70,6 +73,12 @@ fn survey(bytes: &[u8]) -> u8 {
     found.into_iter().fold(0, |all, flags| all | flags)
 }
 
+/// How far a text goes on in printable words with single spaces, up to the end of a word.
+fn tidy_length(bytes: &[u8]) -> usize {
+    let is_word = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_graphic);
+    (0..bytes.len()).find(|&at| !(is_word(at) || bytes[at] == b' ' && is_word(at + 1))).unwrap_or(bytes.len())
+}
+
 fn is_blank(c: char) -> bool {
     // U+FFFD is what a Latin-1 no-break space decodes to.
     c.is_whitespace() || c.is_control() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{fffd}')
@@ -80,7 +89,13 @@ fn tidy(raw: &str, into: &mut String) {
     let mut chars = raw.chars();
     while let Some(c) = chars.next() {
         match c {
-            '!'..='~' => into.push(c),
+            '!'..='~' => {
+                let rest = chars.as_str();
+                let (tidy, rest) = rest.split_at(tidy_length(rest.as_bytes()));
+                into.push(c);
+                into.push_str(tidy);
+                chars = rest.chars();
+            }
             '\x1b' if chars.as_str().starts_with('[') => _ = chars.find(char::is_ascii_alphabetic),
             '\x1b' if chars.as_str().starts_with(']') => _ = chars.find(|&c| c == '\x07' || c == '\\'),
             '\u{2010}'..='\u{2013}' => into.push('-'),

@@ -1,9 +1,9 @@
-use std::{fmt, str::FromStr};
+use std::{cmp::Ordering, fmt, str::FromStr};
 
 use crate::base::serde_as_string;
 
 /// A PCI function's address. The domain is wider than 16 bits behind Intel VMD and on Hyper-V.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Address {
     pub domain: u32,
     pub bus: u8,
@@ -45,6 +45,21 @@ impl Address {
     }
 }
 
+/// Field by field, in one comparison: maps of thousands of functions spend their time here.
+impl Ord for Address {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let key =
+            |at: &Self| u64::from(at.domain) << 32 | u64::from(u32::from_be_bytes([0, at.bus, at.device, at.function]));
+        key(self).cmp(&key(other))
+    }
+}
+
+impl PartialOrd for Address {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 impl FromStr for Address {
     type Err = &'static str;
 
@@ -62,6 +77,12 @@ impl fmt::Display for Address {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_order_is_by_domain_bus_device_and_function() {
+        let texts = ["00:1e.7", "00:1f.0", "00:1f.1", "01:00.0", "ff:1f.7", "0001:00:00.0", "10000:00:00.0"];
+        assert!(texts.map(|text| Address::parse(text).unwrap()).is_sorted_by(|a, b| a < b));
+    }
 
     #[test]
     fn every_tools_spelling_is_one_address() {

@@ -68,7 +68,8 @@ pub struct Identity {
 }
 
 fn hex_id(digits: &str) -> Option<u16> {
-    u16::from_str_radix(digits, 16).ok().filter(|_| digits.len() == 4)
+    let digits: [u8; 4] = digits.as_bytes().try_into().ok()?;
+    digits.into_iter().try_fold(0, |id, digit| Some(id << 4 | char::from(digit).to_digit(16)? as u16))
 }
 
 fn strip_prefix_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
@@ -78,7 +79,8 @@ fn strip_prefix_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
 impl Identity {
     /// Reads `vvvv:dddd`.
     pub fn id_pair(text: &str) -> Option<(u16, u16)> {
-        text.split_once(':').and_then(|(vendor, device)| hex_id(vendor).zip(hex_id(device)))
+        let (vendor, device) = text.split_at_checked(4)?;
+        hex_id(vendor).zip(hex_id(device.strip_prefix(':')?))
     }
 
     /// Reads a device as lspci describes it: by name, by ID or by both.

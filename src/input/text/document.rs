@@ -77,11 +77,8 @@ impl Reader for XmlDocument {
         }
         let Some((format, held)) = &mut self.open else { return Ok(false) };
         held.push((format.abridge)(text), line.number)?;
-        if text
-            .rsplit_once('<')
-            .and_then(|(_, tag)| tag.strip_prefix('/'))
-            .is_some_and(|tag| tag.starts_with(format.root))
-        {
+        let last_tag = memchr::memrchr(b'<', text.as_bytes()).map_or("", |at| &text[at..]);
+        if last_tag.strip_prefix("</").is_some_and(|name| name.starts_with(format.root)) {
             self.end_block(page)?;
         }
         Ok(true)

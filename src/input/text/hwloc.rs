@@ -100,10 +100,11 @@ impl Walk<'_> {
         (function.detail, function.parent) = (2, around.parent);
         // For example "0302 [10de:1db8] [10de:131d] a1".
         let kind = kind.unwrap_or_default();
-        let mut fields = kind.split(' ').map(|field| field.trim_matches(['[', ']']));
+        let mut fields = kind.split_ascii_whitespace();
+        let ids = |field: &str| Identity::id_pair(field.strip_prefix('[')?.strip_suffix(']')?);
         function.identity.class = fields.next().and_then(|code| u16::from_str_radix(code, 16).ok());
-        (function.identity.vendor, function.identity.device) = fields.next().and_then(Identity::id_pair).unzip();
-        function.identity.subsystem = fields.next().and_then(Identity::id_pair);
+        (function.identity.vendor, function.identity.device) = fields.next().and_then(ids).unzip();
+        function.identity.subsystem = fields.next().and_then(ids);
         function.identity.description = info(object, "PCIDevice");
         function.slot = info(object, "PCISlot");
         function.stated_gb_s = rate.and_then(|rate| super::rate(&rate));

@@ -128,11 +128,16 @@ impl Block {
         } else if text.starts_with("memory at ") || text.starts_with("[virtual] memory at ") {
             self.read_bar(self.next_bar, text);
         } else if let Some((key, value)) = line.key_and_value() {
-            return self.read_field(key, value, line);
+            return self.read_field(key, value, line) || self.lists_flags(text);
         } else {
-            return false;
+            return self.lists_flags(text);
         }
         true
+    }
+
+    /// Most lines of `-vv` are registers that no rule needs. Taking them spares every other reader a look.
+    fn lists_flags(&self, text: &str) -> bool {
+        self.in_capabilities && matches!(text.as_bytes(), [.., b'a'..=b'z' | b'0'..=b'9', b'+' | b'-'])
     }
 
     fn read_field(&mut self, key: &str, value: &str, line: &Line) -> bool {

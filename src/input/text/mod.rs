@@ -192,7 +192,9 @@ fn leading<T: std::str::FromStr>(text: &str) -> Option<T> {
 
 /// What follows the first `mark` in a text.
 fn past<'a>(text: &'a str, mark: &str) -> Option<&'a str> {
-    text.split_once(mark).map(|(_, rest)| rest.trim_start())
+    // Lines are short, and a general search takes longer to set up than this takes to run.
+    let mut starts = memchr::memchr_iter(*mark.as_bytes().first()?, text.as_bytes());
+    starts.find_map(|at| text[at..].strip_prefix(mark)).map(str::trim_start)
 }
 
 /// A size such as `16G`, `256MB` or `32 GB`, in binary units.

@@ -58,7 +58,7 @@ impl TopoMatrix {
 impl Reader for TopoMatrix {
     fn read(&mut self, line: &Line, page: &mut Page) -> Result<bool> {
         // Some pastes keep what is left of the underline code.
-        let header = line.lower.trim_start_matches("^[").trim_start_matches("[4m");
+        let header = ["^[", "[4m"].iter().fold(line.lower, |text, code| text.strip_prefix(code).unwrap_or(text));
         if header
             .strip_prefix("gpu0 ")
             .is_some_and(|rest| ["gpu1", "nic0", "mlx", "cpu affinity"].iter().any(|next| rest.starts_with(next)))

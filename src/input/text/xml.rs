@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use anyhow::Result;
+use quick_xml::escape::unescape;
 use quick_xml::events::{Event, attributes::Attributes};
 
 use crate::base::limits;
@@ -24,12 +25,14 @@ impl<'a> Element<'a> {
         let mut all = Attributes::new(self.tag, self.name.len());
         all.with_checks(false);
         let wanted = all.map_while(Result::ok).filter_map(|attribute| {
-            Some((names.iter().position(|name| name.as_bytes() == attribute.key.0)?, attribute.unescape_value().ok()?))
+            let at = names.iter().position(|name| name.as_bytes() == attribute.key.0)?;
+            // The value is a part of the tag, which is known to be text.
+            let start = attribute.value.as_ptr().addr().checked_sub(self.tag.as_ptr().addr())?;
+            let value = self.tag.get(start..start + attribute.value.len())?.trim_ascii();
+            Some((at, if value.as_bytes().contains(&b'&') { unescape(value).ok()? } else { value.into() }))
         });
         let mut values = [const { None }; N];
-        for (at, value) in wanted.take(N) {
-            values[at] = Some(if value.trim().len() == value.len() { value } else { value.trim().to_owned().into() });
-        }
+        wanted.take(N).for_each(|(at, value)| values[at] = Some(value));
         values
     }
 
@@ -87,4 +90,14 @@ pub fn parse(text: &str) -> Result<(Element<'_>, Option<String>)> {
         close(&mut open);
     }
     Ok((open.pop().and_then(|top| top.children.into_iter().next()).unwrap_or_default(), damage))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn attributes_come_in_the_order_asked_trimmed_and_unescaped() {
+        let (root, _) = super::parse("<a x='é' empty=\"\" y=\" R&amp;D \"/>").unwrap();
+        let values = root.attributes(["y", "absent", "empty", "x"]);
+        assert_eq!(values.each_ref().map(Option::as_deref), [Some("R&D"), None, Some(""), Some("é")]);
+    }
 }
