@@ -70,9 +70,22 @@ def race(ours: str, peer: str, goal: float, label: str = "") -> bool:
 
 def race_on_file(path: Path) -> bool:
     name = shlex.quote(str(path))
-    if path.suffix == ".xml":
-        return race(f"tree {name}", f"lstopo-no-graphics -i {name}", 2, f"tree {path.name}")
-    return race(f"doctor {name}", f"lspci -F {name} -vv", 4, f"doctor {path.name}")
+    ours, peer, goal = (
+        ("tree", f"lstopo-no-graphics -i {name}", 2) if path.suffix == ".xml" else ("doctor", f"lspci -F {name} -vv", 4)
+    )
+    trial = subprocess.run(shlex.split(peer), capture_output=True, check=False)
+    if trial.returncode != 0:
+        print(f"{path.name}: no race, since the peer refuses it: {trial.stderr.decode(errors='replace').strip()}")
+        return True
+    return race(f"{ours} {name}", peer, goal, f"{ours} {path.name}")
+
+
+def scale_on_stand_in(folder: Path) -> None:
+    """Eight GPUs against one of the same machine. Copies take their real time, and CUDA's start-up takes none."""
+    driver = f"LD_LIBRARY_PATH={folder}/lib LD_PRELOAD={folder}/lib/stand-in.so STAND_IN_MACHINE={folder}/machine.json"
+    one, eight = (milliseconds(f"env {driver} gputopo doctor --sysroot {folder}/root {gpu}") for gpu in ("--gpu 0", ""))
+    figures = f"{one:9.1f} ms for one GPU, {eight:.1f} ms for eight: {eight / one:.1f}x"
+    print(f"doctor on the stand-in, {folder.name:24}{figures}", flush=True)
 
 
 def write_log(path: Path, size: int) -> None:
@@ -94,7 +107,7 @@ def write_log(path: Path, size: int) -> None:
 
 def main() -> int:
     files = [Path(name).resolve() for name in sys.argv[1:]]
-    build = ["cargo", "build", "--quiet", "--release", "--bins", "--example", "bench_inputs"]
+    build = ["cargo", "build", "--quiet", "--release", "--bins", "--examples"]
     subprocess.run(build, cwd=ROOT, check=True)
     os.environ["PATH"] = f"{RELEASE}:{os.environ['PATH']}"
     with tempfile.TemporaryDirectory() as folder:
@@ -108,6 +121,10 @@ def main() -> int:
                 f"{small:7.1f} ms{usual:7.1f} ms{large:8.1f} ms{large / usual:7.1f}x{megabytes(lines[-1]):5.0f} MB"
             )
             print(f"{command.replace('{}', 'M'):40}{figures}", flush=True)
+
+        print()
+        for machine in sorted(Path("live").resolve().iterdir()):
+            scale_on_stand_in(machine)
 
         print()
         goals = [race_on_file(Path(f"{size}.{form}")) for form in ("hex", "xml") for size in SIZES]

@@ -19,7 +19,7 @@ TESTS = [
     "device_local_copy",
 ]
 DOCTOR_RUNS = 20
-REFERENCE_RUNS = 3
+ROUNDS = 4
 
 
 def timed(command: list[str]) -> tuple[float, Any]:
@@ -54,9 +54,12 @@ def main() -> int:
         print(__doc__)
         return 2
     doctor, nvbandwidth = [sys.argv[1], "doctor", "--format", "json"], sys.argv[2]
-    full = [timed([nvbandwidth, "-j", "-t", *TESTS]) for _ in range(REFERENCE_RUNS)]
-    small = [timed([nvbandwidth, "-j", "-b", "64", "-t", *TESTS]) for _ in range(REFERENCE_RUNS)]
-    ours = [timed(doctor) for _ in range(DOCTOR_RUNS)]
+    # In turns, so that a change in the host's state reaches all three alike.
+    full, small, ours = [], [], []
+    for _ in range(ROUNDS):
+        full.append(timed([nvbandwidth, "-j", "-t", *TESTS]))
+        small.append(timed([nvbandwidth, "-j", "-b", "64", "-t", *TESTS]))
+        ours += [timed(doctor) for _ in range(DOCTOR_RUNS // ROUNDS)]
     seconds, full_seconds, small_seconds = (statistics.median(run[0] for run in runs) for runs in (ours, full, small))
 
     print(f"{ours[0][1]['gpus'][0]['name']}: doctor takes {seconds:.3f} s")
