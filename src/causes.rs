@@ -109,9 +109,15 @@ impl<'a> Assessment<'a> {
         self.yardstick.map(|link| figure.gb_s / link.gb_s())
     }
 
-    /// Whether a longer, lone repeat could change what is said of the GPU.
-    pub fn is_in_doubt(&self) -> bool {
-        !matches!(self.cause, Cause::Unmeasured | Cause::Healthy | Cause::Link | Cause::RemoteMemory)
+    /// Whether a figure is bad enough to be repeated, alone and for longer.
+    pub fn is_in_doubt(&self, machine: &Topology) -> bool {
+        // Healthy guests reach down into the band that earns a note, and should not pay for a repeat every time.
+        let is_usual = |(figure, link): (&Measurement, Link)| figure.gb_s >= machine.healthy_for(link.gb_s()).0;
+        match self.cause {
+            Cause::Unmeasured | Cause::Healthy | Cause::Link | Cause::RemoteMemory => false,
+            Cause::Unexplained => !self.near.slowest().zip(self.yardstick).is_some_and(is_usual),
+            _ => true,
+        }
     }
 }
 

@@ -130,6 +130,17 @@ fn slow_copies_are_graded_by_share_and_by_what_can_be_seen() {
 }
 
 #[test]
+fn a_rate_that_is_usual_for_a_guest_is_not_repeated() {
+    for (share, is_guest, repeats) in [(0.63, true, 0), (0.58, true, 2), (0.63, false, 2)] {
+        let rate = share * crate::support::description::gb_s(GEN4);
+        let report = probed(
+            workstation(L40S, 1, 1).each_gpu(|gpu| (gpu.near_gb_s, gpu.passed_through) = ((rate, rate), is_guest)),
+        );
+        assert_eq!(report.rates(0, json!({"repeated": true})).len(), repeats, "{share} {is_guest}");
+    }
+}
+
+#[test]
 fn a_bad_figure_that_does_not_repeat_is_no_finding() {
     probed(workstation(L40S, 1, 1).each_gpu(|gpu| gpu.hiccups = true)).is("pass");
 }

@@ -96,7 +96,7 @@ impl<'a> Engine<'a> {
         let assessments = causes::assess(&machine, &machine.evidence.probes.measurements);
         assessments
             .iter()
-            .filter(|at| at.is_in_doubt() || is_stuck(at.gpu) || is_under_floor(at))
+            .filter(|at| at.is_in_doubt(&machine) || is_stuck(at.gpu) || is_under_floor(at))
             .filter_map(|at| at.gpu.address)
             .collect()
     }
