@@ -28,10 +28,10 @@ pub fn each(reader: impl Read, mut visit: impl FnMut(&str, Content) -> Result<()
         match entry.header().entry_type() {
             tar::EntryType::Regular => visit(&name, Content::File(&mut entry))?,
             tar::EntryType::Symlink => {
-                let target = entry.link_name_bytes().unwrap_or_default();
-                visit(&name, Content::Link(&String::from_utf8_lossy(&target)))?;
+                let target = || String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
+                visit(&name, Content::Link(&target))?;
             }
-            _ => visit(&name, Content::Link(""))?,
+            _ => visit(&name, Content::Link(&String::new))?,
         }
     }
     // The compression's checksum comes last, and damage must not pass for a smaller machine.

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
 
-use super::Content;
+use super::{Content, Visit};
 use crate::base::limits;
 
 pub struct Folder(Dir);
@@ -76,12 +76,12 @@ impl Folder {
         names
     }
 
-    /// Visits everything below, in the order of the names.
-    pub fn each(&self, visit: &mut dyn FnMut(&str, Content) -> Result<()>) -> Result<()> {
-        self.each_below("", 0, visit)
+    /// Visits everything below in the order of the names, but does not enter a folder that `is_barren`.
+    pub fn each(&self, is_barren: fn(&str) -> bool, visit: Visit) -> Result<()> {
+        self.each_below("", 0, is_barren, visit)
     }
 
-    fn each_below(&self, prefix: &str, depth: usize, visit: &mut dyn FnMut(&str, Content) -> Result<()>) -> Result<()> {
+    fn each_below(&self, prefix: &str, depth: usize, is_barren: fn(&str) -> bool, visit: Visit) -> Result<()> {
         limits::within(depth, limits::DEPTH, "nested folders")?;
         let entries = self.0.entries()?.take(limits::ENTRIES as usize + 1);
         let entries = entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))));
@@ -93,12 +93,15 @@ impl Folder {
                 visit(&path, Content::File(&mut Unopened { folder: self, name: name.as_ref(), file: None }))?;
                 continue;
             }
-            let target = kind.is_symlink().then(|| self.0.read_link_contents(&name).ok()).flatten();
-            visit(&path, Content::Link(&target.unwrap_or_default().to_string_lossy()))?;
-            if kind.is_dir() {
+            let target = || {
+                let target = kind.is_symlink().then(|| self.0.read_link_contents(&name).ok()).flatten();
+                target.unwrap_or_default().to_string_lossy().into_owned()
+            };
+            visit(&path, Content::Link(&target))?;
+            if kind.is_dir() && !is_barren(&path) {
                 let child = Self(self.0.open_dir(&name).with_context(|| path.clone())?);
                 anyhow::ensure!(!child.is_live_sysfs(), "{path} is a mounted sysfs: name its parent with --sysroot");
-                child.each_below(&format!("{path}/"), depth + 1, visit)?;
+                child.each_below(&format!("{path}/"), depth + 1, is_barren, visit)?;
             }
         }
         Ok(())

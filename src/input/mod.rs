@@ -15,7 +15,7 @@ use crate::base::{Text, words};
 use crate::evidence::{Evidence, GpuRecord, Origin, Unchecked};
 use crate::files::folder::Folder;
 use crate::files::stream::{Metered, Sniffed, Wrapping};
-use crate::files::{Content, archive};
+use crate::files::{Content, Visit, archive};
 use tree::{Place, Snapshot, TreeReader};
 
 /// Everything read so far, in parts that each speak of one host.
@@ -105,7 +105,7 @@ impl Inputs {
                 !folder.is_live_sysfs() && !folder.child("sys").is_some_and(|sys| sys.is_live_sysfs()),
                 "this is a running system: give no input, or name the folder that holds sys with --sysroot"
             );
-            return self.members(&name, &allowance, 0, |visit| folder.each(visit));
+            return self.members(&name, &allowance, 0, |visit| folder.each(tree::is_barren, visit));
         }
         limits::within(metadata.len(), limits::FILE_BYTES, "bytes in a file")?;
         ensure!(metadata.len() > 0 || !metadata.is_file(), "the file is empty");
@@ -140,7 +140,7 @@ impl Inputs {
         name: &str,
         allowance: &Cell<u64>,
         depth: usize,
-        each: impl FnOnce(&mut dyn FnMut(&str, Content) -> Result<()>) -> Result<()>,
+        each: impl FnOnce(Visit) -> Result<()>,
     ) -> Result<()> {
         let mut reader = TreeReader::new(self.origin(name));
         let first_part = self.parts.len();

@@ -12,7 +12,7 @@ use std::io::Read;
 use anyhow::Result;
 
 pub use device::{LINK_FILES, aer_total};
-pub use place::{DEVICE_FILES, DEVICE_LINKS, DMI_FILES, Place, is_system_file, without_private_folders};
+pub use place::{DEVICE_FILES, DEVICE_LINKS, DMI_FILES, Place, is_barren, is_system_file, without_private_folders};
 pub use system::{field, nvidia_version, relevant_modules, relevant_parameters};
 
 use crate::base::{Text, limits};
@@ -69,19 +69,20 @@ impl TreeReader {
     pub fn read_stored(&mut self, place: Place, stored: &Stored) -> Result<()> {
         match stored {
             Stored::File(bytes) => self.read(place, Content::File(&mut bytes.as_slice())),
-            Stored::Link(target) => self.read(place, Content::Link(target)),
+            Stored::Link(target) => self.read(place, Content::Link(&|| target.clone())),
         }
     }
 
     pub fn read(&mut self, place: Place, content: Content) -> Result<()> {
         self.buffer.clear();
         match content {
+            Content::File(_) if place.is_only_for_lspci() => {}
             // A copy of sysfs is full of files that could not be read, and that is no fault of the input.
             Content::File(file) => match file.take(place.longest() as u64 + 1).read_to_end(&mut self.buffer) {
                 Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => return Ok(()),
                 other => drop(other?),
             },
-            Content::Link(target) if place.is_link() => self.buffer.extend(target.as_bytes()),
+            Content::Link(target) if place.is_link() => self.buffer.extend(target().as_bytes()),
             Content::Link(_) => return Ok(()),
         }
         match place {

@@ -114,6 +114,10 @@ impl<'a> Place<'a> {
         matches!(self, Self::Device { file, .. } if file.is_empty() || DEVICE_LINKS.contains(&file))
     }
 
+    pub(super) fn is_only_for_lspci(self) -> bool {
+        matches!(self, Self::Device { file: "irq" | "revision", .. })
+    }
+
     /// How much of the file is worth reading.
     pub fn longest(self) -> usize {
         match self {
@@ -134,6 +138,22 @@ pub fn is_system_file(path: &str) -> bool {
     })
 }
 
+/// Whether a folder of sysfs or procfs is sure to have no `Place` below it. Most of a whole copy is such folders.
+pub fn is_barren(path: &str) -> bool {
+    let (parent, name) = last(path);
+    let (above, parent_name) = last(parent);
+    let leads_nowhere = if Address::parse(parent_name).is_some() {
+        !["power", "net", "infiniband"].contains(&name) && parent_in(name).is_none()
+    } else if ends_in(above, "system/cpu") {
+        name != "topology"
+    } else {
+        ends_in(above, "system/node")
+            || ends_in(parent, "system/memory")
+            || (parent_name == "proc" && name.parse::<u32>().is_ok())
+    };
+    leads_nowhere && is_system_file(path)
+}
+
 /// A member's name for citing: folders above it may be named after a user or a host.
 pub fn without_private_folders(path: &str) -> &str {
     path.find("var/log/").map_or(last(path).1, |at| &path[at..])
@@ -142,6 +162,26 @@ pub fn without_private_folders(path: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_folder_above_a_place_is_barren() {
+        for path in [
+            "top/sys/devices/pci0000:00/0000:00:0e.0/pci10000:e0/10000:e0:06.0/10000:e1:00.0/power/runtime_status",
+            "sys/devices/pci0000:00/0000:00:01.0/0000:01:00.0/infiniband/mlx5_0/ports/1/rate",
+            "sys/bus/pci/devices/0000:01:00.0/net/eth0/speed",
+            "sys/devices/system/cpu/cpu3/topology/physical_package_id",
+            "sys/devices/system/node/node1/meminfo",
+            "proc/driver/nvidia/gpus/0000:01:00.0/information",
+            "proc/sys/kernel/hostname",
+        ] {
+            assert!(Place::of(path).is_some(), "{path}");
+            assert!(!path.match_indices('/').any(|(end, _)| is_barren(&path[..end])), "{path}");
+        }
+        assert!(
+            is_barren("sys/devices/system/cpu/cpu3/cache") && is_barren("sys/bus/pci/devices/0000:01:00.0/msi_irqs")
+        );
+        assert!(!is_barren("tickets/0000:01:00.0/logs"));
+    }
 
     #[test]
     fn a_device_file_names_its_device_and_parent() {
