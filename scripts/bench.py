@@ -3,7 +3,7 @@
 
 usage: bench.py [FILE...]
 
-Each FILE is one more lspci hex dump or hwloc XML file to time against lspci or lstopo.
+Each FILE is one more lspci hex dump to time against lspci, or hwloc XML file or sysfs folder to time against lstopo.
 Needs hyperfine, GNU time, lspci, gzip, and lstopo-no-graphics with the plugins that Debian recommends.
 """
 
@@ -70,8 +70,9 @@ def race(ours: str, peer: str, goal: float, label: str = "") -> bool:
 
 def race_on_file(path: Path) -> bool:
     name = shlex.quote(str(path))
+    is_for_lstopo = path.suffix == ".xml" or path.is_dir()
     ours, peer, goal = (
-        ("tree", f"lstopo-no-graphics -i {name}", 2) if path.suffix == ".xml" else ("doctor", f"lspci -F {name} -vv", 4)
+        ("tree", f"lstopo-no-graphics -i {name}", 2) if is_for_lstopo else ("doctor", f"lspci -F {name} -vv", 4)
     )
     trial = subprocess.run(shlex.split(peer), capture_output=True, check=False)
     if trial.returncode != 0:

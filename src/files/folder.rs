@@ -1,30 +1,24 @@
 //! Reads inside a folder. No link or `..` leads out of it, and only regular files are opened.
 
 use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 
-use anyhow::{Context, Result};
 use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
 
-use super::{Content, Visit};
 use crate::base::limits;
 
 pub struct Folder(Dir);
 
-/// Opens a file only if somebody reads it.
-struct Unopened<'a> {
-    folder: &'a Folder,
-    name: &'a Path,
-    file: Option<File>,
+impl AsFd for Folder {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
 }
 
-impl Read for Unopened<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match &mut self.file {
-            Some(file) => file.read(buffer),
-            None => self.file.insert(self.folder.open_without_waiting(self.name)?).read(buffer),
-        }
-    }
+/// Whether this is the kernel's own sysfs, in which reading the wrong file can disturb a device.
+pub fn is_live_sysfs(folder: impl AsFd) -> bool {
+    rustix::fs::fstatfs(folder).is_ok_and(|filesystem| filesystem.f_type as u64 == libc::SYSFS_MAGIC as u64)
 }
 
 impl Folder {
@@ -38,11 +32,6 @@ impl Folder {
 
     pub fn has(&self, path: &str) -> bool {
         self.0.exists(path)
-    }
-
-    /// Whether this is the kernel's own sysfs, in which reading the wrong file can disturb a device.
-    pub fn is_live_sysfs(&self) -> bool {
-        rustix::fs::fstatfs(&self.0).is_ok_and(|filesystem| filesystem.f_type as u64 == libc::SYSFS_MAGIC as u64)
     }
 
     /// Opens a file of any type.
@@ -74,36 +63,5 @@ impl Folder {
         let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
         names.sort_unstable();
         names
-    }
-
-    /// Visits everything below in the order of the names, but does not enter a folder that `is_barren`.
-    pub fn each(&self, is_barren: fn(&str) -> bool, visit: Visit) -> Result<()> {
-        self.each_below("", 0, is_barren, visit)
-    }
-
-    fn each_below(&self, prefix: &str, depth: usize, is_barren: fn(&str) -> bool, visit: Visit) -> Result<()> {
-        limits::within(depth, limits::DEPTH, "nested folders")?;
-        let entries = self.0.entries()?.take(limits::ENTRIES as usize + 1);
-        let entries = entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))));
-        let mut entries = entries.collect::<io::Result<Vec<_>>>()?;
-        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        for (name, kind) in entries {
-            let path = format!("{prefix}{}", name.to_string_lossy());
-            if kind.is_file() {
-                visit(&path, Content::File(&mut Unopened { folder: self, name: name.as_ref(), file: None }))?;
-                continue;
-            }
-            let target = || {
-                let target = kind.is_symlink().then(|| self.0.read_link_contents(&name).ok()).flatten();
-                target.unwrap_or_default().to_string_lossy().into_owned()
-            };
-            visit(&path, Content::Link(&target))?;
-            if kind.is_dir() && !is_barren(&path) {
-                let child = Self(self.0.open_dir(&name).with_context(|| path.clone())?);
-                anyhow::ensure!(!child.is_live_sysfs(), "{path} is a mounted sysfs: name its parent with --sysroot");
-                child.each_below(&format!("{path}/"), depth + 1, is_barren, visit)?;
-            }
-        }
-        Ok(())
     }
 }

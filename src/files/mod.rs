@@ -4,6 +4,7 @@ pub mod archive;
 pub mod atomic;
 pub mod folder;
 pub mod lines;
+pub mod listing;
 pub mod stream;
 
 use std::io::Read;

@@ -13,9 +13,9 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::base::limits::{self, Exceeded};
 use crate::base::{Text, words};
 use crate::evidence::{Evidence, GpuRecord, Origin, Unchecked};
-use crate::files::folder::Folder;
+use crate::files::folder::{Folder, is_live_sysfs};
 use crate::files::stream::{Metered, Sniffed, Wrapping};
-use crate::files::{Content, Visit, archive};
+use crate::files::{Content, Visit, archive, listing};
 use tree::{Place, Snapshot, TreeReader};
 
 /// Everything read so far, in parts that each speak of one host.
@@ -102,10 +102,10 @@ impl Inputs {
         if metadata.is_dir() {
             let folder = Folder::open(path)?;
             ensure!(
-                !folder.is_live_sysfs() && !folder.child("sys").is_some_and(|sys| sys.is_live_sysfs()),
+                !is_live_sysfs(&folder) && !folder.child("sys").is_some_and(is_live_sysfs),
                 "this is a running system: give no input, or name the folder that holds sys with --sysroot"
             );
-            return self.members(&name, &allowance, 0, |visit| folder.each(tree::is_barren, visit));
+            return self.members(&name, &allowance, 0, |visit| listing::each(&folder, tree::is_barren, visit));
         }
         limits::within(metadata.len(), limits::FILE_BYTES, "bytes in a file")?;
         ensure!(metadata.len() > 0 || !metadata.is_file(), "the file is empty");

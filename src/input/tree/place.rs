@@ -146,10 +146,10 @@ pub fn is_barren(path: &str) -> bool {
         !["power", "net", "infiniband"].contains(&name) && parent_in(name).is_none()
     } else if ends_in(above, "system/cpu") {
         name != "topology"
+    } else if parent_name == "proc" {
+        !["sys", "driver"].contains(&name)
     } else {
-        ends_in(above, "system/node")
-            || ends_in(parent, "system/memory")
-            || (parent_name == "proc" && name.parse::<u32>().is_ok())
+        ["system/node", "net"].iter().any(|folder| ends_in(above, folder)) || ends_in(parent, "system/memory")
     };
     leads_nowhere && is_system_file(path)
 }
