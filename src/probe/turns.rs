@@ -36,11 +36,12 @@ fn could_slow(machine: &Topology, a: &Seat, b: &Seat) -> bool {
     a.near.node == b.near.node || are_neighbours(&machine.endpoints[a.id], &machine.endpoints[b.id])
 }
 
-/// Joins the groups of GPUs that share an uplink into waves in which no group could slow another.
-pub fn uplink_waves(machine: &Topology, plan: &Plan) -> Vec<Vec<Address>> {
+/// Joins the groups of these GPUs that share an uplink into waves in which no group could slow another.
+pub fn uplink_waves(machine: &Topology, plan: &Plan, gpus: &[Address]) -> Vec<Vec<Address>> {
     let mut waves: Vec<Vec<&Seat>> = Vec::new();
-    for group in &plan.sharing {
-        let seats = plan.seats.iter().filter(|seat| group.contains(&seat.address));
+    let seated = plan.seats.iter().filter(|seat| gpus.contains(&seat.address));
+    let groups = plan.sharing.iter().map(|group| seated.clone().filter(|seat| group.contains(&seat.address)));
+    for seats in groups.filter(|seats| seats.clone().count() > 1) {
         let is_apart = |other: &&Seat| !seats.clone().any(|seat| could_slow(machine, seat, other));
         match waves.iter_mut().find(|wave| wave.iter().all(is_apart)) {
             Some(wave) => wave.extend(seats),

@@ -54,8 +54,13 @@ fn gpus_that_share_only_memory_copy_together_after_one_of_each_node() {
 fn gpus_that_share_a_link_never_copy_together_unless_that_is_the_probe() {
     let server = planned(&eight_gpus("a"), &Wishes::default(), None);
     assert_eq!(play(&server, false, |_, _| 26.0).0, [vec![0, 4], vec![1, 2, 5, 6], vec![3, 7]]);
-    let uplinks: Vec<_> = uplink_waves(&server.0, &server.1).iter().map(|wave| numbers(&server.0, wave)).collect();
-    assert_eq!(uplinks, [[0, 1, 4, 5], [2, 3, 6, 7]]);
+    let (machine, plan) = &server;
+    let uplinks = |first: usize| -> Vec<_> {
+        let gpus: Vec<_> = plan.seats[first..].iter().map(|seat| seat.address).collect();
+        uplink_waves(machine, plan, &gpus).iter().map(|wave| numbers(machine, wave)).collect()
+    };
+    assert_eq!(uplinks(0), [[0, 1, 4, 5], [2, 3, 6, 7]]);
+    assert_eq!(uplinks(1), [vec![2, 3, 4, 5], vec![6, 7]]);
 }
 
 #[test]

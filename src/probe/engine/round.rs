@@ -302,7 +302,7 @@ impl<'a> Round<'a> {
         let (plan, wishes) = (self.engine.plan, &self.engine.plan.wishes);
         if wishes.sizes.is_empty() {
             let window = wishes.duration.unwrap_or(TOGETHER);
-            for wave in uplink_waves(self.engine.machine, plan) {
+            for wave in uplink_waves(self.engine.machine, plan, self.gpus) {
                 self.together(&wave, &CopyKind::ONE_WAY, Company::Uplink, window);
             }
             self.together(self.gpus, &CopyKind::ONE_WAY, Company::All, window);
