@@ -76,7 +76,8 @@ def race_on_file(path: Path) -> bool:
     )
     trial = subprocess.run(shlex.split(peer), capture_output=True, check=False)
     if trial.returncode != 0:
-        print(f"{path.name}: no race, since the peer refuses it: {trial.stderr.decode(errors='replace').strip()}")
+        reason = trial.stderr.decode(errors="replace").partition("\n")[0]
+        print(f"{path.name}: no race, since the peer refuses it: {reason}")
         return True
     return race(f"{ours} {name}", peer, goal, f"{ours} {path.name}")
 
