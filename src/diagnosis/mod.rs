@@ -106,7 +106,7 @@ pub struct Measurement {
     pub kind: CopyKind,
     pub memory: Memory,
     pub host_node: Option<u32>,
-    /// The median.
+    /// The median: for pinned copies in one direction, of the fastest seven in a row, unless taken over a set time.
     pub gb_s: f64,
     pub min_gb_s: Option<f64>,
     pub max_gb_s: Option<f64>,

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use super::cuda::{Context, Event, Span};
 use super::host_buffer::HostBuffer;
-use super::{Copy, Fault, Home, Rates, placement};
-use crate::base::{Text, median};
+use super::samples::Samples;
+use super::{Copy, Fault, Home, Length, Rates, placement};
+use crate::base::Text;
 use crate::evidence::{CopyKind, Memory};
 
 /// An on-device copy between its halves is past any GPU's L2 cache.
@@ -42,9 +43,6 @@ pub struct Lane {
     copies: Cell<usize>,
 }
 
-/// The rates of single copies, for each stream that was busy.
-type Samples = Vec<Vec<f64>>;
-
 fn source_bytes(bytes: usize) -> usize {
     bytes + SHIFTS * SHIFT_BYTES
 }
@@ -56,25 +54,6 @@ fn sinks(home: &Home) -> usize {
 fn settle(bytes: usize, home: &Home) -> Result<(Residence, Option<Text>), Fault> {
     let (buffer, problem) = HostBuffer::new(source_bytes(bytes) + sinks(home) * bytes, source_bytes(bytes), home)?;
     Ok((Residence { home: home.clone(), buffer }, problem))
-}
-
-fn summarise(samples: &Samples, bytes: usize) -> Rates {
-    let sum = |pick: &dyn Fn(&[f64]) -> Option<f64>| samples.iter().filter_map(|stream| pick(stream)).sum();
-    Rates {
-        bytes,
-        samples: samples.iter().map(Vec::len).min().unwrap_or(0),
-        min_gb_s: sum(&|stream| stream.iter().copied().reduce(f64::min)),
-        median_gb_s: sum(&|stream| median(stream.iter().copied())),
-        max_gb_s: sum(&|stream| stream.iter().copied().reduce(f64::max)),
-    }
-}
-
-fn merged(batches: impl Iterator<Item = Samples>) -> Samples {
-    let append = |mut all: Samples, batch: Samples| {
-        all.iter_mut().zip(batch).for_each(|(all, more)| all.extend(more));
-        all
-    };
-    batches.reduce(append).unwrap_or_default()
 }
 
 impl Lane {
@@ -176,7 +155,7 @@ impl Lane {
         started();
         streams.iter().try_for_each(|stream| stream.wait())?;
         if !is_pipelined {
-            return Ok(vec![latencies; streams.len()]);
+            return Ok(Samples(vec![latencies; streams.len()]));
         }
         let timeline =
             |events: &Vec<Event>| events[..=count].iter().map(|event| event.seconds_since(self.events[0][0])).collect();
@@ -190,14 +169,16 @@ impl Lane {
                 .map(|(_, pair)| rate(pair[1] - pair[0]))
                 .collect()
         };
-        Ok(ends.iter().map(in_company).collect())
+        Ok(Samples(ends.iter().map(in_company).collect()))
     }
 
-    pub fn measure(&self, copy: &Copy, peer: Option<&Self>, count: usize) -> Result<Rates, Fault> {
-        let bytes = self.prepare(copy, peer)?;
-        let sizes = (0..count).step_by(LONGEST_BATCH).map(|done| (count - done).min(LONGEST_BATCH));
-        let batches: Result<Vec<_>, _> = sizes.map(|size| self.batch(copy, peer, bytes, size, || ())).collect();
-        Ok(summarise(&merged(batches?.into_iter()), bytes))
+    pub fn measure(&self, copy: &Copy, peer: Option<&Self>, length: Length) -> Result<Rates, Fault> {
+        let (bytes, mut samples, mut done) = (self.prepare(copy, peer)?, Samples::default(), 0);
+        while let count @ 1.. = samples.wanted(bytes, done, length).min(LONGEST_BATCH) {
+            samples = samples.and(self.batch(copy, peer, bytes, count, || ())?);
+            done += count;
+        }
+        Ok(samples.summarise(bytes, length))
     }
 
     /// Copies until released, and reports on the batches within the window, or else on the last one.
@@ -228,10 +209,10 @@ impl Lane {
         };
         let is_within = |batch: &(Instant, Instant, Samples)| batch.0 + window >= end && batch.1 <= end;
         let chosen = match batches.iter().any(is_within) {
-            true => merged(batches.into_iter().filter(is_within).map(|batch| batch.2)),
+            true => batches.into_iter().filter(is_within).map(|batch| batch.2).fold(Samples::default(), Samples::and),
             false => batches.swap_remove(batches.len().saturating_sub(2)).2,
         };
-        Ok(summarise(&chosen, bytes))
+        Ok(chosen.summarise(bytes, Length::UntilReleased))
     }
 
     /// Sends noise to the GPU, on to a peer if there is one, and back. Returns the bytes sent and the bytes changed.

@@ -7,7 +7,9 @@ mod lane;
 mod nvml;
 pub mod placement;
 mod protocol;
+mod samples;
 pub mod worker;
 
 pub use client::{Call, Worker};
 pub use protocol::{Copy, Fault, Home, Length, Rates, Reply, Request, Sample};
+pub use samples::RUN;

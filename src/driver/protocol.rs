@@ -18,6 +18,11 @@ pub struct Home {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Length {
     Samples(usize),
+    /// Looks for the least disturbed run of copies, until one reaches `enough_gb_s`, all agree, or time is up.
+    BestRun {
+        enough_gb_s: Option<f64>,
+        trusts_steadiness: bool,
+    },
     /// Replies `Running` once copies flow, and goes on until `Release`.
     UntilReleased,
 }

@@ -78,7 +78,7 @@ impl State {
                 let (lane, peer) = (self.lane(gpu)?, peer_lane(copy.peer)?);
                 let (lane, peer) = (lane.lock().unwrap(), peer.as_ref().map(|peer| peer.lock().unwrap()));
                 Reply::Copied(match length {
-                    Length::Samples(count) => lane.measure(&copy, peer.as_deref(), count)?,
+                    Length::Samples(_) | Length::BestRun { .. } => lane.measure(&copy, peer.as_deref(), length)?,
                     Length::UntilReleased => {
                         let released = self.held.lock().unwrap().entry(id).or_default().clone();
                         lane.hold(&copy, peer.as_deref(), || reply(id, &Ok(Reply::Running)), &released)?

@@ -89,7 +89,7 @@ pub struct Measurement {
     pub host_node: Option<u32>,
     pub company: Company,
     pub bytes: Option<u64>,
-    /// The median.
+    /// The median: for pinned copies in one direction, of the fastest seven in a row, unless taken over a set time.
     pub gb_s: f64,
     pub samples: Option<u32>,
     pub min_gb_s: Option<f64>,

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::eligibility::disturbance;
 use super::skip;
 use crate::base::{IdSet, Text};
-use crate::driver::{Copy, Fault, Home};
+use crate::driver::{Copy, Fault, Home, Length, RUN};
 use crate::evidence::{CopyKind, Measurement, Memory, Skip};
 use crate::pci::Address;
 use crate::topology::{Endpoint, Selector, Topology};
@@ -74,6 +74,22 @@ impl Seat {
     pub fn copy(&self, kind: CopyKind, memory: Memory) -> Copy {
         let bytes = if kind == CopyKind::D2d { usize::MAX } else { self.bytes };
         Copy { kind, memory, bytes, away: false, peer: None }
+    }
+
+    /// How many copies make a figure.
+    pub fn length(&self, machine: &Topology, copy: &Copy) -> Length {
+        /// With the usual 256-byte payloads a link carries 88% of its line rate, so such a run has under 2% to gain.
+        const FULL_SHARE: f64 = 0.865;
+        match copy {
+            Copy { bytes: ..MIB, .. } => Length::Samples(47),
+            Copy { memory: Memory::Pageable, .. } => Length::Samples(3),
+            Copy { kind: CopyKind::H2d | CopyKind::D2h, .. } => Length::BestRun {
+                enough_gb_s: machine.ceiling_gb_s(&machine.endpoints[self.id]).map(|ceiling| FULL_SHARE * ceiling),
+                // An unseen neighbour can hold a rate down evenly. Far copies take turns, and cannot afford to wait.
+                trusts_steadiness: copy.away || !machine.has_invisible_neighbours(),
+            },
+            _ => Length::Samples(RUN),
+        }
     }
 }
 

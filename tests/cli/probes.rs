@@ -130,6 +130,13 @@ fn slow_copies_are_graded_by_share_and_by_what_can_be_seen() {
 }
 
 #[test]
+fn a_guest_outwaits_a_neighbour_that_holds_its_rate_down() {
+    let report =
+        probed(workstation(L40S, 1, 1).each_gpu(|gpu| (gpu.held_down_copies, gpu.passed_through) = (80, true)));
+    assert!(is_near(&report.rates(0, json!({"kind": "h2d", "memory": "pinned"})), 26.2), "{report:?}");
+}
+
+#[test]
 fn a_rate_that_is_usual_for_a_guest_is_not_repeated() {
     for (share, is_guest, repeats) in [(0.63, true, 0), (0.58, true, 2), (0.63, false, 2)] {
         let rate = share * crate::support::description::gb_s(GEN4);

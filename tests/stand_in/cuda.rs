@@ -70,6 +70,9 @@ fn host_rate(host: usize, direction: fn((f64, f64)) -> f64) -> f64 {
         share(DRIVER.socket_link_gb_s.filter(|_| is_far), |other, theirs| theirs != other.node),
     ];
     rate = shares.into_iter().flatten().fold(rate, f64::min);
+    if device.copies.load(Relaxed) < gpu.held_down_copies {
+        rate *= 0.9;
+    }
     let is_disturbed = device.has_rival()
         || !gpu.compute_pids.is_empty()
         || (gpu.hiccups && device.loaded_since.get().is_some_and(|since| since.elapsed().as_millis() < 150));

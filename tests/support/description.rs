@@ -66,6 +66,8 @@ pub struct Gpu {
     pub late_rival: bool,
     /// Its first copies are slow, for no lasting reason.
     pub hiccups: bool,
+    /// So many of its first copies run a tenth slower, evenly.
+    pub held_down_copies: u32,
     /// The share by which single H2D copies differ from their median, either way.
     pub h2d_swing: f64,
     pub hidden: bool,

@@ -14,10 +14,6 @@ use crate::probe::supervisor::{Mishaps, side_by_side};
 use crate::probe::turns::{Turns, uplink_waves};
 use crate::topology::Endpoint;
 
-const SAMPLES: usize = 7;
-const MANY_SAMPLES: usize = 47;
-/// On a quiet host the slowest of seven copies is within this share of the fastest.
-const STEADY: f64 = 0.97;
 const REPEAT: Duration = Duration::from_millis(200);
 const TOGETHER: Duration = Duration::from_millis(15);
 const LINK_INTERVAL: Duration = Duration::from_millis(50);
@@ -140,26 +136,15 @@ impl<'a> Round<'a> {
     }
 
     fn measure(&self, seat: &Seat, copy: Copy, repeated: bool) -> Result<(), Fault> {
-        let samples = match copy {
-            Copy { bytes: ..0x10_0000, .. } => MANY_SAMPLES,
-            Copy { memory: Memory::Pageable, .. } => 3,
-            _ => SAMPLES,
-        };
-        let take = |samples| match self.worker.ask(&Request::Copy {
-            gpu: seat.address,
-            copy,
-            length: Length::Samples(samples),
-        })? {
-            Reply::Copied(rates) => Ok(rates),
-            _ => Err(Fault::Died),
-        };
-        let is_headline = copy.memory == Memory::Pinned && copy.kind != CopyKind::Bidirectional && !copy.away;
         let rates = match self.engine.plan.wishes.duration.max(repeated.then_some(REPEAT)) {
             Some(window) => self.hold(&[seat], |_| copy, window).remove(0)?,
-            None => match take(samples)? {
-                rates if is_headline && rates.min_gb_s < STEADY * rates.max_gb_s => take(MANY_SAMPLES)?,
-                rates => rates,
-            },
+            None => {
+                let length = seat.length(self.engine.machine, &copy);
+                match self.worker.ask(&Request::Copy { gpu: seat.address, copy, length })? {
+                    Reply::Copied(rates) => rates,
+                    _ => return Err(Fault::Died),
+                }
+            }
         };
         self.engine.record(seat, &copy, rates, Company::Alone, repeated);
         Ok(())
