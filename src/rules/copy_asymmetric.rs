@@ -1,4 +1,4 @@
-use super::copy_slow::{FIX_IN_A_GUEST, measured, ruled_out};
+use super::copy_slow::{FIX_IN_A_GUEST, measured, neighbour_caveat, ruled_out};
 use super::draft::nvbandwidth;
 use super::{Case, Outcome, Rule};
 use crate::base::{grouped, words};
@@ -35,11 +35,12 @@ fn check(case: &Case, outcome: &mut Outcome) {
             "This is a matter of the platform. Update the BIOS, and send `gputopo report` to the server's vendor."
         };
         let message = format!(
-            "{} on {} runs at {} of {}",
+            "{} on {} runs at {} of {}{}",
             slow.kind,
             labels(gpus()),
             words::percent(slow.gb_s, fast.gb_s),
-            fast.kind
+            fast.kind,
+            neighbour_caveat(case.machine)
         );
         outcome.find(
             case.finding(Severity::Warning, Scope::Hardware, gpus(), message)

@@ -56,6 +56,14 @@ pub fn ruled_out(machine: &Topology, at: &Assessment) -> Vec<String> {
     vec![links, placement, contention.into()]
 }
 
+pub fn neighbour_caveat(machine: &Topology) -> &'static str {
+    if machine.has_invisible_neighbours() {
+        "; a neighbour that cannot be seen from here could be the cause"
+    } else {
+        ""
+    }
+}
+
 pub fn measured(at: &Assessment) -> String {
     let source = at.near.slowest().and_then(|figure| figure.pasted.as_ref()).map(|origin| format!(" ({origin})"));
     format!("{} measured {}{}", at.gpu.label(), at.near, source.unwrap_or_default())
@@ -94,11 +102,7 @@ fn check(case: &Case, outcome: &mut Outcome) {
             Some(_) if machine.is_guest => ("that the link allows", FIX_IN_A_GUEST),
             Some(_) => ("that the links allow", RULE.fix),
         };
-        let caveat = if machine.has_invisible_neighbours() {
-            "; a neighbour that cannot be seen from here could be the cause"
-        } else {
-            ""
-        };
+        let caveat = neighbour_caveat(machine);
         let share = words::percent(slowest, link.gb_s());
         let message = format!(
             "copies on {} reach {share} of the {:.1} GB/s {whose} ({link}){caveat}",

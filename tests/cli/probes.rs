@@ -99,7 +99,9 @@ fn one_direction_that_swings_in_a_guest_is_a_neighbours_doing() {
         .raises(&["warning copy-asymmetric"])
         .finding_says("copy-asymmetric", "whoever runs the host");
     uneven(40.0, 0.1, false).raises(&["warning copy-asymmetric"]);
-    uneven(33.0, 0.3, true).raises(&["warning copy-asymmetric"]);
+    uneven(33.0, 0.3, true)
+        .raises(&["warning copy-asymmetric"])
+        .finding_says("copy-asymmetric", "of D2H; a neighbour that cannot be seen");
 }
 
 #[test]
