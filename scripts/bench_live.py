@@ -5,6 +5,7 @@ usage: bench_live.py GPUTOPO NVBANDWIDTH
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -38,14 +39,23 @@ def reference_rate(report: Any, test: str) -> float:
     return next(float(t["bandwidth_matrix"][0][0]) for t in report["nvbandwidth"]["testcases"] if t["name"] == test)
 
 
+def host_mebibytes(command: list[str]) -> float:
+    """The peak of the command or of its worker, whichever is larger."""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        return os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+
+
+def alarms_in(report: Any) -> list[str]:
+    return [finding["message"] for finding in report["findings"] if finding["severity"] != "note"]
+
+
 def alarms_beside_a_rival(doctor: list[str], nvbandwidth: str) -> list[str]:
     """Runs doctor again and again from the moment that nvbandwidth starts, so that some runs meet it midway."""
     alarms = []
     with subprocess.Popen([nvbandwidth, "-i", "8", "-t", *ONE_WAY.values()], stdout=subprocess.DEVNULL) as rival:
         while rival.poll() is None:
             for flags in ([], ["--include-busy"]):
-                findings = timed([*doctor, *flags])[1]["findings"]
-                alarms += [f["message"] for f in findings if f["severity"] != "note"]
+                alarms += alarms_in(timed([*doctor, *flags])[1])
     return alarms
 
 
@@ -63,10 +73,11 @@ def main() -> int:
     seconds, full_seconds, small_seconds = (statistics.median(run[0] for run in runs) for runs in (ours, full, small))
 
     print(f"{ours[0][1]['gpus'][0]['name']}: doctor takes {seconds:.3f} s")
+    others = [(report["verdict"], alarms_in(report)) for _, report in ours if report["verdict"] != "pass"]
     goals = [
         (f"{full_seconds / seconds:.1f}x faster than nvbandwidth ({full_seconds:.2f} s)", full_seconds >= 12 * seconds),
         (f"{small_seconds / seconds:.1f}x faster than -b 64 ({small_seconds:.2f} s)", small_seconds >= 2.5 * seconds),
-        (f"all {DOCTOR_RUNS} runs pass", all(report["verdict"] == "pass" for _, report in ours)),
+        (f"{DOCTOR_RUNS - len(others)} of {DOCTOR_RUNS} runs pass {others or ''}", not others),
     ]
     for kind, test in ONE_WAY.items():
         rates = [doctor_rate(report, kind) for _, report in ours]
@@ -75,6 +86,8 @@ def main() -> int:
         gap, spread = rate / best - 1, (max(rates) - min(rates)) / rate
         goals.append((f"{kind} {rate:.2f} GB/s, {gap:+.1%} from nvbandwidth's {best:.2f}", abs(gap) < 0.02))
         goals.append((f"{kind} varies by {spread:.1%} (nvbandwidth by {1 - min(theirs) / best:.1%})", spread < 0.02))
+    memory = host_mebibytes(doctor)
+    goals.append((f"{memory:.0f} MiB of host memory", memory <= 512))
     alarms = alarms_beside_a_rival(doctor, nvbandwidth)
     goals.append((f"{len(alarms)} alarms with nvbandwidth in the background {alarms or ''}", not alarms))
     for text, is_met in goals:
