@@ -17,3 +17,4 @@ mod privacy;
 mod probes;
 mod properties;
 mod safety;
+mod snapshots;
