@@ -72,9 +72,9 @@ SPEC
 for architecture in "$@"; do
     target=$architecture-unknown-linux-gnu
     # Not static, since a static binary cannot load NVIDIA's libraries.
-    cargo zigbuild --locked --release --target "$target.2.17"
+    cargo zigbuild --locked --profile dist --target "$target.2.17"
     cp -r "$work/common" "$work/$architecture"
-    install -D "${CARGO_TARGET_DIR:-target}/$target/release/gputopo" "$work/$architecture/usr/bin/gputopo"
+    install -D "${CARGO_TARGET_DIR:-target}/$target/dist/gputopo" "$work/$architecture/usr/bin/gputopo"
     tar czf "dist/gputopo-$version-$architecture.tar.gz" -C "$work/$architecture" --owner=0 --group=0 \
         --transform "s/^usr/gputopo-$version/" usr
     build_deb "$architecture"

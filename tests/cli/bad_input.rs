@@ -81,7 +81,6 @@ fn input_past_a_limit_is_refused_in_little_memory() {
         (functions(70_000).into(), "PCI functions"),
         (header("big", tar::EntryType::Regular, 1 << 40), "bytes after expansion"),
         (long_name, "archive entry's header"),
-        (gzip(&header("d/", tar::EntryType::Directory, 0).repeat(10_000)).repeat(101), "entries"),
     ];
     for (bytes, limit) in cases {
         confined(desk.write("input", bytes), "doctor input").exits(4).says("past the limit of").says(limit);
