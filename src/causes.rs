@@ -30,7 +30,11 @@ pub struct Rates<'a> {
 
 impl<'a> Rates<'a> {
     fn offer(&mut self, figure: &'a Measurement) {
-        let best = if figure.kind == CopyKind::H2d { &mut self.h2d } else { &mut self.d2h };
+        let best = if figure.kind == CopyKind::H2d {
+            &mut self.h2d
+        } else {
+            &mut self.d2h
+        };
         let rank = |figure: &Measurement| (figure.contended.is_none(), figure.gb_s);
         if best.is_none_or(|best| rank(figure) > rank(best)) {
             *best = Some(figure);
@@ -59,14 +63,19 @@ impl<'a> Rates<'a> {
 
     /// Faster in one direction by more than noise, and no slower in the other.
     fn clearly_beats(&self, other: &Self) -> bool {
-        let ratios = self.iter().filter_map(|ours| Some(ours.gb_s / other.of(ours.kind)?.gb_s));
-        ratios.clone().any(|ratio| ratio > CLEARLY_FASTER) && ratios.clone().all(|ratio| ratio > 0.97)
+        let ratios = self
+            .iter()
+            .filter_map(|ours| Some(ours.gb_s / other.of(ours.kind)?.gb_s));
+        ratios.clone().any(|ratio| ratio > CLEARLY_FASTER)
+            && ratios.clone().all(|ratio| ratio > 0.97)
     }
 }
 
 impl std::fmt::Display for Rates<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let figures = self.iter().map(|figure| format!("{} {:.1}", figure.kind, figure.gb_s));
+        let figures = self
+            .iter()
+            .map(|figure| format!("{} {:.1}", figure.kind, figure.gb_s));
         write!(f, "{} GB/s", crate::base::words::listed(figures))
     }
 }
@@ -102,7 +111,11 @@ pub struct Assessment<'a> {
 impl<'a> Assessment<'a> {
     /// What to show as the GPU's rates.
     pub fn shown(&self) -> Rates<'a> {
-        if self.near.slowest().is_some() { self.near } else { self.far.values().next().copied().unwrap_or_default() }
+        if self.near.slowest().is_some() {
+            self.near
+        } else {
+            self.far.values().next().copied().unwrap_or_default()
+        }
     }
 
     pub fn share(&self, figure: &Measurement) -> Option<f64> {
@@ -112,10 +125,16 @@ impl<'a> Assessment<'a> {
     /// Whether a figure is bad enough to be repeated, alone and for longer.
     pub fn is_in_doubt(&self, machine: &Topology) -> bool {
         // Healthy guests reach down into the band that earns a note, and should not pay for a repeat every time.
-        let is_usual = |(figure, link): (&Measurement, Link)| figure.gb_s >= machine.healthy_for(link.gb_s()).0;
+        let is_usual = |(figure, link): (&Measurement, Link)| {
+            figure.gb_s >= machine.healthy_for(link.gb_s()).0
+        };
         match self.cause {
             Cause::Unmeasured | Cause::Healthy | Cause::Link | Cause::RemoteMemory => false,
-            Cause::Unexplained => !self.near.slowest().zip(self.yardstick).is_some_and(is_usual),
+            Cause::Unexplained => !self
+                .near
+                .slowest()
+                .zip(self.yardstick)
+                .is_some_and(is_usual),
             _ => true,
         }
     }
@@ -129,7 +148,12 @@ pub fn host_nodes(machine: &Topology, figure: &Measurement) -> Option<IdSet> {
 
 /// Each GPU's rate while it copied in company.
 pub fn in_company(machine: &Topology, company: Company, kind: CopyKind) -> BTreeMap<GpuKey, f64> {
-    let figures = machine.evidence.probes.measurements.iter().filter(|at| (at.company, at.kind) == (company, kind));
+    let figures = machine
+        .evidence
+        .probes
+        .measurements
+        .iter()
+        .filter(|at| (at.company, at.kind) == (company, kind));
     figures.map(|figure| (figure.gpu, figure.gb_s)).collect()
 }
 
@@ -137,13 +161,23 @@ pub fn in_company(machine: &Topology, company: Company, kind: CopyKind) -> BTree
 pub fn assess<'a>(machine: &'a Topology, measurements: &'a [Measurement]) -> Vec<Assessment<'a>> {
     let start = |gpu: &'a Endpoint| {
         let yardstick = machine.limit(gpu).map(|(_, link)| link).or(gpu.model.link);
-        Assessment { gpu, near: Rates::default(), far: BTreeMap::new(), yardstick, cause: Cause::Unmeasured }
+        Assessment {
+            gpu,
+            near: Rates::default(),
+            far: BTreeMap::new(),
+            yardstick,
+            cause: Cause::Unmeasured,
+        }
     };
     let mut all: Vec<Assessment> = machine.gpus().iter().map(start).collect();
     for figure in measurements.iter().filter(|figure| figure.tests_path()) {
-        let Some(gpu) = machine.gpu(figure.gpu) else { continue };
-        let remote =
-            host_nodes(machine, figure).filter(|nodes| gpu.node.is_some_and(|own| machine.numa.all_remote(own, nodes)));
+        let Some(gpu) = machine.gpu(figure.gpu) else {
+            continue;
+        };
+        let remote = host_nodes(machine, figure).filter(|nodes| {
+            gpu.node
+                .is_some_and(|own| machine.numa.all_remote(own, nodes))
+        });
         match remote.and_then(|nodes| nodes.first().copied()) {
             Some(node) => all[gpu.id].far.entry(node).or_default().offer(figure),
             None => all[gpu.id].near.offer(figure),
@@ -158,14 +192,19 @@ pub fn assess<'a>(machine: &'a Topology, measurements: &'a [Measurement]) -> Vec
 
 /// For each GPU with like siblings on like paths, their median H2D and D2H.
 fn typical_rates(machine: &Topology, all: &[Assessment]) -> BTreeMap<usize, [Option<f64>; 2]> {
-    let is_comparable =
-        |at: &&Assessment| at.gpu.name.is_some() && (machine.limit(at.gpu).is_some() || at.gpu.is_coherent());
+    let is_comparable = |at: &&Assessment| {
+        at.gpu.name.is_some() && (machine.limit(at.gpu).is_some() || at.gpu.is_coherent())
+    };
     let mut typical = BTreeMap::new();
     for group in crate::base::grouped(all.iter().filter(is_comparable), |at| {
         (at.gpu.name.clone(), at.yardstick, at.gpu.path.len())
     }) {
-        let figures =
-            |kind| group.iter().filter_map(move |at| at.near.of(kind)).filter(|figure| figure.contended.is_none());
+        let figures = |kind| {
+            group
+                .iter()
+                .filter_map(move |at| at.near.of(kind))
+                .filter(|figure| figure.contended.is_none())
+        };
         let medians = CopyKind::ONE_WAY.map(|kind| median(figures(kind).map(|figure| figure.gb_s)));
         typical.extend(group.iter().map(|at| (at.gpu.id, medians)));
     }
@@ -176,33 +215,68 @@ fn typical_rates(machine: &Topology, all: &[Assessment]) -> BTreeMap<usize, [Opt
 fn unseen_rival(machine: &Topology, slow: &Measurement, fast: &Measurement) -> Option<Text> {
     let (least, most) = slow.min_gb_s.zip(slow.max_gb_s)?;
     let keeps_up_at_times = most >= UNSTEADY * slow.gb_s && most >= EVEN_DIRECTIONS * fast.gb_s;
-    let why =
-        || format!("{} swings from {least:.1} to {most:.1} GB/s, as when an unseen neighbour is copying", slow.kind);
-    (keeps_up_at_times && machine.has_invisible_neighbours()).then(why).map(Text::from)
+    let why = || {
+        format!(
+            "{} swings from {least:.1} to {most:.1} GB/s, as when an unseen neighbour is copying",
+            slow.kind
+        )
+    };
+    (keeps_up_at_times && machine.has_invisible_neighbours())
+        .then(why)
+        .map(Text::from)
 }
 
 fn cause(machine: &Topology, at: &Assessment, typical: Option<&[Option<f64>; 2]>) -> Cause {
     let (Some(slowest), Some(fastest)) = (at.near.slowest(), at.near.fastest()) else {
-        return if at.far.is_empty() { Cause::Unmeasured } else { Cause::RemoteMemory };
+        return if at.far.is_empty() {
+            Cause::Unmeasured
+        } else {
+            Cause::RemoteMemory
+        };
     };
     let is_under = |figure, share| at.share(figure).is_some_and(|own| own < share);
     // NVLink-C2C is uneven by design.
     let is_uneven = slowest.gb_s < EVEN_DIRECTIONS * fastest.gb_s && !at.gpu.is_coherent();
-    let faster_node = at.far.iter().find(|(_, far)| far.clearly_beats(&at.near)).map(|(&node, _)| node);
-    let mut siblings = CopyKind::ONE_WAY.into_iter().zip(typical.into_iter().flatten());
-    let odd = siblings
-        .find_map(|(kind, &typical)| (at.near.of(kind)?.gb_s < LIKE_SIBLINGS * typical?).then_some((kind, typical?)));
+    let faster_node = at
+        .far
+        .iter()
+        .find(|(_, far)| far.clearly_beats(&at.near))
+        .map(|(&node, _)| node);
+    let mut siblings = CopyKind::ONE_WAY
+        .into_iter()
+        .zip(typical.into_iter().flatten());
+    let odd = siblings.find_map(|(kind, &typical)| {
+        (at.near.of(kind)?.gb_s < LIKE_SIBLINGS * typical?).then_some((kind, typical?))
+    });
 
-    let rival = || unseen_rival(machine, slowest, fastest).filter(|_| is_uneven && !is_under(slowest, FAULTY_SHARE));
+    let rival = || {
+        unseen_rival(machine, slowest, fastest)
+            .filter(|_| is_uneven && !is_under(slowest, FAULTY_SHARE))
+    };
 
     let mut path = machine.path(at.gpu);
     let has_bad_link = path.clone().any(|hop| hop.is_degraded());
-    let healthy_share = if machine.limit(at.gpu).is_some() { HEALTHY_SHARE } else { PLAUSIBLE_SHARE };
+    let healthy_share = if machine.limit(at.gpu).is_some() {
+        HEALTHY_SHARE
+    } else {
+        PLAUSIBLE_SHARE
+    };
     if !is_under(slowest, healthy_share) && !is_uneven && faster_node.is_none() && odd.is_none() {
-        if has_bad_link { Cause::Link } else { Cause::Healthy }
-    } else if let Some(why) = at.near.iter().find_map(|figure| figure.contended.clone()).or_else(rival) {
+        if has_bad_link {
+            Cause::Link
+        } else {
+            Cause::Healthy
+        }
+    } else if let Some(why) = at
+        .near
+        .iter()
+        .find_map(|figure| figure.contended.clone())
+        .or_else(rival)
+    {
         Cause::Contention(why)
-    } else if path.any(|hop| hop.kind == HopKind::Tunnel) || (has_bad_link && !is_under(slowest, FAULTY_SHARE)) {
+    } else if path.any(|hop| hop.kind == HopKind::Tunnel)
+        || (has_bad_link && !is_under(slowest, FAULTY_SHARE))
+    {
         Cause::Link
     } else if let Some(node) = faster_node {
         Cause::WrongNode(node)
@@ -210,7 +284,9 @@ fn cause(machine: &Topology, at: &Assessment, typical: Option<&[Option<f64>; 2]>
         Cause::OneDirection
     } else {
         match odd {
-            Some((kind, typical)) if !is_under(slowest, FAULTY_SHARE) => Cause::BelowSiblings(kind, typical),
+            Some((kind, typical)) if !is_under(slowest, FAULTY_SHARE) => {
+                Cause::BelowSiblings(kind, typical)
+            }
             _ => Cause::Unexplained,
         }
     }

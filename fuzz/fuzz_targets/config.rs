@@ -3,6 +3,14 @@
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let config = gputopo::pci::config::Config(bytes);
-    _ = (config.identity(), config.registers(), gputopo::input::tree::smbios::read(bytes));
-    assert!(config.serial_number().is_none_or(|serial| serial.end <= bytes.len()));
+    _ = (
+        config.identity(),
+        config.registers(),
+        gputopo::input::tree::smbios::read(bytes),
+    );
+    assert!(
+        config
+            .serial_number()
+            .is_none_or(|serial| serial.end <= bytes.len())
+    );
 });

@@ -13,13 +13,18 @@ impl IdSet {
     pub fn from_mask(words: impl IntoIterator<Item = u64>, bits: u32) -> Self {
         let words = (0..limits::CPUS / bits).zip(words);
         words
-            .flat_map(|(at, word)| (0..bits).filter(move |bit| word >> bit & 1 == 1).map(move |bit| at * bits + bit))
+            .flat_map(|(at, word)| {
+                (0..bits)
+                    .filter(move |bit| word >> bit & 1 == 1)
+                    .map(move |bit| at * bits + bit)
+            })
             .collect()
     }
 
     /// From comma-separated 32-bit hex words, most significant first. hwloc leaves zero words empty.
     pub fn from_hex_mask(mask: &str) -> Self {
-        let word = |word: &str| u64::from_str_radix(word.trim().trim_start_matches("0x"), 16).unwrap_or(0);
+        let word =
+            |word: &str| u64::from_str_radix(word.trim().trim_start_matches("0x"), 16).unwrap_or(0);
         Self::from_mask(mask.rsplit(',').map(word), 32)
     }
 
@@ -64,9 +69,16 @@ impl FromStr for IdSet {
     fn from_str(list: &str) -> Result<Self, String> {
         let wrong = || "expected a list of numbers such as 0-3,8".to_owned();
         let mut ids = Vec::new();
-        for part in list.split([',', ' ', '\n', '\0']).filter(|part| !part.is_empty()) {
+        for part in list
+            .split([',', ' ', '\n', '\0'])
+            .filter(|part| !part.is_empty())
+        {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
-            let (first, last): (u32, u32) = first.parse().ok().zip(last.parse().ok()).ok_or_else(wrong)?;
+            let (first, last): (u32, u32) = first
+                .parse()
+                .ok()
+                .zip(last.parse().ok())
+                .ok_or_else(wrong)?;
             if first > last || last >= limits::CPUS || ids.len() > limits::CPUS as usize {
                 return Err(wrong());
             }
@@ -78,8 +90,21 @@ impl FromStr for IdSet {
 
 impl fmt::Display for IdSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let run = |(first, last): (u32, u32)| if first == last { first.to_string() } else { format!("{first}-{last}") };
-        f.pad(&self.runs().into_iter().map(run).collect::<Vec<_>>().join(","))
+        let run = |(first, last): (u32, u32)| {
+            if first == last {
+                first.to_string()
+            } else {
+                format!("{first}-{last}")
+            }
+        };
+        f.pad(
+            &self
+                .runs()
+                .into_iter()
+                .map(run)
+                .collect::<Vec<_>>()
+                .join(","),
+        )
     }
 }
 
@@ -90,7 +115,10 @@ mod tests {
     #[test]
     fn lists_and_masks() {
         assert_eq!("8,0-2,3\n".parse::<IdSet>().unwrap().to_string(), "0-3,8");
-        assert_eq!(IdSet::from_hex_mask("0x00000001,,0x00000006").to_string(), "1-2,64");
+        assert_eq!(
+            IdSet::from_hex_mask("0x00000001,,0x00000006").to_string(),
+            "1-2,64"
+        );
         assert!("0-4000000000".parse::<IdSet>().is_err());
     }
 }

@@ -33,6 +33,14 @@ impl std::fmt::Display for Exceeded {
 
 impl std::error::Error for Exceeded {}
 
-pub fn within<T: PartialOrd + std::fmt::Display>(value: T, limit: T, unit: &str) -> Result<(), Exceeded> {
-    if value > limit { Err(Exceeded(format!("{limit} {unit}"))) } else { Ok(()) }
+pub fn within<T: PartialOrd + std::fmt::Display>(
+    value: T,
+    limit: T,
+    unit: &str,
+) -> Result<(), Exceeded> {
+    if value > limit {
+        Err(Exceeded(format!("{limit} {unit}")))
+    } else {
+        Ok(())
+    }
 }

@@ -29,7 +29,9 @@ macro_rules! serde_as_string {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                String::deserialize(deserializer)?
+                    .parse()
+                    .map_err(serde::de::Error::custom)
             }
         }
 
@@ -47,7 +49,10 @@ macro_rules! serde_as_string {
 pub(crate) use serde_as_string;
 
 /// Groups items by key, in the order in which each key first appears.
-pub fn grouped<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+pub fn grouped<T, K: Ord>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<Vec<T>> {
     let mut places = std::collections::BTreeMap::new();
     let mut groups: Vec<Vec<T>> = Vec::new();
     for item in items {

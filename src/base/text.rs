@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// One line of text from a machine or a user. It cannot hold anything that a terminal would act on.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(from = "String")]
 #[schemars(inline)]
 pub struct Text(String);
@@ -12,7 +14,8 @@ pub struct Text(String);
 const LONGEST: usize = 2000;
 
 fn is_active(c: char) -> bool {
-    let reorders_or_breaks = matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let reorders_or_breaks =
+        matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     c.is_control() || reorders_or_breaks
 }
 
@@ -25,7 +28,12 @@ impl Text {
         if text.len() <= LONGEST && text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
             return Self(text.to_owned());
         }
-        Self(text.chars().take(LONGEST).map(|c| if is_active(c) { '\u{fffd}' } else { c }).collect())
+        Self(
+            text.chars()
+                .take(LONGEST)
+                .map(|c| if is_active(c) { '\u{fffd}' } else { c })
+                .collect(),
+        )
     }
 
     /// `None` for the placeholders that firmware and tools print in place of a value.
@@ -46,7 +54,10 @@ impl Text {
             "system manufacturer",
         ];
         let text = text.trim();
-        (!PLACEHOLDERS.iter().any(|placeholder| text.eq_ignore_ascii_case(placeholder))).then(|| Self::new(text))
+        (!PLACEHOLDERS
+            .iter()
+            .any(|placeholder| text.eq_ignore_ascii_case(placeholder)))
+        .then(|| Self::new(text))
     }
 }
 
@@ -82,7 +93,13 @@ mod tests {
 
     #[test]
     fn control_and_direction_characters_do_not_survive_any_way_in() {
-        assert_eq!(&*Text::new("a\x1b[2J\nb\u{202e}"), "a\u{fffd}[2J\u{fffd}b\u{fffd}");
-        assert_eq!(&*serde_json::from_str::<Text>(r#""a\u009bb""#).unwrap(), "a\u{fffd}b");
+        assert_eq!(
+            &*Text::new("a\x1b[2J\nb\u{202e}"),
+            "a\u{fffd}[2J\u{fffd}b\u{fffd}"
+        );
+        assert_eq!(
+            &*serde_json::from_str::<Text>(r#""a\u009bb""#).unwrap(),
+            "a\u{fffd}b"
+        );
     }
 }

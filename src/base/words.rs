@@ -18,7 +18,11 @@ pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 }
 
 pub fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 /// "1 GPU", "2 GPUs".
@@ -53,10 +57,17 @@ pub fn range((low, high): (f64, f64)) -> String {
 pub fn size(bytes: u64) -> String {
     let power = (bytes.max(1).ilog2() / 10).min(4);
     let value = bytes as f64 / (1u64 << (10 * power)) as f64;
-    format!("{} {}", super::rounded(value, 1), ["B", "KiB", "MiB", "GiB", "TiB"][power as usize])
+    format!(
+        "{} {}",
+        super::rounded(value, 1),
+        ["B", "KiB", "MiB", "GiB", "TiB"][power as usize]
+    )
 }
 
 pub fn capitalised(text: &str) -> String {
     let mut chars = text.chars();
-    chars.next().map(|first| first.to_uppercase().chain(chars).collect()).unwrap_or_default()
+    chars
+        .next()
+        .map(|first| first.to_uppercase().chain(chars).collect())
+        .unwrap_or_default()
 }

@@ -5,7 +5,10 @@ use std::io;
 use crate::input::tree::{Snapshot, Stored};
 
 pub fn encode(snapshot: &Snapshot) -> io::Result<Vec<u8>> {
-    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default()));
+    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(
+        Vec::new(),
+        flate2::Compression::default(),
+    ));
     for (path, stored) in &snapshot.entries {
         let mut header = tar::Header::new_gnu();
         header.set_mode(0o644);

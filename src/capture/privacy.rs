@@ -21,15 +21,24 @@ pub fn anonymize(snapshot: &mut Snapshot) {
         snapshot.add_record(records::NVML, &answers);
     }
     for (path, stored) in &mut snapshot.entries {
-        let Stored::File(bytes) = stored else { continue };
+        let Stored::File(bytes) = stored else {
+            continue;
+        };
         if path.ends_with("/config") {
             blank_serial_number(bytes);
         } else if path.ends_with("/hostname") || path.ends_with("_serial") {
             *bytes = format!("{}\n", Text::ANONYMIZED).into();
         } else if path.starts_with(NVIDIA_GPUS) {
             let text = String::from_utf8_lossy(bytes);
-            let kept = text.lines().filter(|line| ["Model:", "Video BIOS:"].iter().any(|key| line.starts_with(key)));
-            *bytes = kept.flat_map(|line| [line, "\n"]).collect::<String>().into();
+            let kept = text.lines().filter(|line| {
+                ["Model:", "Video BIOS:"]
+                    .iter()
+                    .any(|key| line.starts_with(key))
+            });
+            *bytes = kept
+                .flat_map(|line| [line, "\n"])
+                .collect::<String>()
+                .into();
         }
     }
 }

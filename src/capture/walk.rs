@@ -14,7 +14,9 @@ use crate::files::folder::Folder;
 use crate::files::lines::Tidier;
 use crate::input::text::kernel_log;
 use crate::input::tree::records::{self, Manifest};
-use crate::input::tree::{self, DEVICE_FILES, DEVICE_LINKS, DMI_FILES, LINK_FILES, Snapshot, smbios};
+use crate::input::tree::{
+    self, DEVICE_FILES, DEVICE_LINKS, DMI_FILES, LINK_FILES, Snapshot, smbios,
+};
 use crate::pci::{Address, Identity, config};
 
 const SMALL_FILE: usize = 8 << 10;
@@ -39,7 +41,11 @@ struct Device {
 fn real_path(target: &str) -> Option<String> {
     let mut names: Vec<&str> = DEVICES.split('/').collect();
     for name in target.split('/').filter(|name| !["", "."].contains(name)) {
-        if name == ".." { _ = names.pop()? } else { names.push(name) }
+        if name == ".." {
+            _ = names.pop()?
+        } else {
+            names.push(name)
+        }
     }
     (!target.starts_with('/')).then(|| names.join("/"))
 }
@@ -62,14 +68,25 @@ fn copy(folder: &Folder, prefix: &str, file: &str, into: &mut Snapshot) {
 impl System {
     pub fn snapshot(&self, depth: Depth) -> Result<Snapshot> {
         let mut snapshot = Snapshot::default();
-        let is_container = [".dockerenv", "run/.containerenv"].iter().any(|file| self.root.has(file))
-            || ["container", "KUBERNETES_SERVICE_HOST", "APPTAINER_CONTAINER"]
-                .iter()
-                .any(|name| std::env::var_os(name).is_some());
+        let is_container = [".dockerenv", "run/.containerenv"]
+            .iter()
+            .any(|file| self.root.has(file))
+            || [
+                "container",
+                "KUBERNETES_SERVICE_HOST",
+                "APPTAINER_CONTAINER",
+            ]
+            .iter()
+            .any(|name| std::env::var_os(name).is_some());
         let manifest = Manifest {
             format: records::FORMAT,
             gputopo: env!("CARGO_PKG_VERSION").into(),
-            time: Some(jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into()),
+            time: Some(
+                jiff::Timestamp::now()
+                    .strftime("%Y-%m-%dT%H:%M:%SZ")
+                    .to_string()
+                    .into(),
+            ),
             architecture: Some(std::env::consts::ARCH.into()),
             container: is_container,
         };
@@ -88,39 +105,63 @@ impl System {
         let names = self.root.names(DEVICES);
         limits::within(names.len(), limits::FUNCTIONS, "PCI functions")?;
         let (devices, parts): (Vec<_>, Vec<_>) =
-            for_each(&names, |name| self.identify(name, depth)).into_iter().unzip();
+            for_each(&names, |name| self.identify(name, depth))
+                .into_iter()
+                .unzip();
         let is_endpoint = |device: &&Device| {
-            !device.is_virtual && (device.identity.is_display_or_accelerator() || device.identity.is_network())
+            !device.is_virtual
+                && (device.identity.is_display_or_accelerator() || device.identity.is_network())
         };
-        let on_paths: BTreeSet<Address> =
-            devices.iter().filter(is_endpoint).flat_map(|at| at.path.split('/').filter_map(Address::parse)).collect();
+        let on_paths: BTreeSet<Address> = devices
+            .iter()
+            .filter(is_endpoint)
+            .flat_map(|at| at.path.split('/').filter_map(Address::parse))
+            .collect();
         // A flat copy of sysfs does not say which bridges are above what.
         let is_on_path = |device: &Device| {
-            on_paths.contains(&device.address) || (device.identity.is_bridge() && device.path.starts_with(DEVICES))
+            on_paths.contains(&device.address)
+                || (device.identity.is_bridge() && device.path.starts_with(DEVICES))
         };
-        let details = for_each(&devices, |device| self.examine(device, is_on_path(device), depth));
-        snapshot.entries.extend(parts.into_iter().chain(details).flat_map(|part| part.entries));
+        let details = for_each(&devices, |device| {
+            self.examine(device, is_on_path(device), depth)
+        });
+        snapshot.entries.extend(
+            parts
+                .into_iter()
+                .chain(details)
+                .flat_map(|part| part.entries),
+        );
         Ok(())
     }
 
     /// Reads what the kernel remembers of a device, which does not touch it.
     fn identify(&self, name: &str, depth: Depth) -> Option<(Device, Snapshot)> {
-        let (address, listed, mut part) = (Address::parse(name)?, format!("{DEVICES}/{name}"), Snapshot::default());
+        let (address, listed, mut part) = (
+            Address::parse(name)?,
+            format!("{DEVICES}/{name}"),
+            Snapshot::default(),
+        );
         let path = match self.root.link(&listed) {
             Some(target) => real_path(&target).inspect(|_| part.add_link(listed, target))?,
             None => listed,
         };
         let (folder, prefix) = (self.root.child(&path)?, format!("{path}/"));
-        let wanted = DEVICE_FILES
-            .iter()
-            .filter(|file| depth == Depth::Everything || !["irq", "resource", "revision"].contains(file));
+        let wanted = DEVICE_FILES.iter().filter(|file| {
+            depth == Depth::Everything || !["irq", "resource", "revision"].contains(file)
+        });
         wanted.for_each(|file| copy(&folder, &prefix, file, &mut part));
-        for (link, target) in DEVICE_LINKS.iter().filter_map(|link| Some((link, folder.link(link)?))) {
+        for (link, target) in DEVICE_LINKS
+            .iter()
+            .filter_map(|link| Some((link, folder.link(link)?)))
+        {
             part.add_link(format!("{prefix}{link}"), target);
         }
         let code = |file: &str| {
             u32::from_str_radix(
-                str::from_utf8(part.file(&format!("{prefix}{file}"))?).ok()?.trim().strip_prefix("0x")?,
+                str::from_utf8(part.file(&format!("{prefix}{file}"))?)
+                    .ok()?
+                    .trim()
+                    .strip_prefix("0x")?,
                 16,
             )
             .ok()
@@ -131,7 +172,15 @@ impl System {
             ..Identity::default()
         };
         let is_virtual = part.entries.contains_key(&format!("{prefix}physfn"));
-        Some((Device { address, path, identity, is_virtual }, part))
+        Some((
+            Device {
+                address,
+                path,
+                identity,
+                is_virtual,
+            },
+            part,
+        ))
     }
 
     /// A whole config space can take 10 ms, so only what lies on a GPU's or a NIC's path is read whole.
@@ -142,10 +191,15 @@ impl System {
             (.., Depth::Everything) => config::HEADER_BYTES,
             _ => return None,
         };
-        let (folder, prefix, mut part) =
-            (self.root.child(&device.path)?, format!("{}/", device.path), Snapshot::default());
+        let (folder, prefix, mut part) = (
+            self.root.child(&device.path)?,
+            format!("{}/", device.path),
+            Snapshot::default(),
+        );
         if is_on_path {
-            ["power/runtime_status", "local_cpulist"].iter().for_each(|file| copy(&folder, &prefix, file, &mut part));
+            ["power/runtime_status", "local_cpulist"]
+                .iter()
+                .for_each(|file| copy(&folder, &prefix, file, &mut part));
             AER_FILES
                 .iter()
                 .filter(|_| depth == Depth::Everything)
@@ -155,13 +209,16 @@ impl System {
             return Some(part);
         }
         if let Some(mut bytes) = folder.read("config", config_bytes) {
-            if device.identity.is_network() || device.identity.is_from(crate::pci::vendor::MELLANOX) {
+            if device.identity.is_network() || device.identity.is_from(crate::pci::vendor::MELLANOX)
+            {
                 privacy::blank_serial_number(&mut bytes);
             }
             part.add(format!("{prefix}config"), bytes);
         }
         if is_on_path {
-            LINK_FILES.iter().for_each(|file| copy(&folder, &prefix, file, &mut part));
+            LINK_FILES
+                .iter()
+                .for_each(|file| copy(&folder, &prefix, file, &mut part));
             add_ports(&folder, &prefix, device.address, &mut part);
         }
         Some(part)
@@ -169,14 +226,27 @@ impl System {
 
     fn add_nodes(&self, snapshot: &mut Snapshot) {
         const NODES: &str = "sys/devices/system/node";
-        for name in self.root.names(NODES).iter().filter(|name| name.starts_with("node")) {
+        for name in self
+            .root
+            .names(NODES)
+            .iter()
+            .filter(|name| name.starts_with("node"))
+        {
             let path = |file: &str| format!("{NODES}/{name}/{file}");
-            ["cpulist", "distance"].iter().for_each(|file| copy(&self.root, "", &path(file), snapshot));
-            if let Some(total) = self.root.text(&path("meminfo")).as_deref().and_then(|text| text.lines().next()) {
+            ["cpulist", "distance"]
+                .iter()
+                .for_each(|file| copy(&self.root, "", &path(file), snapshot));
+            if let Some(total) = self
+                .root
+                .text(&path("meminfo"))
+                .as_deref()
+                .and_then(|text| text.lines().next())
+            {
                 snapshot.add(path("meminfo"), format!("{total}\n"));
             }
-            let cpus =
-                snapshot.file(&path("cpulist")).and_then(|list| str::from_utf8(list).ok()?.parse::<IdSet>().ok());
+            let cpus = snapshot
+                .file(&path("cpulist"))
+                .and_then(|list| str::from_utf8(list).ok()?.parse::<IdSet>().ok());
             if let Some(cpu) = cpus.and_then(|cpus| cpus.first().copied()) {
                 copy(
                     &self.root,
@@ -190,54 +260,83 @@ impl System {
 
     fn add_host(&self, snapshot: &mut Snapshot) {
         let root = &self.root;
-        let slots = root.names("sys/bus/pci/slots").into_iter().map(|name| format!("sys/bus/pci/slots/{name}/address"));
+        let slots = root
+            .names("sys/bus/pci/slots")
+            .into_iter()
+            .map(|name| format!("sys/bus/pci/slots/{name}/address"));
         let gpus = root
             .names(privacy::NVIDIA_GPUS)
             .into_iter()
             .map(|name| format!("{}/{name}/information", privacy::NVIDIA_GPUS));
-        let dmi = DMI_FILES.iter().map(|file| format!("sys/class/dmi/id/{file}"));
+        let dmi = DMI_FILES
+            .iter()
+            .map(|file| format!("sys/class/dmi/id/{file}"));
         let kernel = ["hostname", "osrelease"].map(|file| format!("proc/sys/kernel/{file}"));
-        slots.chain(gpus).chain(dmi).chain(kernel).for_each(|path| copy(root, "", &path, snapshot));
+        slots
+            .chain(gpus)
+            .chain(dmi)
+            .chain(kernel)
+            .for_each(|path| copy(root, "", &path, snapshot));
         if let Some(table) = root.read("sys/firmware/dmi/tables/DMI", 256 << 10) {
             snapshot.add_record(records::FIRMWARE, &smbios::read(&table));
         }
-        if let Some((version, is_open)) =
-            root.text("proc/driver/nvidia/version").as_deref().and_then(tree::nvidia_version)
+        if let Some((version, is_open)) = root
+            .text("proc/driver/nvidia/version")
+            .as_deref()
+            .and_then(tree::nvidia_version)
         {
             snapshot.add(
                 "proc/driver/nvidia/version",
-                format!("NVRM version: {}Kernel Module {version}\n", if is_open { "Open " } else { "" }),
+                format!(
+                    "NVRM version: {}Kernel Module {version}\n",
+                    if is_open { "Open " } else { "" }
+                ),
             );
         }
         // The first processor's entry is enough, and the kernel takes time over each.
-        if let Some(first) =
-            root.read("proc/cpuinfo", 3 << 10).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+        if let Some(first) = root
+            .read("proc/cpuinfo", 3 << 10)
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
         {
-            let is_guest = tree::field(&first, "flags").is_some_and(|flags| flags.contains("hypervisor"));
+            let is_guest =
+                tree::field(&first, "flags").is_some_and(|flags| flags.contains("hypervisor"));
             let model = tree::field(&first, "model name").unwrap_or_default();
             snapshot.add(
                 "proc/cpuinfo",
-                format!("model name\t: {model}\nflags\t\t: {}\n", if is_guest { "hypervisor" } else { "" }),
+                format!(
+                    "model name\t: {model}\nflags\t\t: {}\n",
+                    if is_guest { "hypervisor" } else { "" }
+                ),
             );
         }
     }
 
     fn add_settings(&self, snapshot: &mut Snapshot) {
         for group in self.root.names("sys/kernel/iommu_groups") {
-            copy(&self.root, "", &format!("sys/kernel/iommu_groups/{group}/type"), snapshot);
+            copy(
+                &self.root,
+                "",
+                &format!("sys/kernel/iommu_groups/{group}/type"),
+                snapshot,
+            );
         }
         if let Some(cmdline) = self.root.text("proc/cmdline") {
             snapshot.add("proc/cmdline", tree::relevant_parameters(&cmdline) + "\n");
         }
         if let Some(modules) = self.root.text("proc/modules") {
-            snapshot.add("proc/modules", words::joined(tree::relevant_modules(&modules), "\n") + "\n");
+            snapshot.add(
+                "proc/modules",
+                words::joined(tree::relevant_modules(&modules), "\n") + "\n",
+            );
         }
     }
 
     /// Each read of /dev/kmsg gives one record: `priority,sequence,microseconds,flags;message`.
     fn add_kernel_log(&self, snapshot: &mut Snapshot) {
         const LONGEST: usize = 16 << 20;
-        let Ok(mut device) = self.root.open_without_waiting("dev/kmsg") else { return };
+        let Ok(mut device) = self.root.open_without_waiting("dev/kmsg") else {
+            return;
+        };
         let (mut records, mut buffer) = (Vec::new(), [0; 8192]);
         while records.len() < LONGEST {
             match device.read(&mut buffer) {
@@ -248,12 +347,19 @@ impl System {
             }
         }
         let (mut log, mut tidier) = (String::new(), Tidier::default());
-        for (header, message) in String::from_utf8_lossy(&records).lines().filter_map(|record| record.split_once(';')) {
+        for (header, message) in String::from_utf8_lossy(&records)
+            .lines()
+            .filter_map(|record| record.split_once(';'))
+        {
             let mut fields = header.split(',').map(|field| field.parse::<u64>().ok());
             // Priorities from 8 up are programs', not the kernel's.
-            let time = fields.next().flatten().filter(|&priority| priority < 8).and_then(|_| fields.nth(1)?);
-            if let Some((time, kept)) =
-                time.and_then(|time| Some((time, kernel_log::worth_keeping(&tidier.line(message, 0))?)))
+            let time = fields
+                .next()
+                .flatten()
+                .filter(|&priority| priority < 8)
+                .and_then(|_| fields.nth(1)?);
+            if let Some((time, kept)) = time
+                .and_then(|time| Some((time, kernel_log::worth_keeping(&tidier.line(message, 0))?)))
             {
                 log += &format!("[{}.{:06}] {kept}\n", time / 1_000_000, time % 1_000_000);
             }
@@ -267,7 +373,9 @@ impl System {
 fn add_ports(device: &Folder, prefix: &str, address: Address, into: &mut Snapshot) {
     for class in ["net", "infiniband"] {
         for name in device.names(class) {
-            let Some(folder) = device.child(&format!("{class}/{name}")) else { continue };
+            let Some(folder) = device.child(&format!("{class}/{name}")) else {
+                continue;
+            };
             let prefix = format!("{prefix}{class}/{}/", NicPort::public_name(&name, address));
             let ports = folder
                 .names("ports")

@@ -31,14 +31,24 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     let output = Output::new(Some(&arguments.output), arguments.force)?;
-    ensure!(!output.is_terminal(), "a capture is binary: redirect standard output, or name a file");
-    let snapshot = arguments
-        .live
-        .snapshot(Survey { processes: arguments.jobs, ..arguments.probing.survey() }, arguments.anonymize)?;
+    ensure!(
+        !output.is_terminal(),
+        "a capture is binary: redirect standard output, or name a file"
+    );
+    let snapshot = arguments.live.snapshot(
+        Survey {
+            processes: arguments.jobs,
+            ..arguments.probing.survey()
+        },
+        arguments.anonymize,
+    )?;
     let bytes = archive::encode(&snapshot)?;
     output.write(&bytes)?;
     if arguments.output.as_os_str() != "-" {
-        let summary = render::doctor::summary(&rules::diagnose(&topology_of(&snapshot)?, &rules::Options::default()));
+        let summary = render::doctor::summary(&rules::diagnose(
+            &topology_of(&snapshot)?,
+            &rules::Options::default(),
+        ));
         output::tell(&format!(
             "Wrote {} ({}). {summary}",
             Text::new(&arguments.output.to_string_lossy()),

@@ -31,12 +31,17 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         None => {
             let probes = (!arguments.no_probe && old.measured_gpus() > 0).then(Default::default);
             rules::diagnose(
-                &arguments.live.machine(Survey { probes, ..Survey::default() })?,
+                &arguments.live.machine(Survey {
+                    probes,
+                    ..Survey::default()
+                })?,
                 &rules::Options::default(),
             )
         }
     };
     let diff = Diff::new(&old, &new);
-    arguments.output.print(&diff, || render::diff::text(&diff))?;
+    arguments
+        .output
+        .print(&diff, || render::diff::text(&diff))?;
     Ok(diff.is_worse().into())
 }

@@ -68,25 +68,57 @@ pub struct Examination {
 
 impl Examination {
     fn policy(&self) -> Result<Policy> {
-        let site = Some(Path::new(SITE_POLICY)).filter(|path| self.source.is_live() && path.exists());
-        let mut policy = self.policy.as_deref().or(site).map(Policy::read).transpose()?.unwrap_or_default();
+        let site =
+            Some(Path::new(SITE_POLICY)).filter(|path| self.source.is_live() && path.exists());
+        let mut policy = self
+            .policy
+            .as_deref()
+            .or(site)
+            .map(Policy::read)
+            .transpose()?
+            .unwrap_or_default();
         policy
             .gpus
-            .extend(self.expect_gpus.map(|count| ExpectedGpus { count: Some(count), ..ExpectedGpus::default() }));
+            .extend(self.expect_gpus.map(|count| ExpectedGpus {
+                count: Some(count),
+                ..ExpectedGpus::default()
+            }));
         policy
             .nics
-            .extend(self.expect_nics.map(|count| ExpectedNics { count: Some(count), ..ExpectedNics::default() }));
+            .extend(self.expect_nics.map(|count| ExpectedNics {
+                count: Some(count),
+                ..ExpectedNics::default()
+            }));
         Ok(policy)
     }
 
-    pub fn run(&self, anonymous: bool, adjust: impl FnOnce(&mut Survey)) -> Result<(Topology, Diagnosis)> {
-        let mut options = Options { policy: self.policy()?, jobs: self.jobs, chosen: None };
-        let mut survey = Survey { processes: self.jobs, ..self.probing.survey() };
+    pub fn run(
+        &self,
+        anonymous: bool,
+        adjust: impl FnOnce(&mut Survey),
+    ) -> Result<(Topology, Diagnosis)> {
+        let mut options = Options {
+            policy: self.policy()?,
+            jobs: self.jobs,
+            chosen: None,
+        };
+        let mut survey = Survey {
+            processes: self.jobs,
+            ..self.probing.survey()
+        };
         if let Some(wishes) = &mut survey.probes {
             let highest = |floor: fn(&ExpectedGpus) -> Option<f64>| {
-                options.policy.gpus.iter().filter_map(floor).fold(0.0, f64::max)
+                options
+                    .policy
+                    .gpus
+                    .iter()
+                    .filter_map(floor)
+                    .fold(0.0, f64::max)
             };
-            wishes.floors_gb_s = [highest(|gpus| gpus.min_h2d_gb_s), highest(|gpus| gpus.min_d2h_gb_s)];
+            wishes.floors_gb_s = [
+                highest(|gpus| gpus.min_h2d_gb_s),
+                highest(|gpus| gpus.min_d2h_gb_s),
+            ];
         }
         adjust(&mut survey);
         let machine = self.source.machine(survey, anonymous)?;
@@ -102,21 +134,34 @@ pub fn health_unknown(why: &str) -> u8 {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let Arguments { format, output, force, health, examination } = arguments;
+    let Arguments {
+        format,
+        output,
+        force,
+        health,
+        examination,
+    } = arguments;
     let is_textfile = format == Format::Prometheus
-        && output.as_ref().is_some_and(|path| path.extension().is_some_and(|end| end == "prom"));
+        && output
+            .as_ref()
+            .is_some_and(|path| path.extension().is_some_and(|end| end == "prom"));
     let output = Output::new(output.as_deref(), force || is_textfile)?;
     let (done, waiting) = std::sync::mpsc::channel::<()>();
     if health {
         std::thread::spawn(move || {
-            if waiting.recv_timeout(HEALTH_DEADLINE) == Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
+            if waiting.recv_timeout(HEALTH_DEADLINE)
+                == Err(std::sync::mpsc::RecvTimeoutError::Timeout)
+            {
                 std::process::exit(health_unknown("the check did not finish in 5 s").into());
             }
         });
     }
     let (machine, diagnosis) = examination.run(false, |survey| {
         if health {
-            *survey = Survey { hurry: Some(HEALTH_DRIVER_DEADLINE), ..Survey::default() };
+            *survey = Survey {
+                hurry: Some(HEALTH_DRIVER_DEADLINE),
+                ..Survey::default()
+            };
         }
     })?;
     drop(done);
@@ -126,6 +171,14 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         Format::Json => render::json(&diagnosis),
         Format::Prometheus => render::prometheus::text(&diagnosis, jiff::Timestamp::now()),
     })?;
-    let is_drained = diagnosis.findings.iter().any(|finding| finding.is_proven_hardware_error());
-    Ok(if health && !is_drained { Verdict::Pass } else { diagnosis.verdict }.exit_code())
+    let is_drained = diagnosis
+        .findings
+        .iter()
+        .any(|finding| finding.is_proven_hardware_error());
+    Ok(if health && !is_drained {
+        Verdict::Pass
+    } else {
+        diagnosis.verdict
+    }
+    .exit_code())
 }

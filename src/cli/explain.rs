@@ -13,12 +13,20 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     let find = |name: String| {
-        rules::named(&name).with_context(|| format!("there is no rule {name}; `gputopo explain` lists them"))
+        rules::named(&name)
+            .with_context(|| format!("there is no rule {name}; `gputopo explain` lists them"))
     };
-    output::print(match (arguments.rule.map(find).transpose()?, arguments.output.format) {
-        (Some(rule), Format::Text) => render::explain::text(rule),
-        (None, Format::Text) => render::explain::list(),
-        (rule, Format::Json) => render::explain::json(&rule.map_or(rules::RULES.iter().collect(), |rule| vec![rule])),
-    })?;
+    output::print(
+        match (
+            arguments.rule.map(find).transpose()?,
+            arguments.output.format,
+        ) {
+            (Some(rule), Format::Text) => render::explain::text(rule),
+            (None, Format::Text) => render::explain::list(),
+            (rule, Format::Json) => render::explain::json(
+                &rule.map_or(rules::RULES.iter().collect(), |rule| vec![rule]),
+            ),
+        },
+    )?;
     Ok(0)
 }

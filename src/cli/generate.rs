@@ -32,14 +32,20 @@ fn man_page(command: clap::Command, page: &mut Vec<u8>) -> Result<()> {
     let mut text = String::from_utf8(std::mem::take(page))?.replace(".SH EXTRA", ".SH DESCRIPTION");
     for subcommand in command.get_subcommands() {
         let (man, mut section) = (
-            clap_mangen::Man::new(subcommand.clone().bin_name(format!("gputopo {}", subcommand.get_name()))),
+            clap_mangen::Man::new(
+                subcommand
+                    .clone()
+                    .bin_name(format!("gputopo {}", subcommand.get_name())),
+            ),
             Vec::new(),
         );
         man.render_description_section(&mut section)?;
         man.render_synopsis_section(&mut section)?;
         man.render_options_section(&mut section)?;
         let heading = format!(".SH \"GPUTOPO {}\"", subcommand.get_name().to_uppercase());
-        text += &String::from_utf8(section)?.replace(".SH ", ".SS ").replace(".SS DESCRIPTION", &heading);
+        text += &String::from_utf8(section)?
+            .replace(".SH ", ".SS ")
+            .replace(".SS DESCRIPTION", &heading);
     }
     *page = text.into();
     Ok(())
@@ -53,7 +59,9 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         Document::Zsh => clap_complete::generate(Shell::Zsh, &mut command, "gputopo", &mut bytes),
         Document::Fish => clap_complete::generate(Shell::Fish, &mut command, "gputopo", &mut bytes),
         Document::Schema => {
-            let generator = schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
+            let generator = schemars::generate::SchemaSettings::draft2020_12()
+                .for_serialize()
+                .into_generator();
             bytes = render::json(&generator.into_root_schema_for::<Diagnosis>()).into();
         }
         Document::Rules => bytes = render::explain::markdown().into(),

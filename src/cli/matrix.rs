@@ -18,7 +18,11 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     let machine = arguments.source.machine(Survey::default(), false)?;
-    gputopo::base::limits::within(machine.endpoints.len(), gputopo::base::limits::GPUS, "devices in a matrix")?;
+    gputopo::base::limits::within(
+        machine.endpoints.len(),
+        gputopo::base::limits::GPUS,
+        "devices in a matrix",
+    )?;
     let matrix = Matrix::new(&machine, arguments.bandwidth);
     arguments.output.print(&matrix, || matrix.text())?;
     Ok(0)

@@ -101,7 +101,12 @@ fn dispatch(command: Command) -> Result<u8> {
 
 pub fn run() -> u8 {
     let words: Vec<_> = std::env::args_os().collect();
-    let has = |word: &str| words.iter().take_while(|&given| given != "--").any(|given| given == word);
+    let has = |word: &str| {
+        words
+            .iter()
+            .take_while(|&given| given != "--")
+            .any(|given| given == word)
+    };
     if words.get(1).is_some_and(|word| word == worker::COMMAND) {
         worker::serve(has(worker::WITH_CUDA));
     }

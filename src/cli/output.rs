@@ -25,8 +25,17 @@ pub struct Formatted {
 }
 
 impl Formatted {
-    pub fn print(&self, result: &impl serde::Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        print(if self.format == Format::Json { gputopo::render::json(result) } else { text() }).map(drop)
+    pub fn print(
+        &self,
+        result: &impl serde::Serialize,
+        text: impl FnOnce() -> String,
+    ) -> Result<()> {
+        print(if self.format == Format::Json {
+            gputopo::render::json(result)
+        } else {
+            text()
+        })
+        .map(drop)
     }
 }
 
@@ -40,7 +49,10 @@ pub fn choose_colour(choice: ColorChoice) {
 /// Returns whether anyone is still reading. A closed pipe is no error.
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<bool> {
     let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
+    match stdout
+        .write_all(bytes.as_ref())
+        .and_then(|()| stdout.flush())
+    {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
         other => other.map(|()| true).context("standard output"),
     }
@@ -55,8 +67,10 @@ pub struct Output(Option<Destination>);
 
 impl Output {
     pub fn new(path: Option<&Path>, overwrite: bool) -> Result<Self> {
-        let destination =
-            path.filter(|&path| path != Path::new("-")).map(|path| Destination::new(path, overwrite)).transpose()?;
+        let destination = path
+            .filter(|&path| path != Path::new("-"))
+            .map(|path| Destination::new(path, overwrite))
+            .transpose()?;
         if destination.is_some() {
             colored::control::set_override(false);
         }
@@ -68,7 +82,10 @@ impl Output {
     }
 
     pub fn write(&self, bytes: impl AsRef<[u8]>) -> Result<()> {
-        self.0.as_ref().map_or_else(|| print(&bytes).map(drop), |file| file.write(bytes.as_ref()))
+        self.0.as_ref().map_or_else(
+            || print(&bytes).map(drop),
+            |file| file.write(bytes.as_ref()),
+        )
     }
 }
 
@@ -88,6 +105,9 @@ pub fn with_progress<T>(work: impl FnOnce(gputopo::probe::Progress) -> T) -> T {
             spinner.get_or_init(start).set_message(message.to_owned());
         }
     });
-    spinner.get().into_iter().for_each(ProgressBar::finish_and_clear);
+    spinner
+        .get()
+        .into_iter()
+        .for_each(ProgressBar::finish_and_clear);
     result
 }

@@ -22,10 +22,15 @@ pub struct Arguments {
 
 fn vertex(machine: &Topology, selector: &Selector) -> Result<Vertex> {
     let Selector::Node(id) = *selector else {
-        return Ok(Vertex::Endpoint(machine.find(&machine.endpoints, selector)?.id));
+        return Ok(Vertex::Endpoint(
+            machine.find(&machine.endpoints, selector)?.id,
+        ));
     };
     let nodes = &machine.numa.host_nodes;
-    ensure!(!nodes.is_empty(), "there is no {selector}: the evidence has no NUMA nodes");
+    ensure!(
+        !nodes.is_empty(),
+        "there is no {selector}: the evidence has no NUMA nodes"
+    );
     ensure!(
         machine.numa.node(id).is_some(),
         "there is no {selector}; the machine has {}",
@@ -36,8 +41,16 @@ fn vertex(machine: &Topology, selector: &Selector) -> Result<Vertex> {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     let machine = arguments.source.machine(Survey::default(), false)?;
-    let (from, to) = (vertex(&machine, &arguments.from)?, vertex(&machine, &arguments.to)?);
-    ensure!(from != to, "{} and {} are the same", arguments.from, arguments.to);
+    let (from, to) = (
+        vertex(&machine, &arguments.from)?,
+        vertex(&machine, &arguments.to)?,
+    );
+    ensure!(
+        from != to,
+        "{} and {} are the same",
+        arguments.from,
+        arguments.to
+    );
     let path = Path::new(&machine, from, to);
     arguments.output.print(&path, || path.text(&machine))?;
     Ok(0)

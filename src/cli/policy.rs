@@ -27,11 +27,21 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     let output = Output::new(arguments.output.as_deref(), arguments.force)?;
-    let machine = arguments.source.machine(arguments.probing.survey(), false)?;
-    ensure!(!machine.gpus().is_empty(), "no GPU was found, so there is nothing to expect");
+    let machine = arguments
+        .source
+        .machine(arguments.probing.survey(), false)?;
+    ensure!(
+        !machine.gpus().is_empty(),
+        "no GPU was found, so there is nothing to expect"
+    );
     if rules::diagnose(&machine, &rules::Options::default()).count(Severity::Error) > 0 {
-        output::tell("gputopo: this machine fails `gputopo doctor`, and the policy describes it with its faults");
+        output::tell(
+            "gputopo: this machine fails `gputopo doctor`, and the policy describes it with its faults",
+        );
     }
-    output.write(format!("{HEADER}{}{FOOTER}", toml::to_string(&Policy::describing(&machine))?))?;
+    output.write(format!(
+        "{HEADER}{}{FOOTER}",
+        toml::to_string(&Policy::describing(&machine))?
+    ))?;
     Ok(0)
 }

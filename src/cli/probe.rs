@@ -50,24 +50,63 @@ pub struct Arguments {
 
 /// A UUID has dashes of its own.
 fn pair(text: &str) -> Result<(Selector, Selector), String> {
-    let at = text.rfind("-GPU-").or_else(|| if text.starts_with("GPU-") { text.rfind('-') } else { text.find('-') });
+    let at = text.rfind("-GPU-").or_else(|| {
+        if text.starts_with("GPU-") {
+            text.rfind('-')
+        } else {
+            text.find('-')
+        }
+    });
     let at = at.ok_or("expected two GPUs, such as 0-1")?;
     let (Ok(from), Ok(to)) = (text[..at].parse(), text[at + 1..].parse());
     Ok((from, to))
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let Arguments { gpus, nodes, mut sizes, sweep, latency, pairs, all_pairs, duration, include_busy, output, live } =
-        arguments;
-    sizes.extend((6..=13).map(|power| 1 << (2 * power)).filter(|_| sweep).chain(latency.then_some(LATENCY_BYTES)));
+    let Arguments {
+        gpus,
+        nodes,
+        mut sizes,
+        sweep,
+        latency,
+        pairs,
+        all_pairs,
+        duration,
+        include_busy,
+        output,
+        live,
+    } = arguments;
+    sizes.extend(
+        (6..=13)
+            .map(|power| 1 << (2 * power))
+            .filter(|_| sweep)
+            .chain(latency.then_some(LATENCY_BYTES)),
+    );
     sizes.sort_unstable();
     sizes.dedup();
-    let pairs = if all_pairs { Pairs::All } else { Pairs::These(pairs) };
-    let wishes = Wishes { include_busy, sizes, nodes, pairs, duration, ..Wishes::default() };
-    let machine = live.machine(Survey { probes: Some(wishes), gpus, ..Survey::default() })?;
+    let pairs = if all_pairs {
+        Pairs::All
+    } else {
+        Pairs::These(pairs)
+    };
+    let wishes = Wishes {
+        include_busy,
+        sizes,
+        nodes,
+        pairs,
+        duration,
+        ..Wishes::default()
+    };
+    let machine = live.machine(Survey {
+        probes: Some(wishes),
+        gpus,
+        ..Survey::default()
+    })?;
 
     let mut result = rules::diagnose(&machine, &rules::Options::default());
-    result.findings.retain(|finding| ["gpu-unusable", "copy-corrupt"].contains(&&*finding.rule));
+    result
+        .findings
+        .retain(|finding| ["gpu-unusable", "copy-corrupt"].contains(&&*finding.rule));
     result.unchecked = rules::skipped_probes(&machine, |_| true);
     let json = serde_json::json!({ "schema": result.schema, "gpus": result.gpus, "findings": result.findings, "unchecked": result.unchecked });
     output.print(&json, || render::probe::text(&result))?;

@@ -46,34 +46,58 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let (path, is_stdout) = (&arguments.output, arguments.output.as_os_str() == "-");
     let format = match (
         arguments.format,
-        path.extension().map(|end| end.to_ascii_lowercase()).as_ref().and_then(|end| end.to_str()),
+        path.extension()
+            .map(|end| end.to_ascii_lowercase())
+            .as_ref()
+            .and_then(|end| end.to_str()),
     ) {
         (Some(format), _) => format,
         (_, Some("html" | "htm")) => Format::Html,
         (_, Some("md" | "markdown")) => Format::Md,
         _ if is_stdout => Format::Md,
-        _ => bail!("{}: end the name in .html or .md, or give --format", path.display()),
+        _ => bail!(
+            "{}: end the name in .html or .md, or give --format",
+            path.display()
+        ),
     };
     let output = Output::new(Some(path), arguments.force)?;
-    let read =
-        |path: PathBuf| anyhow::Ok(Topology::new(Inputs::read(&[path], arguments.anonymize)?.into_evidence(None)?));
+    let read = |path: PathBuf| {
+        anyhow::Ok(Topology::new(
+            Inputs::read(&[path], arguments.anonymize)?.into_evidence(None)?,
+        ))
+    };
     let baseline = arguments
         .baseline
         .map(read)
         .transpose()?
         .map(|good| (rules::diagnose(&good, &rules::Options::default()), good));
     let (machine, diagnosis) = arguments.examination.run(arguments.anonymize, |survey| {
-        survey.probes.iter_mut().for_each(|wishes| wishes.duration = Some(MEASURING_TIME));
+        survey
+            .probes
+            .iter_mut()
+            .for_each(|wishes| wishes.duration = Some(MEASURING_TIME));
     })?;
 
-    let baseline = baseline.as_ref().map(|(diagnosis, machine)| Subject { machine, diagnosis });
-    let report = Report::new(Subject { machine: &machine, diagnosis: &diagnosis }, baseline);
+    let baseline = baseline
+        .as_ref()
+        .map(|(diagnosis, machine)| Subject { machine, diagnosis });
+    let report = Report::new(
+        Subject {
+            machine: &machine,
+            diagnosis: &diagnosis,
+        },
+        baseline,
+    );
     output.write(match format {
         Format::Html => html::page(&report),
         Format::Md => markdown::page(&report),
     })?;
     if !is_stdout {
-        output::tell(&format!("Wrote {}. {}", Text::new(&path.to_string_lossy()), render::doctor::summary(&diagnosis)));
+        output::tell(&format!(
+            "Wrote {}. {}",
+            Text::new(&path.to_string_lossy()),
+            render::doctor::summary(&diagnosis)
+        ));
     }
     Ok(0)
 }

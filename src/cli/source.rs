@@ -60,7 +60,11 @@ pub struct Source {
 
 impl Probing {
     pub fn survey(&self) -> Survey {
-        let pairs = if self.deep { probe::plan::Pairs::All } else { probe::plan::Pairs::None };
+        let pairs = if self.deep {
+            probe::plan::Pairs::All
+        } else {
+            probe::plan::Pairs::None
+        };
         let wishes = Wishes {
             include_busy: self.include_busy,
             soak: self.deep.then_some(self.soak),
@@ -77,8 +81,13 @@ impl Probing {
 
     /// Which GPUs the rules judge.
     pub fn choose(&self, machine: &Topology, options: &mut Options) -> Result<()> {
-        let chosen = self.gpus.iter().map(|selector| Ok(machine.find(machine.gpus(), selector)?.id));
-        options.chosen = (!self.gpus.is_empty()).then(|| chosen.collect::<Result<_>>()).transpose()?;
+        let chosen = self
+            .gpus
+            .iter()
+            .map(|selector| Ok(machine.find(machine.gpus(), selector)?.id));
+        options.chosen = (!self.gpus.is_empty())
+            .then(|| chosen.collect::<Result<_>>())
+            .transpose()?;
         Ok(())
     }
 }
@@ -94,7 +103,8 @@ impl Live {
 
     pub fn snapshot(&self, survey: Survey, anonymous: bool) -> Result<Snapshot> {
         let (system, deadline) = (self.system()?, survey.hurry.unwrap_or(self.timeout));
-        let mut snapshot = output::with_progress(|progress| probe::survey(&system, &survey, deadline, progress))?;
+        let mut snapshot =
+            output::with_progress(|progress| probe::survey(&system, &survey, deadline, progress))?;
         if anonymous {
             privacy::anonymize(&mut snapshot);
         }
@@ -124,7 +134,9 @@ impl Source {
             survey.probes.is_none_or(|wishes| wishes.soak.is_none()),
             "--deep probes this machine, and takes no input"
         );
-        Ok(Topology::new(Inputs::read(&self.inputs, anonymous)?.into_evidence(self.host.as_deref())?))
+        Ok(Topology::new(
+            Inputs::read(&self.inputs, anonymous)?.into_evidence(self.host.as_deref())?,
+        ))
     }
 }
 
@@ -133,11 +145,18 @@ pub fn diagnosis_at(path: &Path) -> Result<Diagnosis> {
     let mut inputs = Inputs::read(&[path.to_owned()], false)?;
     let read = || match inputs.saved_diagnosis.take() {
         Some(json) => {
-            let diagnosis: Diagnosis = serde_json::from_str(&json).context("doctor's JSON is damaged or cut short")?;
-            ensure!(diagnosis.schema <= SCHEMA, "doctor's JSON is from a newer gputopo");
+            let diagnosis: Diagnosis =
+                serde_json::from_str(&json).context("doctor's JSON is damaged or cut short")?;
+            ensure!(
+                diagnosis.schema <= SCHEMA,
+                "doctor's JSON is from a newer gputopo"
+            );
             Ok(diagnosis)
         }
-        None => Ok(rules::diagnose(&Topology::new(inputs.into_evidence(None)?), &Options::default())),
+        None => Ok(rules::diagnose(
+            &Topology::new(inputs.into_evidence(None)?),
+            &Options::default(),
+        )),
     };
     read().with_context(|| path.display().to_string())
 }

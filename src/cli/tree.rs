@@ -25,7 +25,11 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { format, source }: Arguments) -> Result<u8> {
-    let machine = if source.is_live() { source.live.layout() } else { source.machine(Survey::default(), false) }?;
+    let machine = if source.is_live() {
+        source.live.layout()
+    } else {
+        source.machine(Survey::default(), false)
+    }?;
     output::print(match format {
         Format::Text => Tree::new(&machine).text(&machine, true),
         Format::Json => render::json(&Tree::new(&machine)),

@@ -27,27 +27,53 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     let (system, layout) = (arguments.live.system()?, arguments.live.layout()?);
-    ensure!(!layout.hops.is_empty(), "there is no GPU or fast NIC to watch");
+    ensure!(
+        !layout.hops.is_empty(),
+        "there is no GPU or fast NIC to watch"
+    );
     // NVML would wake a laptop's GPU, and keep it awake.
     let may_sleep = layout.is_laptop
-        || layout
+        || layout.gpus().iter().any(|gpu| {
+            layout
+                .function(gpu.address)
+                .is_some_and(|function| function.asleep == Some(true))
+        });
+    let machine = if may_sleep {
+        layout
+    } else {
+        arguments.live.machine(Survey::default())?
+    };
+    let has_driver = machine.gpus().iter().any(|gpu| gpu.record.answering);
+    let supervisor = has_driver
+        .then(|| Supervisor::start(false, arguments.live.timeout(), false))
+        .transpose()?;
+
+    output::tell(&format!(
+        "Watching {} every {:?}.",
+        words::counted(machine.hops.len(), "link"),
+        arguments.interval
+    ));
+    let blind = labels(
+        machine
             .gpus()
             .iter()
-            .any(|gpu| layout.function(gpu.address).is_some_and(|function| function.asleep == Some(true)));
-    let machine = if may_sleep { layout } else { arguments.live.machine(Survey::default())? };
-    let has_driver = machine.gpus().iter().any(|gpu| gpu.record.answering);
-    let supervisor = has_driver.then(|| Supervisor::start(false, arguments.live.timeout(), false)).transpose()?;
-
-    output::tell(&format!("Watching {} every {:?}.", words::counted(machine.hops.len(), "link"), arguments.interval));
-    let blind = labels(machine.gpus().iter().filter(|gpu| gpu.is_nvidia && !gpu.record.answering));
+            .filter(|gpu| gpu.is_nvidia && !gpu.record.answering),
+    );
     if !blind.is_empty() {
         output::tell(&format!(
             "The load on {blind} is not known here, so changes of their own links are not reported."
         ));
     }
     let (mut watcher, start) = (Watcher::new(&system, &machine, supervisor), Instant::now());
-    let line = if arguments.output.format == Format::Json { render::watch::json_line } else { render::watch::text };
-    while arguments.duration.is_none_or(|duration| start.elapsed() < duration) {
+    let line = if arguments.output.format == Format::Json {
+        render::watch::json_line
+    } else {
+        render::watch::text
+    };
+    while arguments
+        .duration
+        .is_none_or(|duration| start.elapsed() < duration)
+    {
         for event in watcher.poll() {
             if !output::print(line(&event, jiff::Timestamp::now()))? {
                 return Ok(0);

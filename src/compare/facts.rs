@@ -56,11 +56,20 @@ impl Value {
     /// `None` if the two are the same, or within noise.
     pub fn worsens_to(&self, other: &Self) -> Option<bool> {
         match (self, other) {
-            (Self::Text(old, old_rank), Self::Text(new, new_rank)) => (old != new).then_some(new_rank < old_rank),
-            (Self::Model { ids: Some(old), .. }, Self::Model { ids: Some(new), .. }) => (old != new).then_some(false),
-            (Self::Model { name: Some(old), .. }, Self::Model { name: Some(new), .. }) => {
-                (!models::could_be_same(old, new)).then_some(false)
+            (Self::Text(old, old_rank), Self::Text(new, new_rank)) => {
+                (old != new).then_some(new_rank < old_rank)
             }
+            (Self::Model { ids: Some(old), .. }, Self::Model { ids: Some(new), .. }) => {
+                (old != new).then_some(false)
+            }
+            (
+                Self::Model {
+                    name: Some(old), ..
+                },
+                Self::Model {
+                    name: Some(new), ..
+                },
+            ) => (!models::could_be_same(old, new)).then_some(false),
             (&Self::Rate(kind, old), &Self::Rate(_, new)) => {
                 // Repeated pinned figures agree within 2%. On-device ones depend on the clock and on the size.
                 let noise = if kind == CopyKind::D2d { 0.8 } else { 0.9 };
@@ -75,7 +84,11 @@ impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Text(text, _) => text.fmt(f),
-            Self::Model { ids, name } => name.as_deref().or(ids.as_deref()).unwrap_or("present").fmt(f),
+            Self::Model { ids, name } => name
+                .as_deref()
+                .or(ids.as_deref())
+                .unwrap_or("present")
+                .fmt(f),
             Self::Rate(_, gb_s) => write!(f, "{gb_s:.1} GB/s"),
         }
     }
@@ -107,82 +120,169 @@ pub struct Facts {
 }
 
 fn device_name(device: &Device) -> String {
-    let address = device.address.map(|address| format!(" ({address})")).unwrap_or_default();
+    let address = device
+        .address
+        .map(|address| format!(" ({address})"))
+        .unwrap_or_default();
     format!("{} {}{address}", device.role.noun(), device.index)
 }
 
 fn setting(name: &Text, value: &Text) -> (Aspect, Option<Value>) {
     let rank = match &**name {
-        Device::NVLINKS | Device::PORT_RATE | Device::PAYLOAD | Machine::DIMMS => value.parse().ok(),
+        Device::NVLINKS | Device::PORT_RATE | Device::PAYLOAD | Machine::DIMMS => {
+            value.parse().ok()
+        }
         Device::IOMMU => Some(f64::from(!value.starts_with("DMA"))),
         Device::STATE => Some(f64::from(&**value != Device::LOST)),
         _ => None,
     };
-    (Aspect::Setting(name.clone()), Some(Value::Text(value.clone(), rank)))
+    (
+        Aspect::Setting(name.clone()),
+        Some(Value::Text(value.clone(), rank)),
+    )
 }
 
 fn link_values(link: &LinkSummary) -> [(Aspect, Option<Value>); 4] {
-    let ranked = |prefix: &str, number: u8| Value::Text(format!("{prefix}{number}").into(), Some(number.into()));
+    let ranked = |prefix: &str, number: u8| {
+        Value::Text(format!("{prefix}{number}").into(), Some(number.into()))
+    };
     let best = link
         .port_supports
         .zip(link.device_supports)
         .filter(|_| link.working.is_some())
         .map(|(port, device)| port.common(device));
     [
-        (Aspect::Width, link.working.map(|working| ranked("x", working.width))),
-        (Aspect::Speed, link.working.filter(|_| !link.idle).map(|working| ranked("Gen", working.generation))),
-        (Aspect::TopSpeed, best.map(|best| ranked("Gen", best.generation))),
+        (
+            Aspect::Width,
+            link.working.map(|working| ranked("x", working.width)),
+        ),
+        (
+            Aspect::Speed,
+            link.working
+                .filter(|_| !link.idle)
+                .map(|working| ranked("Gen", working.generation)),
+        ),
+        (
+            Aspect::TopSpeed,
+            best.map(|best| ranked("Gen", best.generation)),
+        ),
         (
             Aspect::Acs,
-            link.acs_redirect.map(|on| Value::Text(if on { "on" } else { "off" }.into(), Some(f64::from(!on)))),
+            link.acs_redirect
+                .map(|on| Value::Text(if on { "on" } else { "off" }.into(), Some(f64::from(!on)))),
         ),
     ]
 }
 
 impl Facts {
     pub fn of(machine: &Machine, with_serials: bool) -> Self {
-        let has_drivers_list =
-            machine.devices.iter().any(|device| device.settings.contains_key(&Text::new(Device::STATE)));
-        let mut facts = Self { complete: machine.complete, has_drivers_list, ..Self::default() };
-        facts.add("".into(), Subject::default(), machine.settings.iter().map(|(name, value)| setting(name, value)));
+        let has_drivers_list = machine
+            .devices
+            .iter()
+            .any(|device| device.settings.contains_key(&Text::new(Device::STATE)));
+        let mut facts = Self {
+            complete: machine.complete,
+            has_drivers_list,
+            ..Self::default()
+        };
+        facts.add(
+            "".into(),
+            Subject::default(),
+            machine
+                .settings
+                .iter()
+                .map(|(name, value)| setting(name, value)),
+        );
 
-        let places: Vec<Place> = machine.links.iter().map(|link| Place::from(&*link.place)).collect();
-        let owners: BTreeMap<usize, &Device> =
-            machine.devices.iter().rev().filter_map(|device| Some((*device.path.first()?, device))).collect();
+        let places: Vec<Place> = machine
+            .links
+            .iter()
+            .map(|link| Place::from(&*link.place))
+            .collect();
+        let owners: BTreeMap<usize, &Device> = machine
+            .devices
+            .iter()
+            .rev()
+            .filter_map(|device| Some((*device.path.first()?, device)))
+            .collect();
         for (at, link) in machine.links.iter().enumerate() {
             let name = owners.get(&at).map_or_else(
                 || format!("the uplink of switch {}", link.device),
                 |&owner| format!("the link of {}", device_name(owner)),
             );
-            let subject =
-                Subject { name, devices: link.port.into_iter().chain([link.device]).collect(), path: Vec::new() };
+            let subject = Subject {
+                name,
+                devices: link.port.into_iter().chain([link.device]).collect(),
+                path: Vec::new(),
+            };
             facts.add(places[at].clone(), subject, link_values(link));
         }
         for device in &machine.devices {
-            let path = device.path.iter().filter_map(|&link| places.get(link).cloned()).collect();
-            let subject = Subject { name: device_name(device), devices: device.address.into_iter().collect(), path };
+            let path = device
+                .path
+                .iter()
+                .filter_map(|&link| places.get(link).cloned())
+                .collect();
+            let subject = Subject {
+                name: device_name(device),
+                devices: device.address.into_iter().collect(),
+                path,
+            };
             let basics = [
                 (
                     Aspect::Model(device.role),
-                    Some(Value::Model { ids: device.ids.clone(), name: device.model.clone() }),
+                    Some(Value::Model {
+                        ids: device.ids.clone(),
+                        name: device.model.clone(),
+                    }),
                 ),
                 (
                     Aspect::Serial,
-                    device.serial.clone().filter(|_| with_serials).map(|serial| Value::Text(serial, None)),
+                    device
+                        .serial
+                        .clone()
+                        .filter(|_| with_serials)
+                        .map(|serial| Value::Text(serial, None)),
                 ),
-                (Aspect::Node, device.numa_node.map(|node| Value::Text(node.to_string().into(), None))),
+                (
+                    Aspect::Node,
+                    device
+                        .numa_node
+                        .map(|node| Value::Text(node.to_string().into(), None)),
+                ),
             ];
-            let settings = device.settings.iter().map(|(name, value)| setting(name, value));
-            let rates = device.rates.iter().map(|(&kind, &gb_s)| (Aspect::Rate(kind), Some(Value::Rate(kind, gb_s))));
-            facts.add(Place::from(&*device.place), subject, basics.into_iter().chain(settings).chain(rates));
+            let settings = device
+                .settings
+                .iter()
+                .map(|(name, value)| setting(name, value));
+            let rates = device
+                .rates
+                .iter()
+                .map(|(&kind, &gb_s)| (Aspect::Rate(kind), Some(Value::Rate(kind, gb_s))));
+            facts.add(
+                Place::from(&*device.place),
+                subject,
+                basics.into_iter().chain(settings).chain(rates),
+            );
         }
         facts
     }
 
-    fn add(&mut self, place: Place, subject: Subject, values: impl IntoIterator<Item = (Aspect, Option<Value>)>) {
+    fn add(
+        &mut self,
+        place: Place,
+        subject: Subject,
+        values: impl IntoIterator<Item = (Aspect, Option<Value>)>,
+    ) {
         let subject = Arc::new(subject);
         let fact = |(aspect, value): (Aspect, Option<Value>)| {
-            Some(((place.clone(), aspect), Fact { subject: subject.clone(), value: value? }))
+            Some((
+                (place.clone(), aspect),
+                Fact {
+                    subject: subject.clone(),
+                    value: value?,
+                },
+            ))
         };
         self.items.extend(values.into_iter().filter_map(fact));
     }

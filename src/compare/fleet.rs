@@ -80,37 +80,71 @@ pub struct Fleet {
 
 impl Member {
     pub fn new(name: Text, diagnosis: Diagnosis) -> Self {
-        let counted = diagnosis.findings.into_iter().filter(|finding| finding.counts());
-        let faults =
-            counted.map(|at| Fault { rule: at.rule, severity: at.severity, devices: at.devices, message: at.message });
-        Self { name, verdict: diagnosis.verdict, faults: faults.collect(), machine: diagnosis.machine }
+        let counted = diagnosis
+            .findings
+            .into_iter()
+            .filter(|finding| finding.counts());
+        let faults = counted.map(|at| Fault {
+            rule: at.rule,
+            severity: at.severity,
+            devices: at.devices,
+            message: at.message,
+        });
+        Self {
+            name,
+            verdict: diagnosis.verdict,
+            faults: faults.collect(),
+            machine: diagnosis.machine,
+        }
     }
 
     /// The model that most of its GPUs are, by ID where that is known.
     fn gpu_model(&self) -> Option<(&Text, &Text)> {
-        let gpus = self.machine.devices.iter().filter(|device| device.role == Role::Gpu);
-        commonest(gpus.filter_map(|gpu| gpu.ids.as_ref().or(gpu.model.as_ref()).zip(gpu.model.as_ref())), |model| {
-            model.0
-        })
+        let gpus = self
+            .machine
+            .devices
+            .iter()
+            .filter(|device| device.role == Role::Gpu);
+        commonest(
+            gpus.filter_map(|gpu| {
+                gpu.ids
+                    .as_ref()
+                    .or(gpu.model.as_ref())
+                    .zip(gpu.model.as_ref())
+            }),
+            |model| model.0,
+        )
     }
 }
 
 fn commonest<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Option<T> {
-    grouped(items, key).into_iter().rev().max_by_key(Vec::len)?.into_iter().next()
+    grouped(items, key)
+        .into_iter()
+        .rev()
+        .max_by_key(Vec::len)?
+        .into_iter()
+        .next()
 }
 
 /// Groups by product and GPU model. A machine that lacks one of the two joins the largest group that has the other.
 fn like_hardware(members: Vec<Member>) -> Vec<Vec<Member>> {
     type Kind = (Option<Text>, Option<Text>);
-    let kind =
-        |member: &Member| -> Kind { (member.machine.product.clone(), member.gpu_model().map(|model| model.0.clone())) };
+    let kind = |member: &Member| -> Kind {
+        (
+            member.machine.product.clone(),
+            member.gpu_model().map(|model| model.0.clone()),
+        )
+    };
     let mut groups = grouped(members, kind);
     groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
     let mut merged: Vec<(Kind, Vec<Member>)> = Vec::new();
     for group in groups {
         let own = kind(&group[0]);
         let fits = |other: &Kind| {
-            let (same_product, same_model) = (own.0.is_some() && own.0 == other.0, own.1.is_some() && own.1 == other.1);
+            let (same_product, same_model) = (
+                own.0.is_some() && own.0 == other.0,
+                own.1.is_some() && own.1 == other.1,
+            );
             (same_product && own.1.is_none())
                 || (same_model && (own.0.is_none() || other.0.is_none()))
                 || (own == (None, None) && other.0.is_none())
@@ -132,8 +166,9 @@ struct Votes {
 
 impl Votes {
     fn cast(&mut self, fact: Fact, count: usize) {
-        let is_same =
-            |known: &Fact| matches!(fact.value, Value::Rate(..)) || known.value.worsens_to(&fact.value).is_none();
+        let is_same = |known: &Fact| {
+            matches!(fact.value, Value::Rate(..)) || known.value.worsens_to(&fact.value).is_none()
+        };
         match self.values.iter_mut().find(|(known, _)| is_same(known)) {
             Some((_, votes)) => *votes += count,
             None => self.values.push((fact, count)),
@@ -145,7 +180,10 @@ impl Votes {
         let is_beaten = |a: &(Fact, usize), b: &(Fact, usize)| {
             b.1 > a.1 || (b.1 == a.1 && b.0.value.worsens_to(&a.0.value) == Some(true))
         };
-        let (mut fact, _) = self.values.into_iter().reduce(|a, b| if is_beaten(&a, &b) { b } else { a })?;
+        let (mut fact, _) = self
+            .values
+            .into_iter()
+            .reduce(|a, b| if is_beaten(&a, &b) { b } else { a })?;
         if let Value::Rate(_, gb_s) = &mut fact.value {
             *gb_s = median(self.rates)?;
         }
@@ -170,22 +208,40 @@ fn consensus(group: &[Member]) -> Facts {
         for (key, theirs) in part {
             let ours = all.entry(key).or_default();
             ours.rates.extend(theirs.rates);
-            theirs.values.into_iter().for_each(|(fact, count)| ours.cast(fact, count));
+            theirs
+                .values
+                .into_iter()
+                .for_each(|(fact, count)| ours.cast(fact, count));
         }
         all
     };
-    let tally = group.par_iter().with_min_len(64).fold(Tally::new, count).reduce(Tally::new, merge);
-    let complete = group.iter().filter(|member| member.machine.complete).count();
+    let tally = group
+        .par_iter()
+        .with_min_len(64)
+        .fold(Tally::new, count)
+        .reduce(Tally::new, merge);
+    let complete = group
+        .iter()
+        .filter(|member| member.machine.complete)
+        .count();
     let is_usual = |key: &Key, votes: &Votes| match key.1 {
         Aspect::Model(role) => {
             2 * votes.values.iter().map(|value| value.1).sum::<usize>()
-                >= if role == Role::Gpu { group.len() } else { complete }
+                >= if role == Role::Gpu {
+                    group.len()
+                } else {
+                    complete
+                }
         }
         _ => true,
     };
-    let usual = tally.into_iter().filter(|(key, votes)| is_usual(key, votes));
+    let usual = tally
+        .into_iter()
+        .filter(|(key, votes)| is_usual(key, votes));
     Facts {
-        items: usual.filter_map(|(key, votes)| Some((key, votes.winner()?))).collect(),
+        items: usual
+            .filter_map(|(key, votes)| Some((key, votes.winner()?)))
+            .collect(),
         complete: complete > 0,
         has_drivers_list: true,
     }
@@ -194,47 +250,95 @@ fn consensus(group: &[Member]) -> Facts {
 /// A rate that a link explains is that link's difference, and one that is better than usual is nobody's problem.
 fn differences(usual: &Facts, member: &Member) -> Vec<Change> {
     let all = changes(usual, &Facts::of(&member.machine, false));
-    all.into_iter().filter(|change| change.explained.is_none_or(|explained| change.worse && !explained)).collect()
+    all.into_iter()
+        .filter(|change| {
+            change
+                .explained
+                .is_none_or(|explained| change.worse && !explained)
+        })
+        .collect()
 }
 
 impl Fleet {
     pub fn new(mut members: Vec<Member>, unreadable: Vec<Unreadable>) -> Self {
         members.sort_by(|a, b| a.name.cmp(&b.name));
-        let mut fleet = Self { unreadable, ..Self::default() };
-        like_hardware(members).into_iter().for_each(|group| fleet.add_group(group));
+        let mut fleet = Self {
+            unreadable,
+            ..Self::default()
+        };
+        like_hardware(members)
+            .into_iter()
+            .for_each(|group| fleet.add_group(group));
         fleet.hosts.sort_by(|a, b| a.name.cmp(&b.name));
-        fleet.causes.sort_by_key(|cause| std::cmp::Reverse(cause.severity));
+        fleet
+            .causes
+            .sort_by_key(|cause| std::cmp::Reverse(cause.severity));
         fleet
     }
 
     fn add_group(&mut self, mut group: Vec<Member>) {
-        let Some(typical) = commonest(&group, |member| (&member.machine.root_buses, member.machine.devices.len()))
-        else {
+        let Some(typical) = commonest(&group, |member| {
+            (&member.machine.root_buses, member.machine.devices.len())
+        }) else {
             return;
         };
-        let gpus = typical.machine.devices.iter().filter(|device| device.role == Role::Gpu).count();
-        let gpus = typical.gpu_model().map_or(words::counted(gpus, "GPU"), |(_, name)| format!("{gpus} x {name}"));
-        let hardware = typical.machine.product.as_ref().map_or(gpus.clone(), |product| format!("{product}, {gpus}"));
+        let gpus = typical
+            .machine
+            .devices
+            .iter()
+            .filter(|device| device.role == Role::Gpu)
+            .count();
+        let gpus = typical
+            .gpu_model()
+            .map_or(words::counted(gpus, "GPU"), |(_, name)| {
+                format!("{gpus} x {name}")
+            });
+        let hardware = typical
+            .machine
+            .product
+            .as_ref()
+            .map_or(gpus.clone(), |product| format!("{product}, {gpus}"));
         let reference = typical.machine.clone();
-        group.par_iter_mut().for_each(|member| align(&mut member.machine, &reference));
+        group
+            .par_iter_mut()
+            .for_each(|member| align(&mut member.machine, &reference));
         let usual = consensus(&group);
-        let differing: Vec<Vec<Change>> = group.par_iter().map(|member| differences(&usual, member)).collect();
+        let differing: Vec<Vec<Change>> = group
+            .par_iter()
+            .map(|member| differences(&usual, member))
+            .collect();
 
         let (mut changes, mut other_faults) = (Vec::new(), Vec::new());
         for (member, differences) in group.iter().zip(&differing) {
-            self.hosts.push(Host { name: member.name.clone(), verdict: member.verdict, group: self.groups.len() });
+            self.hosts.push(Host {
+                name: member.name.clone(),
+                verdict: member.verdict,
+                group: self.groups.len(),
+            });
             let is_about = |fault: &Fault, change: &Change| {
-                change.worse && change.devices.iter().any(|device| fault.devices.contains(device))
+                change.worse
+                    && change
+                        .devices
+                        .iter()
+                        .any(|device| fault.devices.contains(device))
             };
             for change in differences {
-                let what = format!("{}: {}, where its peers have {}", change.what, change.after, change.before).into();
+                let what = format!(
+                    "{}: {}, where its peers have {}",
+                    change.what, change.after, change.before
+                )
+                .into();
                 self.outliers.push(Outlier {
                     host: member.name.clone(),
                     what,
                     devices: change.devices.clone(),
                     worse: change.worse,
                 });
-                changes.push((member, change, member.faults.iter().find(|fault| is_about(fault, change))));
+                changes.push((
+                    member,
+                    change,
+                    member.faults.iter().find(|fault| is_about(fault, change)),
+                ));
             }
             let is_told = |fault: &&Fault| {
                 changes
@@ -243,7 +347,13 @@ impl Fleet {
                     .take(differences.len())
                     .any(|entry| entry.2.is_some_and(|told| std::ptr::eq(told, *fault)))
             };
-            other_faults.extend(member.faults.iter().filter(|fault| !is_told(fault)).map(|fault| (member, fault)));
+            other_faults.extend(
+                member
+                    .faults
+                    .iter()
+                    .filter(|fault| !is_told(fault))
+                    .map(|fault| (member, fault)),
+            );
         }
         let cause = |members: Vec<&Member>, fault: Option<&Fault>, what: String| Cause {
             hosts: host_ranges::fold(members.iter().map(|member| &*member.name)),
@@ -254,15 +364,34 @@ impl Fleet {
         };
         // Rates differ a little from host to host, and are one cause all the same.
         for same in grouped(changes, |(_, change, fault)| {
-            (&change.what, change.explained.is_none().then_some(&change.after), fault.map(|at| &at.rule))
+            (
+                &change.what,
+                change.explained.is_none().then_some(&change.after),
+                fault.map(|at| &at.rule),
+            )
         }) {
             let (_, change, fault) = same[0];
-            let about = if same.iter().all(|entry| entry.1.after == change.after) { "" } else { "about " };
-            let what = format!("{}: {about}{}, where peers have {}", change.what, change.after, change.before);
-            self.causes.push(cause(same.iter().map(|entry| entry.0).collect(), fault, what));
+            let about = if same.iter().all(|entry| entry.1.after == change.after) {
+                ""
+            } else {
+                "about "
+            };
+            let what = format!(
+                "{}: {about}{}, where peers have {}",
+                change.what, change.after, change.before
+            );
+            self.causes.push(cause(
+                same.iter().map(|entry| entry.0).collect(),
+                fault,
+                what,
+            ));
         }
         for same in grouped(other_faults, |(_, fault)| {
-            (&fault.rule, &fault.devices, fault.devices.is_empty().then_some(&fault.message))
+            (
+                &fault.rule,
+                &fault.devices,
+                fault.devices.is_empty().then_some(&fault.message),
+            )
         }) {
             self.causes.push(cause(
                 same.iter().map(|entry| entry.0).collect(),
@@ -278,6 +407,11 @@ impl Fleet {
     }
 
     pub fn hosts_with(&self, verdict: Verdict) -> String {
-        host_ranges::fold(self.hosts.iter().filter(|host| host.verdict == verdict).map(|host| &*host.name))
+        host_ranges::fold(
+            self.hosts
+                .iter()
+                .filter(|host| host.verdict == verdict)
+                .map(|host| &*host.name),
+        )
     }
 }

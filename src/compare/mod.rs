@@ -41,16 +41,22 @@ fn changes(old: &Facts, new: &Facts) -> Vec<Change> {
         Some((key, was, now, was.value.worsens_to(&now.value)?))
     });
     let differing: Vec<_> = differing.collect();
-    let changed =
-        |wanted: fn(&Aspect) -> bool| differing.iter().filter(move |entry| wanted(&entry.0.1)).map(|entry| &entry.0.0);
+    let changed = |wanted: fn(&Aspect) -> bool| {
+        differing
+            .iter()
+            .filter(move |entry| wanted(&entry.0.1))
+            .map(|entry| &entry.0.0)
+    };
     let with_new_speed: BTreeSet<_> = changed(|aspect| *aspect == Aspect::Speed).collect();
     let with_new_hardware: BTreeSet<_> =
-        changed(|aspect| matches!(aspect, Aspect::Width | Aspect::Speed | Aspect::Model(_))).collect();
+        changed(|aspect| matches!(aspect, Aspect::Width | Aspect::Speed | Aspect::Model(_)))
+            .collect();
 
     let mut changes = Vec::new();
     for (ours, theirs, is_gone) in [(old, new, true), (new, old, false)] {
         let absent = ours.items.iter().filter(|(key, _)| {
-            matches!(key.1, Aspect::Model(role) if theirs.would_show(role, ours)) && !theirs.items.contains_key(key)
+            matches!(key.1, Aspect::Model(role) if theirs.would_show(role, ours))
+                && !theirs.items.contains_key(key)
         });
         changes.extend(absent.map(|((_, aspect), fact)| match is_gone {
             true => change(fact, aspect, fact.value.to_string(), "gone".into(), true),
@@ -60,13 +66,24 @@ fn changes(old: &Facts, new: &Facts) -> Vec<Change> {
     for &((place, aspect), was, now, worse) in &differing {
         if *aspect != Aspect::TopSpeed || !with_new_speed.contains(place) {
             let is_rate = matches!(was.value, Value::Rate(..));
-            let explained =
-                is_rate.then(|| now.subject.path.iter().chain([place]).any(|place| with_new_hardware.contains(place)));
+            let explained = is_rate.then(|| {
+                now.subject
+                    .path
+                    .iter()
+                    .chain([place])
+                    .any(|place| with_new_hardware.contains(place))
+            });
             let devices = now.subject.devices.clone();
             changes.push(Change {
                 explained,
                 devices,
-                ..change(was, aspect, was.value.to_string(), now.value.to_string(), worse)
+                ..change(
+                    was,
+                    aspect,
+                    was.value.to_string(),
+                    now.value.to_string(),
+                    worse,
+                )
             });
         }
     }

@@ -76,16 +76,29 @@ fn bus_name((domain, bus): (u32, u8)) -> String {
 
 /// The place of the lower end of the hop that is `depth` hops above an endpoint's own.
 fn place(machine: &Topology, endpoint: &Endpoint, depth: usize) -> String {
-    let ends: Vec<Address> = endpoint.path[depth..].iter().rev().flat_map(|&hop| machine.hops[hop].ends()).collect();
-    let mut place = format!("{}{}", if endpoint.root.is_some() { "" } else { "?" }, bus_name(ends[0].on_bus()));
+    let ends: Vec<Address> = endpoint.path[depth..]
+        .iter()
+        .rev()
+        .flat_map(|&hop| machine.hops[hop].ends())
+        .collect();
+    let mut place = format!(
+        "{}{}",
+        if endpoint.root.is_some() { "" } else { "?" },
+        bus_name(ends[0].on_bus())
+    );
     for end in ends {
         _ = write!(place, "/{:02x}.{}", end.device, end.function);
     }
     place
 }
 
-fn settings<'a>(pairs: impl IntoIterator<Item = (&'a str, Option<String>)>) -> BTreeMap<Text, Text> {
-    pairs.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect()
+fn settings<'a>(
+    pairs: impl IntoIterator<Item = (&'a str, Option<String>)>,
+) -> BTreeMap<Text, Text> {
+    pairs
+        .into_iter()
+        .filter_map(|(name, value)| Some((name.into(), value?.into())))
+        .collect()
 }
 
 fn text(value: &Option<Text>) -> Option<String> {
@@ -95,7 +108,11 @@ fn text(value: &Option<Text>) -> Option<String> {
 impl LinkSummary {
     pub fn new(machine: &Topology, hop: &Hop) -> Self {
         let endpoint = &machine.endpoints[hop.serves[0]];
-        let depth = endpoint.path.iter().position(|&id| id == hop.id).unwrap_or(0);
+        let depth = endpoint
+            .path
+            .iter()
+            .position(|&id| id == hop.id)
+            .unwrap_or(0);
         Self {
             place: place(machine, endpoint, depth).into(),
             port: hop.port,
@@ -107,8 +124,13 @@ impl LinkSummary {
             state: hop.state(),
             working: hop.working(),
             idle: hop.may_be_idling(),
-            acs_redirect: machine.function(hop.port).and_then(|port| port.registers.acs_redirect),
-            aer_errors: hop.ends().filter_map(|end| machine.function(end)?.aer_total).reduce(u64::saturating_add),
+            acs_redirect: machine
+                .function(hop.port)
+                .and_then(|port| port.registers.acs_redirect),
+            aer_errors: hop
+                .ends()
+                .filter_map(|end| machine.function(end)?.aer_total)
+                .reduce(u64::saturating_add),
         }
     }
 }
@@ -120,11 +142,21 @@ impl Device {
             Some(address) => format!("{}#{}", place(machine, endpoint, 0), address.function),
             None => endpoint.label(),
         };
-        let ports = function.map(|function| &function.ports).filter(|ports| ports.iter().any(|port| port.up.is_some()));
+        let ports = function
+            .map(|function| &function.ports)
+            .filter(|ports| ports.iter().any(|port| port.up.is_some()));
         let up_rate = ports.map(|ports| {
-            ports.iter().filter(|port| port.up == Some(true)).filter_map(|port| port.gbit_s).fold(0.0, f64::max)
+            ports
+                .iter()
+                .filter(|port| port.up == Some(true))
+                .filter_map(|port| port.gbit_s)
+                .fold(0.0, f64::max)
         });
-        let nvlinks = record.nvlinks.as_ref().filter(|_| record.answering).map(|links| links.active.len().to_string());
+        let nvlinks = record
+            .nvlinks
+            .as_ref()
+            .filter(|_| record.answering)
+            .map(|links| links.active.len().to_string());
         let state = matches!(record.trouble, Some(Trouble::Lost(_)))
             .then_some(Self::LOST)
             .or(record.answering.then_some("answering"));
@@ -143,10 +175,15 @@ impl Device {
             settings: settings([
                 ("VBIOS", text(&record.vbios)),
                 (Self::STATE, state.map(String::from)),
-                (Self::IOMMU, function.and_then(|function| text(&function.iommu))),
+                (
+                    Self::IOMMU,
+                    function.and_then(|function| text(&function.iommu)),
+                ),
                 (
                     Self::PAYLOAD,
-                    function.and_then(|function| function.registers.payload).map(|bytes| bytes.to_string()),
+                    function
+                        .and_then(|function| function.registers.payload)
+                        .map(|bytes| bytes.to_string()),
                 ),
                 (Self::NVLINKS, nvlinks),
                 (Self::PORT_RATE, up_rate.map(|rate| rate.to_string())),
@@ -170,39 +207,74 @@ impl Machine {
 
     pub fn new(machine: &Topology, assessments: &[Assessment]) -> Self {
         let host = &machine.evidence.host;
-        let mut devices: Vec<Device> =
-            machine.endpoints.iter().map(|endpoint| Device::new(machine, endpoint)).collect();
-        let on_device = machine.evidence.probes.measurements.iter().filter(|figure| figure.kind == CopyKind::D2d);
-        let figures = assessments.iter().flat_map(|at| at.near.iter()).chain(on_device);
-        for figure in figures.filter(|at| at.contended.is_none() && at.company == Company::Alone && at.is_large()) {
+        let mut devices: Vec<Device> = machine
+            .endpoints
+            .iter()
+            .map(|endpoint| Device::new(machine, endpoint))
+            .collect();
+        let on_device = machine
+            .evidence
+            .probes
+            .measurements
+            .iter()
+            .filter(|figure| figure.kind == CopyKind::D2d);
+        let figures = assessments
+            .iter()
+            .flat_map(|at| at.near.iter())
+            .chain(on_device);
+        for figure in figures
+            .filter(|at| at.contended.is_none() && at.company == Company::Alone && at.is_large())
+        {
             if let Some(gpu) = machine.gpu(figure.gpu) {
                 let best = devices[gpu.id].rates.entry(figure.kind).or_default();
                 *best = best.max(rounded(figure.gb_s, 2));
             }
         }
-        let memory: Option<u64> =
-            host.nodes.values().map(|node| node.memory_bytes).reduce(|a, b| a?.checked_add(b?)).flatten();
-        let dimms = host.firmware.dimms.iter().filter(|dimm| dimm.bytes > 0).count();
-        let parameters =
-            host.parameters.as_deref().map(|given| if given.is_empty() { "none" } else { given }.to_owned());
+        let memory: Option<u64> = host
+            .nodes
+            .values()
+            .map(|node| node.memory_bytes)
+            .reduce(|a, b| a?.checked_add(b?))
+            .flatten();
+        let dimms = host
+            .firmware
+            .dimms
+            .iter()
+            .filter(|dimm| dimm.bytes > 0)
+            .count();
+        let parameters = host
+            .parameters
+            .as_deref()
+            .map(|given| if given.is_empty() { "none" } else { given }.to_owned());
         Self {
             host: host.name.clone(),
             time: host.time.clone(),
             product: host.product.clone().or(host.board.clone()),
             guest: machine.is_guest,
             complete: machine.evidence.complete,
-            root_buses: machine.root_buses.iter().map(|&bus| bus_name(bus).into()).collect(),
+            root_buses: machine
+                .root_buses
+                .iter()
+                .map(|&bus| bus_name(bus).into())
+                .collect(),
             settings: settings([
                 (Self::DRIVER, text(&host.driver)),
                 ("kernel", text(&host.kernel)),
                 ("BIOS", text(&host.bios)),
                 ("CPU", text(&host.cpu)),
                 ("PCI and IOMMU kernel parameters", parameters),
-                ("NUMA nodes", memory.map(|_| machine.numa.host_nodes.len().to_string())),
+                (
+                    "NUMA nodes",
+                    memory.map(|_| machine.numa.host_nodes.len().to_string()),
+                ),
                 (Self::DIMMS, (dimms > 0).then(|| dimms.to_string())),
             ]),
             devices,
-            links: machine.hops.iter().map(|hop| LinkSummary::new(machine, hop)).collect(),
+            links: machine
+                .hops
+                .iter()
+                .map(|hop| LinkSummary::new(machine, hop))
+                .collect(),
         }
     }
 }

@@ -14,7 +14,9 @@ use crate::topology::Topology;
 
 pub const SCHEMA: u32 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Pass,
@@ -36,7 +38,9 @@ impl Verdict {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     #[default]
@@ -150,7 +154,9 @@ impl Gpu {
         let mut gpus: Vec<Self> = machine.gpus().iter().map(describe).collect();
         for figure in &machine.evidence.probes.measurements {
             if let Some(gpu) = machine.gpu(figure.gpu) {
-                gpus[gpu.id].measurements.push(Measurement::new(machine, figure));
+                gpus[gpu.id]
+                    .measurements
+                    .push(Measurement::new(machine, figure));
             }
         }
         gpus
@@ -160,7 +166,8 @@ impl Gpu {
 impl Measurement {
     fn new(machine: &Topology, figure: &evidence::Measurement) -> Self {
         let rate = |gb_s: f64| rounded(gb_s, if gb_s < 1.0 { 6 } else { 2 });
-        let is_timed = figure.pasted.is_none() && figure.kind != CopyKind::Bidirectional && figure.gb_s > 0.0;
+        let is_timed =
+            figure.pasted.is_none() && figure.kind != CopyKind::Bidirectional && figure.gb_s > 0.0;
         Self {
             kind: figure.kind,
             memory: figure.memory,
@@ -170,12 +177,21 @@ impl Measurement {
             max_gb_s: figure.max_gb_s.map(rate),
             samples: figure.samples,
             bytes: figure.bytes,
-            microseconds: figure.bytes.filter(|_| is_timed).map(|bytes| rounded(bytes as f64 / figure.gb_s / 1e3, 2)),
-            peer: figure.peer.and_then(|peer| machine.gpu(peer)).map(|peer| peer.index),
+            microseconds: figure
+                .bytes
+                .filter(|_| is_timed)
+                .map(|bytes| rounded(bytes as f64 / figure.gb_s / 1e3, 2)),
+            peer: figure
+                .peer
+                .and_then(|peer| machine.gpu(peer))
+                .map(|peer| peer.index),
             company: figure.company,
             contended: figure.contended.clone(),
             repeated: figure.repeated,
-            source: figure.pasted.as_ref().map(|origin| origin.to_string().into()),
+            source: figure
+                .pasted
+                .as_ref()
+                .map(|origin| origin.to_string().into()),
         }
     }
 }
@@ -196,11 +212,21 @@ pub struct Diagnosis {
 
 impl Diagnosis {
     pub fn count(&self, severity: Severity) -> usize {
-        self.findings.iter().filter(|finding| finding.severity == severity && finding.accepted.is_none()).count()
+        self.findings
+            .iter()
+            .filter(|finding| finding.severity == severity && finding.accepted.is_none())
+            .count()
     }
 
     /// Only pinned copies say anything about a GPU's path to the host.
     pub fn measured_gpus(&self) -> usize {
-        self.gpus.iter().filter(|gpu| gpu.measurements.iter().any(|figure| figure.memory == Memory::Pinned)).count()
+        self.gpus
+            .iter()
+            .filter(|gpu| {
+                gpu.measurements
+                    .iter()
+                    .any(|figure| figure.memory == Memory::Pinned)
+            })
+            .count()
     }
 }

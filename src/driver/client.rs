@@ -36,7 +36,8 @@ pub struct Call<'a> {
 /// A CUDA toolkit's `stubs` folder holds a libcuda that fails every call.
 fn library_path_without_stubs() -> Option<OsString> {
     let path = std::env::var_os("LD_LIBRARY_PATH")?;
-    std::env::join_paths(std::env::split_paths(&path).filter(|folder| !folder.ends_with("stubs"))).ok()
+    std::env::join_paths(std::env::split_paths(&path).filter(|folder| !folder.ends_with("stubs")))
+        .ok()
 }
 
 impl Worker {
@@ -53,16 +54,31 @@ impl Worker {
             ("CUDA_DEVICE_MAX_CONNECTIONS", "2"),
             ("CUDA_CACHE_DISABLE", "1"),
         ]);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let (requests, replies) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let (requests, replies) = child
+            .stdin
+            .take()
+            .zip(child.stdout.take())
+            .ok_or(io::ErrorKind::BrokenPipe)?;
 
         let waiting = Waiting::new(Mutex::new(Some(HashMap::new())));
         let listeners = waiting.clone();
         std::thread::spawn(move || {
             // A driver may print to the same pipe.
             let lines = BufReader::new(replies).split(b'\n').map_while(Result::ok);
-            for (id, answer) in lines.filter_map(|line| serde_json::from_slice::<(u64, Answer)>(&line).ok()) {
-                if let Some(listener) = listeners.lock().unwrap().as_ref().and_then(|waiting| waiting.get(&id)) {
+            for (id, answer) in
+                lines.filter_map(|line| serde_json::from_slice::<(u64, Answer)>(&line).ok())
+            {
+                if let Some(listener) = listeners
+                    .lock()
+                    .unwrap()
+                    .as_ref()
+                    .and_then(|waiting| waiting.get(&id))
+                {
                     _ = listener.send(answer);
                 }
             }
@@ -83,18 +99,26 @@ impl Worker {
     }
 
     fn write(&self, id: u64, request: &Request) {
-        let line = serde_json::to_string(&(id, request)).expect("requests have only string keys") + "\n";
+        let line =
+            serde_json::to_string(&(id, request)).expect("requests have only string keys") + "\n";
         // If the worker is gone, whoever waits for the reply finds out.
         _ = self.requests.lock().unwrap().write_all(line.as_bytes());
     }
 
     pub fn begin(&self, request: &Request) -> Call<'_> {
-        let (id, (listener, replies)) = (self.next_id.fetch_add(1, Ordering::Relaxed), mpsc::channel());
+        let (id, (listener, replies)) = (
+            self.next_id.fetch_add(1, Ordering::Relaxed),
+            mpsc::channel(),
+        );
         if let Some(waiting) = self.waiting.lock().unwrap().as_mut() {
             waiting.insert(id, listener);
         }
         self.write(id, request);
-        Call { worker: self, id, replies }
+        Call {
+            worker: self,
+            id,
+            replies,
+        }
     }
 
     pub fn ask(&self, request: &Request) -> Answer {
@@ -110,7 +134,11 @@ impl Worker {
     }
 
     pub fn addresses(&self, request: &Request) -> Result<Vec<Address>, Fault> {
-        if let Reply::Addresses(addresses) = self.ask(request)? { Ok(addresses) } else { Err(Fault::Died) }
+        if let Reply::Addresses(addresses) = self.ask(request)? {
+            Ok(addresses)
+        } else {
+            Err(Fault::Died)
+        }
     }
 
     pub fn sample(&self, gpu: Address, watch_traffic: bool) -> Result<super::Sample, Fault> {
@@ -158,7 +186,8 @@ impl Drop for Worker {
     fn drop(&mut self) {
         self.kill();
         let give_up = Instant::now() + self.deadline;
-        while matches!(self.child.lock().unwrap().try_wait(), Ok(None)) && Instant::now() < give_up {
+        while matches!(self.child.lock().unwrap().try_wait(), Ok(None)) && Instant::now() < give_up
+        {
             std::thread::sleep(Duration::from_micros(200));
         }
     }

@@ -21,15 +21,24 @@ const NOT_PERMITTED: u32 = 800;
 fn name_of(result: CUresult) -> String {
     let mut name: *const c_char = std::ptr::null();
     // SAFETY: on success the driver points `name` at a static string.
-    let known = unsafe { (sys::cuGetErrorName(result, &mut name) as u32 == 0).then(|| CStr::from_ptr(name)) };
-    known.map_or_else(|| format!("CUDA error {}", result as u32), |name| name.to_string_lossy().into_owned())
+    let known = unsafe {
+        (sys::cuGetErrorName(result, &mut name) as u32 == 0).then(|| CStr::from_ptr(name))
+    };
+    known.map_or_else(
+        || format!("CUDA error {}", result as u32),
+        |name| name.to_string_lossy().into_owned(),
+    )
 }
 
 /// Codes are compared as numbers, because a driver may be newer than cudarc's list of them.
 fn check(result: CUresult) -> Result<(), Fault> {
     match result as u32 {
         0 => Ok(()),
-        OUT_OF_MEMORY => Err(Fault::refused("the GPU is out of memory", "free some, and probe again", true)),
+        OUT_OF_MEMORY => Err(Fault::refused(
+            "the GPU is out of memory",
+            "free some, and probe again",
+            true,
+        )),
         OPERATING_SYSTEM | NOT_PERMITTED => Err(Fault::refused(
             format!("the system does not permit it ({})", name_of(result)),
             "run outside the sandbox",
@@ -55,7 +64,9 @@ pub fn start() -> Result<Vec<Address>, Fault> {
     };
     // SAFETY: the library is NVIDIA's, and every pointer is to a live value of the size given.
     unsafe {
-        let result = sys::is_culib_present().then(|| sys::cuInit(0)).ok_or_else(missing)?;
+        let result = sys::is_culib_present()
+            .then(|| sys::cuInit(0))
+            .ok_or_else(missing)?;
         match result as u32 {
             NO_DEVICE => return Ok(Vec::new()),
             STUB_LIBRARY => return Err(missing()),
@@ -63,13 +74,17 @@ pub fn start() -> Result<Vec<Address>, Fault> {
         }
         let address = |ordinal| {
             let device = made(0, |device| sys::cuDeviceGet(device, ordinal))?;
-            let id = made([0u8; 32], |id| sys::cuDeviceGetPCIBusId(id.cast(), 31, device))?;
+            let id = made([0u8; 32], |id| {
+                sys::cuDeviceGetPCIBusId(id.cast(), 31, device)
+            })?;
             Ok(CStr::from_bytes_until_nul(&id)
                 .ok()
                 .and_then(|id| Address::parse(id.to_str().ok()?))
                 .unwrap_or_default())
         };
-        (0..made(0, |count| sys::cuDeviceGetCount(count))?).map(address).collect()
+        (0..made(0, |count| sys::cuDeviceGetCount(count))?)
+            .map(address)
+            .collect()
     }
 }
 
@@ -106,7 +121,9 @@ impl Context {
         // SAFETY: every pointer is to a live value, and the context is current for the calls that need it.
         unsafe {
             let device = made(0, |device| sys::cuDeviceGet(device, ordinal as i32))?;
-            let raw = made(null_mut(), |context| sys::cuDevicePrimaryCtxRetain(context, device))?;
+            let raw = made(null_mut(), |context| {
+                sys::cuDevicePrimaryCtxRetain(context, device)
+            })?;
             check(sys::cuCtxSetCurrent(raw))?;
             let bytes = size(made(0, |free| sys::cuMemGetInfo_v2(free, &mut 0))?);
             let base = made(0, |base| sys::cuMemAlloc_v2(base, bytes))?;
@@ -116,7 +133,13 @@ impl Context {
                 })
                 .map(Stream)
             };
-            Ok(Self { raw, device, base, bytes, streams: [stream()?, stream()?] })
+            Ok(Self {
+                raw,
+                device,
+                base,
+                bytes,
+                streams: [stream()?, stream()?],
+            })
         }
     }
 
@@ -128,7 +151,8 @@ impl Context {
 
     pub fn pin(&self, buffer: &HostBuffer) -> Result<(), Fault> {
         // SAFETY: the range is mapped, and stays so until `unpin`.
-        let result = unsafe { sys::cuMemHostRegister_v2(buffer.pointer(0..0).cast(), buffer.bytes(), 0) };
+        let result =
+            unsafe { sys::cuMemHostRegister_v2(buffer.pointer(0..0).cast(), buffer.bytes(), 0) };
         let why = || {
             format!(
                 "{} of host memory could not be pinned ({})",
@@ -136,8 +160,13 @@ impl Context {
                 name_of(result)
             )
         };
-        check(result)
-            .map_err(|_| Fault::refused(why(), "raise the memlock limit (ulimit -l) and the job's memory limit", true))
+        check(result).map_err(|_| {
+            Fault::refused(
+                why(),
+                "raise the memlock limit (ulimit -l) and the job's memory limit",
+                true,
+            )
+        })
     }
 
     pub fn unpin(&self, buffer: &HostBuffer) -> Result<(), Fault> {
@@ -148,7 +177,10 @@ impl Context {
     pub fn reach(&self, peer: &Self) -> Result<(), Fault> {
         // SAFETY: both contexts are live, and this one is current.
         unsafe {
-            if made(0, |can| sys::cuDeviceCanAccessPeer(can, self.device, peer.device))? == 0 {
+            if made(0, |can| {
+                sys::cuDeviceCanAccessPeer(can, self.device, peer.device)
+            })? == 0
+            {
                 return Err(Fault::refused(
                     "CUDA offers no peer access between them",
                     "see `nvidia-smi topo -p2p w`",
@@ -156,7 +188,11 @@ impl Context {
                 ));
             }
             let result = sys::cuCtxEnablePeerAccess(peer.raw, 0);
-            if result as u32 == PEER_ACCESS_ALREADY_ENABLED { Ok(()) } else { check(result) }
+            if result as u32 == PEER_ACCESS_ALREADY_ENABLED {
+                Ok(())
+            } else {
+                check(result)
+            }
         }
     }
 
@@ -179,11 +215,19 @@ impl Stream {
                     bytes,
                     self.0,
                 ),
-                (Span::Host(host, to), Span::Device(gpu, from)) => {
-                    sys::cuMemcpyDtoHAsync_v2(host.pointer(range(to)).cast(), gpu.pointer(range(from)), bytes, self.0)
-                }
+                (Span::Host(host, to), Span::Device(gpu, from)) => sys::cuMemcpyDtoHAsync_v2(
+                    host.pointer(range(to)).cast(),
+                    gpu.pointer(range(from)),
+                    bytes,
+                    self.0,
+                ),
                 (Span::Device(gpu, to), Span::Device(other, from)) if gpu.raw == other.raw => {
-                    sys::cuMemcpyDtoDAsync_v2(gpu.pointer(range(to)), gpu.pointer(range(from)), bytes, self.0)
+                    sys::cuMemcpyDtoDAsync_v2(
+                        gpu.pointer(range(to)),
+                        gpu.pointer(range(from)),
+                        bytes,
+                        self.0,
+                    )
                 }
                 (Span::Device(peer, to), Span::Device(gpu, from)) => sys::cuMemcpyPeerAsync(
                     peer.pointer(range(to)),
@@ -193,7 +237,9 @@ impl Stream {
                     bytes,
                     self.0,
                 ),
-                (Span::Host(..), Span::Host(..)) => unreachable!("every probe has a GPU at one end"),
+                (Span::Host(..), Span::Host(..)) => {
+                    unreachable!("every probe has a GPU at one end")
+                }
             }
         })
     }
@@ -217,7 +263,9 @@ impl Event {
 
     pub fn seconds_since(self, earlier: Self) -> Result<f64, Fault> {
         // SAFETY: neither is ever destroyed, and the driver writes one float.
-        made(0f32, |elapsed| unsafe { sys::cuEventElapsedTime(elapsed, earlier.0, self.0) })
-            .map(|milliseconds| f64::from(milliseconds) / 1e3)
+        made(0f32, |elapsed| unsafe {
+            sys::cuEventElapsedTime(elapsed, earlier.0, self.0)
+        })
+        .map(|milliseconds| f64::from(milliseconds) / 1e3)
     }
 }

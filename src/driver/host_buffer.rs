@@ -59,19 +59,35 @@ impl HostBuffer {
             )
         };
         let mapping: *mut u8 = mapping
-            .map_err(|error| Fault::refused(format!("no host memory: {error}"), "raise the job's memory limit", true))?
+            .map_err(|error| {
+                Fault::refused(
+                    format!("no host memory: {error}"),
+                    "raise the job's memory limit",
+                    true,
+                )
+            })?
             .cast();
-        let buffer = Self { mapping, start: mapping.wrapping_add(mapping.align_offset(HUGE_PAGE)), bytes };
+        let buffer = Self {
+            mapping,
+            start: mapping.wrapping_add(mapping.align_offset(HUGE_PAGE)),
+            bytes,
+        };
         // SAFETY: advice on our own mapping. Huge pages make pinning ten times faster, and their absence no slower.
         _ = unsafe { mm::madvise(buffer.start.cast(), bytes, Advice::LinuxHugepage) };
 
         // Where binding is forbidden, touching the pages from the node's CPUs is still the best guess.
-        home.cpus.iter().for_each(|cpus| _ = placement::bind_cpus(cpus));
-        let bound = home.node.map(|node| placement::prefer_node(buffer.start.cast(), bytes, node).map(|()| node));
+        home.cpus
+            .iter()
+            .for_each(|cpus| _ = placement::bind_cpus(cpus));
+        let bound = home
+            .node
+            .map(|node| placement::prefer_node(buffer.start.cast(), bytes, node).map(|()| node));
         buffer.touch(filled);
         let problem = match bound {
             Some(Ok(node)) => buffer.misplacement(node),
-            Some(Err(error)) => Some(format!("binding memory to a node is not allowed here: {error}")),
+            Some(Err(error)) => Some(format!(
+                "binding memory to a node is not allowed here: {error}"
+            )),
             None => None,
         };
         Ok((buffer, problem.map(Text::from)))
@@ -90,13 +106,18 @@ impl HostBuffer {
     }
 
     fn misplacement(&self, node: u32) -> Option<String> {
-        let pages: Vec<_> = (0..self.bytes).step_by(HUGE_PAGE / 4).map(|at| self.pointer(at..at).cast()).collect();
+        let pages: Vec<_> = (0..self.bytes)
+            .step_by(HUGE_PAGE / 4)
+            .map(|at| self.pointer(at..at).cast())
+            .collect();
         match placement::nodes_of(&pages) {
             Ok(nodes) => nodes
                 .iter()
                 .any(|&actual| actual != node as i32)
                 .then(|| format!("the kernel put pages elsewhere than on node {node}")),
-            Err(error) => Some(format!("asking where pages are is not allowed here: {error}")),
+            Err(error) => Some(format!(
+                "asking where pages are is not allowed here: {error}"
+            )),
         }
     }
 
@@ -112,10 +133,13 @@ impl HostBuffer {
     /// How many bytes differ between two ranges of equal length. No copy may be under way.
     pub fn differences(&self, ours: usize, other: &Self, theirs: usize, bytes: usize) -> u64 {
         // SAFETY: `pointer` checks both ranges, and the GPU is not writing to them.
-        let [a, b] = [(self, ours), (other, theirs)]
-            .map(|(buffer, at)| unsafe { std::slice::from_raw_parts(buffer.pointer(at..at + bytes), bytes) });
+        let [a, b] = [(self, ours), (other, theirs)].map(|(buffer, at)| unsafe {
+            std::slice::from_raw_parts(buffer.pointer(at..at + bytes), bytes)
+        });
         let unequal = a.chunks(PAGE).zip(b.chunks(PAGE)).filter(|(a, b)| a != b);
-        unequal.map(|(a, b)| a.iter().zip(b).filter(|(a, b)| a != b).count() as u64).sum()
+        unequal
+            .map(|(a, b)| a.iter().zip(b).filter(|(a, b)| a != b).count() as u64)
+            .sum()
     }
 }
 

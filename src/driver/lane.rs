@@ -52,8 +52,18 @@ fn sinks(home: &Home) -> usize {
 }
 
 fn settle(bytes: usize, home: &Home) -> Result<(Residence, Option<Text>), Fault> {
-    let (buffer, problem) = HostBuffer::new(source_bytes(bytes) + sinks(home) * bytes, source_bytes(bytes), home)?;
-    Ok((Residence { home: home.clone(), buffer }, problem))
+    let (buffer, problem) = HostBuffer::new(
+        source_bytes(bytes) + sinks(home) * bytes,
+        source_bytes(bytes),
+        home,
+    )?;
+    Ok((
+        Residence {
+            home: home.clone(),
+            buffer,
+        },
+        problem,
+    ))
 }
 
 impl Lane {
@@ -64,23 +74,48 @@ impl Lane {
         homes: &[Home],
     ) -> Result<(Self, Vec<Option<Text>>), Fault> {
         std::thread::scope(|scope| {
-            let settling: Vec<_> = homes.iter().map(|home| scope.spawn(move || settle(bytes, home))).collect();
+            let settling: Vec<_> = homes
+                .iter()
+                .map(|home| scope.spawn(move || settle(bytes, home)))
+                .collect();
             let pageable = scope.spawn(|| HostBuffer::new(PAGEABLE_BYTES, 0, &homes[0]));
-            let context = Context::new(ordinal()?, |free| (free / 4).min(DEVICE_BYTES).max(2 * bytes))?;
-            let events = || (0..LONGEST_BATCH + 2).map(|_| Event::new()).collect::<Result<Vec<_>, _>>();
+            let context = Context::new(ordinal()?, |free| {
+                (free / 4).min(DEVICE_BYTES).max(2 * bytes)
+            })?;
+            let events = || {
+                (0..LONGEST_BATCH + 2)
+                    .map(|_| Event::new())
+                    .collect::<Result<Vec<_>, _>>()
+            };
             let events = [events()?, events()?];
-            let settled: Result<Vec<_>, Fault> =
-                settling.into_iter().map(|thread| thread.join().map_err(|_| Fault::Died)?).collect();
+            let settled: Result<Vec<_>, Fault> = settling
+                .into_iter()
+                .map(|thread| thread.join().map_err(|_| Fault::Died)?)
+                .collect();
             let (residences, problems): (Vec<_>, _) = settled?.into_iter().unzip();
-            residences.iter().try_for_each(|residence| context.pin(&residence.buffer))?;
+            residences
+                .iter()
+                .try_for_each(|residence| context.pin(&residence.buffer))?;
             let (pageable, _) = pageable.join().map_err(|_| Fault::Died)??;
-            Ok((Self { context, events, bytes, residences, pageable, copies: Cell::new(0) }, problems))
+            Ok((
+                Self {
+                    context,
+                    events,
+                    bytes,
+                    residences,
+                    pageable,
+                    copies: Cell::new(0),
+                },
+                problems,
+            ))
         })
     }
 
     pub fn rehome(&mut self, home: &Home) -> Result<Option<Text>, Fault> {
         self.context.enter()?;
-        self.residences.drain(1..).try_for_each(|old| self.context.unpin(&old.buffer))?;
+        self.residences
+            .drain(1..)
+            .try_for_each(|old| self.context.unpin(&old.buffer))?;
         let (residence, problem) = settle(self.bytes, home)?;
         self.context.pin(&residence.buffer)?;
         self.residences.push(residence);
@@ -95,8 +130,13 @@ impl Lane {
     fn prepare(&self, copy: &Copy, peer: Option<&Self>) -> Result<usize, Fault> {
         self.context.enter()?;
         // Staging is the CPU's work.
-        self.residences[0].home.cpus.iter().for_each(|cpus| _ = placement::bind_cpus(cpus));
-        peer.map(|peer| self.context.reach(&peer.context)).transpose()?;
+        self.residences[0]
+            .home
+            .cpus
+            .iter()
+            .for_each(|cpus| _ = placement::bind_cpus(cpus));
+        peer.map(|peer| self.context.reach(&peer.context))
+            .transpose()?;
         let room = match copy.memory {
             Memory::Pinned => self.bytes,
             Memory::Pageable => PAGEABLE_BYTES.min(self.half()),
@@ -106,20 +146,34 @@ impl Lane {
     }
 
     /// Where the next copy goes to and comes from, on each stream. A latency is taken from one place.
-    fn routes<'a>(&'a self, copy: &Copy, peer: Option<&'a Self>, bytes: usize) -> Vec<(Span<'a>, Span<'a>)> {
-        let Residence { home, buffer } = &self.residences[usize::from(copy.away).min(self.residences.len() - 1)];
-        let turn = if bytes < PIPELINED_BYTES { 0 } else { self.copies.get() };
+    fn routes<'a>(
+        &'a self,
+        copy: &Copy,
+        peer: Option<&'a Self>,
+        bytes: usize,
+    ) -> Vec<(Span<'a>, Span<'a>)> {
+        let Residence { home, buffer } =
+            &self.residences[usize::from(copy.away).min(self.residences.len() - 1)];
+        let turn = if bytes < PIPELINED_BYTES {
+            0
+        } else {
+            self.copies.get()
+        };
         let stride = bytes.next_multiple_of(SHIFT_BYTES);
         let within = |room: usize| turn % (room / stride).max(1) * stride;
         let (source, sink) = match copy.memory {
             Memory::Pinned => (
                 Span::Host(buffer, within(self.bytes)),
-                Span::Host(buffer, source_bytes(self.bytes) + within(sinks(home) * self.bytes)),
+                Span::Host(
+                    buffer,
+                    source_bytes(self.bytes) + within(sinks(home) * self.bytes),
+                ),
             ),
             _ => (Span::Host(&self.pageable, 0), Span::Host(&self.pageable, 0)),
         };
-        let (lower, upper) =
-            (Span::Device(&self.context, 0), |lane: &'a Self| Span::Device(&lane.context, lane.half()));
+        let (lower, upper) = (Span::Device(&self.context, 0), |lane: &'a Self| {
+            Span::Device(&lane.context, lane.half())
+        });
         match copy.kind {
             CopyKind::H2d => vec![(lower, source)],
             CopyKind::D2h => vec![(sink, lower)],
@@ -142,9 +196,15 @@ impl Lane {
         let rate = |seconds: f64| bytes as f64 / seconds.max(1e-9) / 1e9;
         for turn in 0..=count {
             let start = Instant::now();
-            for ((stream, events), (to, from)) in streams.iter().zip(&self.events).zip(self.routes(copy, peer, bytes)) {
+            for ((stream, events), (to, from)) in streams
+                .iter()
+                .zip(&self.events)
+                .zip(self.routes(copy, peer, bytes))
+            {
                 stream.copy(to, from, bytes)?;
-                is_pipelined.then(|| stream.record(events[turn])).transpose()?;
+                is_pipelined
+                    .then(|| stream.record(events[turn]))
+                    .transpose()?;
             }
             self.copies.update(|copies| copies + 1);
             if !is_pipelined {
@@ -157,9 +217,16 @@ impl Lane {
         if !is_pipelined {
             return Ok(Samples(vec![latencies; streams.len()]));
         }
-        let timeline =
-            |events: &Vec<Event>| events[..=count].iter().map(|event| event.seconds_since(self.events[0][0])).collect();
-        let ends: Vec<Vec<f64>> = self.events[..streams.len()].iter().map(timeline).collect::<Result<_, _>>()?;
+        let timeline = |events: &Vec<Event>| {
+            events[..=count]
+                .iter()
+                .map(|event| event.seconds_since(self.events[0][0]))
+                .collect()
+        };
+        let ends: Vec<Vec<f64>> = self.events[..streams.len()]
+            .iter()
+            .map(timeline)
+            .collect::<Result<_, _>>()?;
         // Once the faster direction is done, the other has the link to itself.
         let first_done = ends.iter().map(|ends| ends[count]).fold(f64::MAX, f64::min);
         let in_company = |ends: &Vec<f64>| {
@@ -172,7 +239,12 @@ impl Lane {
         Ok(Samples(ends.iter().map(in_company).collect()))
     }
 
-    pub fn measure(&self, copy: &Copy, peer: Option<&Self>, length: Length) -> Result<Rates, Fault> {
+    pub fn measure(
+        &self,
+        copy: &Copy,
+        peer: Option<&Self>,
+        length: Length,
+    ) -> Result<Rates, Fault> {
         let (bytes, mut samples, mut done) = (self.prepare(copy, peer)?, Samples::default(), 0);
         while let count @ 1.. = samples.wanted(bytes, done, length).min(LONGEST_BATCH) {
             samples = samples.and(self.batch(copy, peer, bytes, count, || ())?);
@@ -192,12 +264,17 @@ impl Lane {
         const BATCH: usize = 3;
         const MOST_KEPT: usize = 20_000;
         let (mut turn, mut stride) = (0usize, 1);
-        let (bytes, mut started, mut batches) = (self.prepare(copy, peer)?, Some(started), Vec::new());
+        let (bytes, mut started, mut batches) =
+            (self.prepare(copy, peer)?, Some(started), Vec::new());
         let (end, window) = loop {
             let start = Instant::now();
-            let samples =
-                self.batch(copy, peer, bytes, BATCH, || started.take().into_iter().for_each(|started| started()))?;
-            batches.extend(turn.is_multiple_of(stride).then(|| (start, Instant::now(), samples)));
+            let samples = self.batch(copy, peer, bytes, BATCH, || {
+                started.take().into_iter().for_each(|started| started())
+            })?;
+            batches.extend(
+                turn.is_multiple_of(stride)
+                    .then(|| (start, Instant::now(), samples)),
+            );
             turn += 1;
             // A long soak keeps an even spread of its batches.
             if batches.len() > MOST_KEPT {
@@ -207,9 +284,14 @@ impl Lane {
                 break released;
             }
         };
-        let is_within = |batch: &(Instant, Instant, Samples)| batch.0 + window >= end && batch.1 <= end;
+        let is_within =
+            |batch: &(Instant, Instant, Samples)| batch.0 + window >= end && batch.1 <= end;
         let chosen = match batches.iter().any(is_within) {
-            true => batches.into_iter().filter(is_within).map(|batch| batch.2).fold(Samples::default(), Samples::and),
+            true => batches
+                .into_iter()
+                .filter(is_within)
+                .map(|batch| batch.2)
+                .fold(Samples::default(), Samples::and),
             false => batches.swap_remove(batches.len().saturating_sub(2)).2,
         };
         Ok(chosen.summarise(bytes, Length::UntilReleased))
@@ -221,8 +303,11 @@ impl Lane {
         let shift = (CHECKS.fetch_add(1, Ordering::Relaxed) % SHIFTS + 1) * SHIFT_BYTES;
         let last = peer.unwrap_or(self);
         let bytes = CHECKED_BYTES.min(self.bytes).min(last.bytes);
-        let (source, sink, sink_at) =
-            (&self.residences[0].buffer, &last.residences[0].buffer, source_bytes(last.bytes));
+        let (source, sink, sink_at) = (
+            &self.residences[0].buffer,
+            &last.residences[0].buffer,
+            source_bytes(last.bytes),
+        );
         let run = |lane: &Self, to: Span, from: Span| {
             lane.context.enter()?;
             lane.context.streams[0].copy(to, from, bytes)?;
@@ -236,6 +321,9 @@ impl Lane {
             run(self, at, from)?;
         }
         run(last, Span::Host(sink, sink_at), at)?;
-        Ok((bytes as u64, source.differences(shift, sink, sink_at, bytes)))
+        Ok((
+            bytes as u64,
+            source.differences(shift, sink, sink_at, bytes),
+        ))
     }
 }

@@ -22,7 +22,11 @@ fn mask(ids: impl IntoIterator<Item = u32>, bits: u32) -> Vec<c_ulong> {
 }
 
 fn outcome(status: c_long) -> io::Result<()> {
-    if status < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    if status < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(())
+    }
 }
 
 /// The kernel reads one bit fewer than it is told.
@@ -32,13 +36,25 @@ const NODE_BITS: c_ulong = limits::NODES as c_ulong + 1;
 pub fn bind_cpus(cpus: &IdSet) -> io::Result<()> {
     let cpus = mask(cpus.iter().copied(), limits::CPUS);
     // SAFETY: the kernel only reads the mask, whose size is given.
-    outcome(unsafe { libc::syscall(libc::SYS_sched_setaffinity, 0, size_of_val(&cpus[..]), cpus.as_ptr()) })
+    outcome(unsafe {
+        libc::syscall(
+            libc::SYS_sched_setaffinity,
+            0,
+            size_of_val(&cpus[..]),
+            cpus.as_ptr(),
+        )
+    })
 }
 
 pub fn bind_memory(policy: Policy, node: u32) -> io::Result<()> {
     // SAFETY: the kernel only reads the mask, which has more than `NODE_BITS` bits.
     outcome(unsafe {
-        libc::syscall(libc::SYS_set_mempolicy, policy as c_long, mask([node], limits::NODES).as_ptr(), NODE_BITS)
+        libc::syscall(
+            libc::SYS_set_mempolicy,
+            policy as c_long,
+            mask([node], limits::NODES).as_ptr(),
+            NODE_BITS,
+        )
     })
 }
 
@@ -46,7 +62,17 @@ pub fn bind_memory(policy: Policy, node: u32) -> io::Result<()> {
 pub(super) fn prefer_node(start: *mut c_void, bytes: usize, node: u32) -> io::Result<()> {
     let (policy, nodes) = (Policy::Preferred as c_long, mask([node], limits::NODES));
     // SAFETY: as in `bind_memory`; the call changes no memory's contents.
-    outcome(unsafe { libc::syscall(libc::SYS_mbind, start, bytes, policy, nodes.as_ptr(), NODE_BITS, 0 as c_long) })
+    outcome(unsafe {
+        libc::syscall(
+            libc::SYS_mbind,
+            start,
+            bytes,
+            policy,
+            nodes.as_ptr(),
+            NODE_BITS,
+            0 as c_long,
+        )
+    })
 }
 
 /// The nodes that some pages are really on.

@@ -131,7 +131,11 @@ pub enum Fault {
 
 impl Fault {
     pub fn refused(why: impl Into<Text>, how: &str, owed: bool) -> Self {
-        Self::Refused { why: why.into(), how: how.into(), owed }
+        Self::Refused {
+            why: why.into(),
+            how: how.into(),
+            owed,
+        }
     }
 }
 
@@ -139,7 +143,11 @@ impl std::fmt::Display for Fault {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Refused { why, .. } | Self::Failed(why) => why.fmt(f),
-            Self::Hung(deadline) => write!(f, "no answer from the driver in {} s", deadline.as_secs_f32()),
+            Self::Hung(deadline) => write!(
+                f,
+                "no answer from the driver in {} s",
+                deadline.as_secs_f32()
+            ),
             Self::Died => f.write_str("the driver crashed the process"),
         }
     }

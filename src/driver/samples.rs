@@ -26,13 +26,19 @@ fn most(rates: &[f64]) -> Option<f64> {
 
 /// Other traffic can only slow a copy, so the fastest run is the least disturbed.
 fn best_run(rates: &[f64]) -> Option<f64> {
-    rates.windows(RUN).filter_map(|run| median(run.iter().copied())).reduce(f64::max)
+    rates
+        .windows(RUN)
+        .filter_map(|run| median(run.iter().copied()))
+        .reduce(f64::max)
 }
 
 impl Samples {
     pub fn and(mut self, more: Self) -> Self {
         self.0.resize(more.0.len(), Vec::new());
-        self.0.iter_mut().zip(more.0).for_each(|(all, more)| all.extend(more));
+        self.0
+            .iter_mut()
+            .zip(more.0)
+            .for_each(|(all, more)| all.extend(more));
         self
     }
 
@@ -45,11 +51,19 @@ impl Samples {
         match length {
             Length::Samples(count) => count - done,
             Length::BestRun { .. } if done == 0 => RUN,
-            Length::BestRun { enough_gb_s, trusts_steadiness } => {
+            Length::BestRun {
+                enough_gb_s,
+                trusts_steadiness,
+            } => {
                 let is_settled = enough_gb_s.is_some_and(|enough| self.sum(best_run) >= enough)
                     || (trusts_steadiness && self.sum(least) >= STEADY * self.sum(most));
-                let seconds = self.sum(|rates| Some(rates.iter().map(|gb_s| bytes as f64 / gb_s / 1e9).sum()));
-                if is_settled || seconds > LONGEST_SEARCH_SECONDS { 0 } else { LONGEST_SEARCH - done }
+                let seconds = self
+                    .sum(|rates| Some(rates.iter().map(|gb_s| bytes as f64 / gb_s / 1e9).sum()));
+                if is_settled || seconds > LONGEST_SEARCH_SECONDS {
+                    0
+                } else {
+                    LONGEST_SEARCH - done
+                }
             }
             Length::UntilReleased => 0,
         }
@@ -61,7 +75,13 @@ impl Samples {
             _ => self.sum(|stream| median(stream.iter().copied())),
         };
         let samples = self.0.iter().map(Vec::len).min().unwrap_or(0);
-        Rates { bytes, samples, min_gb_s: self.sum(least), median_gb_s, max_gb_s: self.sum(most) }
+        Rates {
+            bytes,
+            samples,
+            min_gb_s: self.sum(least),
+            median_gb_s,
+            max_gb_s: self.sum(most),
+        }
     }
 }
 
@@ -71,22 +91,35 @@ mod tests {
 
     /// The count, minimum, figure and maximum that a search finds in copies at these rates.
     fn search(stretches: &[(usize, f64)], trusts_steadiness: bool) -> (usize, f64, f64, f64) {
-        let length = Length::BestRun { enough_gb_s: Some(54.5), trusts_steadiness };
-        let mut rates = stretches.iter().flat_map(|&(count, rate)| std::iter::repeat_n(rate, count));
+        let length = Length::BestRun {
+            enough_gb_s: Some(54.5),
+            trusts_steadiness,
+        };
+        let mut rates = stretches
+            .iter()
+            .flat_map(|&(count, rate)| std::iter::repeat_n(rate, count));
         let (mut samples, mut done) = (Samples::default(), 0);
         while let count @ 1.. = samples.wanted(64 << 20, done, length).min(16) {
             samples = samples.and(Samples(vec![rates.by_ref().take(count).collect()]));
             done += count;
         }
         let found = samples.summarise(0, length);
-        (found.samples, found.min_gb_s, found.median_gb_s, found.max_gb_s)
+        (
+            found.samples,
+            found.min_gb_s,
+            found.median_gb_s,
+            found.max_gb_s,
+        )
     }
 
     #[test]
     fn a_full_rate_or_a_trusted_steady_one_ends_the_search() {
         assert_eq!(search(&[(99, 55.3)], false), (7, 55.3, 55.3, 55.3));
         assert_eq!(search(&[(99, 48.9)], true), (7, 48.9, 48.9, 48.9));
-        assert_eq!(search(&[(2, 40.0), (10, 48.9), (99, 55.3)], true), (23, 40.0, 55.3, 55.3));
+        assert_eq!(
+            search(&[(2, 40.0), (10, 48.9), (99, 55.3)], true),
+            (23, 40.0, 55.3, 55.3)
+        );
     }
 
     #[test]
@@ -98,6 +131,12 @@ mod tests {
     /// As on an H200 guest, whose rate dwelt on each of these steps while its host was busy.
     #[test]
     fn a_steady_stretch_does_not_hide_a_faster_one_and_a_spike_is_no_figure() {
-        assert_eq!(search(&[(40, 48.9), (2, 54.9), (9, 48.9), (12, 53.0), (99, 48.9)], false), (87, 48.9, 53.0, 54.9));
+        assert_eq!(
+            search(
+                &[(40, 48.9), (2, 54.9), (9, 48.9), (12, 53.0), (99, 48.9)],
+                false
+            ),
+            (87, 48.9, 53.0, 54.9)
+        );
     }
 }

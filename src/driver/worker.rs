@@ -34,25 +34,41 @@ impl State {
     }
 
     fn cuda_gpus(&self) -> Result<&Vec<Address>, Fault> {
-        self.cuda.get_or_init(cuda::start).as_ref().map_err(Fault::clone)
+        self.cuda
+            .get_or_init(cuda::start)
+            .as_ref()
+            .map_err(Fault::clone)
     }
 
     fn lane(&self, gpu: Address) -> Result<Arc<Mutex<Lane>>, Fault> {
-        self.lanes.lock().unwrap().get(&gpu).cloned().ok_or(Fault::Died)
+        self.lanes
+            .lock()
+            .unwrap()
+            .get(&gpu)
+            .cloned()
+            .ok_or(Fault::Died)
     }
 
     fn answer(&self, id: u64, request: Request) -> Result<Reply, Fault> {
         let nvml = || {
             self.nvml().map_err(|driver| {
-                Fault::refused(driver.unavailable.clone().unwrap_or_default(), "load the driver", false)
+                Fault::refused(
+                    driver.unavailable.clone().unwrap_or_default(),
+                    "load the driver",
+                    false,
+                )
             })
         };
         let has_context = |gpu| self.lane(gpu).is_ok();
         let peer_lane = |peer: Option<Address>| peer.map(|peer| self.lane(peer)).transpose();
         Ok(match request {
-            Request::StartNvml => Reply::Driver(self.nvml().map_or_else(DriverState::clone, Nvml::state)),
+            Request::StartNvml => {
+                Reply::Driver(self.nvml().map_or_else(DriverState::clone, Nvml::state))
+            }
             Request::ListGpus => Reply::Addresses(nvml()?.gpus()),
-            Request::Describe { gpu, watch_traffic } => Reply::Gpu(Box::new(nvml()?.describe(gpu, watch_traffic))),
+            Request::Describe { gpu, watch_traffic } => {
+                Reply::Gpu(Box::new(nvml()?.describe(gpu, watch_traffic)))
+            }
             Request::Peers { gpu, among } => Reply::Addresses(nvml()?.peers(gpu, &among)?),
             Request::Sample { gpu, watch_traffic } => {
                 Reply::Sample(nvml()?.sample(gpu, watch_traffic, has_context(gpu))?)
@@ -67,28 +83,48 @@ impl State {
                             false,
                         )
                     };
-                    self.cuda_gpus()?.iter().position(|&known| known == gpu).ok_or_else(hidden)
+                    self.cuda_gpus()?
+                        .iter()
+                        .position(|&known| known == gpu)
+                        .ok_or_else(hidden)
                 };
                 let (lane, problems) = Lane::open(ordinal, bytes, &homes)?;
-                self.lanes.lock().unwrap().insert(gpu, Arc::new(Mutex::new(lane)));
+                self.lanes
+                    .lock()
+                    .unwrap()
+                    .insert(gpu, Arc::new(Mutex::new(lane)));
                 Reply::Housed(problems)
             }
-            Request::Rehome { gpu, home } => Reply::Housed(vec![self.lane(gpu)?.lock().unwrap().rehome(&home)?]),
+            Request::Rehome { gpu, home } => {
+                Reply::Housed(vec![self.lane(gpu)?.lock().unwrap().rehome(&home)?])
+            }
             Request::Copy { gpu, copy, length } => {
                 let (lane, peer) = (self.lane(gpu)?, peer_lane(copy.peer)?);
-                let (lane, peer) = (lane.lock().unwrap(), peer.as_ref().map(|peer| peer.lock().unwrap()));
+                let (lane, peer) = (
+                    lane.lock().unwrap(),
+                    peer.as_ref().map(|peer| peer.lock().unwrap()),
+                );
                 Reply::Copied(match length {
-                    Length::Samples(_) | Length::BestRun { .. } => lane.measure(&copy, peer.as_deref(), length)?,
+                    Length::Samples(_) | Length::BestRun { .. } => {
+                        lane.measure(&copy, peer.as_deref(), length)?
+                    }
                     Length::UntilReleased => {
                         let released = self.held.lock().unwrap().entry(id).or_default().clone();
-                        lane.hold(&copy, peer.as_deref(), || reply(id, &Ok(Reply::Running)), &released)?
+                        lane.hold(
+                            &copy,
+                            peer.as_deref(),
+                            || reply(id, &Ok(Reply::Running)),
+                            &released,
+                        )?
                     }
                 })
             }
             Request::CheckBytes { gpu, peer } => {
                 let (lane, peer) = (self.lane(gpu)?, peer_lane(peer)?);
-                let (bytes, wrong_bytes) =
-                    lane.lock().unwrap().check_bytes(peer.as_ref().map(|peer| peer.lock().unwrap()).as_deref())?;
+                let (bytes, wrong_bytes) = lane
+                    .lock()
+                    .unwrap()
+                    .check_bytes(peer.as_ref().map(|peer| peer.lock().unwrap()).as_deref())?;
                 Reply::Checked { bytes, wrong_bytes }
             }
             Request::Release { .. } => Reply::Running,
@@ -115,10 +151,18 @@ pub fn serve(with_cuda: bool) -> ! {
             Ok((id, request)) => {
                 // cudarc panics at a symbol that the driver lacks.
                 let too_old = |_| {
-                    Err(Fault::refused("the CUDA driver lacks a call that the probe needs", "update the driver", true))
+                    Err(Fault::refused(
+                        "the CUDA driver lacks a call that the probe needs",
+                        "update the driver",
+                        true,
+                    ))
                 };
                 std::thread::spawn(move || {
-                    reply(id, &catch_unwind(AssertUnwindSafe(|| state.answer(id, request))).unwrap_or_else(too_old))
+                    reply(
+                        id,
+                        &catch_unwind(AssertUnwindSafe(|| state.answer(id, request)))
+                            .unwrap_or_else(too_old),
+                    )
                 });
             }
             Err(_) => break,

@@ -39,7 +39,13 @@ impl NicPort {
         let digits = name.bytes().rev().take_while(u8::is_ascii_hexdigit).count();
         match name.len() - digits {
             kept if digits >= 12 => {
-                format!("{}-{:02x}{:02x}f{}", &name[..kept], address.bus, address.device, address.function)
+                format!(
+                    "{}-{:02x}{:02x}f{}",
+                    &name[..kept],
+                    address.bus,
+                    address.device,
+                    address.function
+                )
             }
             _ => name.to_owned(),
         }
@@ -78,7 +84,11 @@ pub struct Function {
 
 impl Function {
     pub fn new(address: Address, origin: Origin) -> Self {
-        Self { address, origin, ..Self::default() }
+        Self {
+            address,
+            origin,
+            ..Self::default()
+        }
     }
 
     /// Fills what is still unknown from raw config space.
@@ -91,7 +101,10 @@ impl Function {
 
     pub fn add_reading(&mut self, reading: Reading) {
         const MOST: usize = 64;
-        let is_new = !self.readings.iter().any(|known| (known.link, known.load) == (reading.link, reading.load));
+        let is_new = !self
+            .readings
+            .iter()
+            .any(|known| (known.link, known.load) == (reading.link, reading.load));
         if is_new && self.readings.len() < MOST {
             self.readings.push(reading);
         }
@@ -100,10 +113,18 @@ impl Function {
     pub fn port(&mut self, name: &str, rdma: bool, number: u8) -> &mut NicPort {
         const MOST: usize = 64;
         let name = Text::from(NicPort::public_name(name, self.address));
-        let known = self.ports.iter().position(|port| (&port.name, port.rdma, port.number) == (&name, rdma, number));
+        let known = self
+            .ports
+            .iter()
+            .position(|port| (&port.name, port.rdma, port.number) == (&name, rdma, number));
         let at = known.unwrap_or_else(|| {
             self.ports.truncate(MOST - 1);
-            self.ports.push(NicPort { name, rdma, number, ..NicPort::default() });
+            self.ports.push(NicPort {
+                name,
+                rdma,
+                number,
+                ..NicPort::default()
+            });
             self.ports.len() - 1
         });
         &mut self.ports[at]
@@ -114,7 +135,9 @@ impl Function {
     }
 
     pub fn is_held_by_vfio(&self) -> bool {
-        self.driver.as_deref().is_some_and(|driver| driver.contains("vfio"))
+        self.driver
+            .as_deref()
+            .is_some_and(|driver| driver.contains("vfio"))
     }
 
     pub(super) fn fill_from(&mut self, other: Self) {
@@ -124,7 +147,10 @@ impl Function {
         fill!(self, other; aer_total);
         self.all_ones |= other.all_ones;
         self.virtual_function |= other.virtual_function;
-        other.readings.into_iter().for_each(|reading| self.add_reading(reading));
+        other
+            .readings
+            .into_iter()
+            .for_each(|reading| self.add_reading(reading));
         for theirs in other.ports {
             let ours = self.port(&theirs.name, theirs.rdma, theirs.number);
             fill!(ours, theirs; up, gbit_s);

@@ -23,7 +23,11 @@ impl Default for GpuKey {
 
 impl GpuKey {
     pub fn address(self) -> Option<Address> {
-        if let Self::Address(address) = self { Some(address) } else { None }
+        if let Self::Address(address) = self {
+            Some(address)
+        } else {
+            None
+        }
     }
 }
 
@@ -58,7 +62,8 @@ impl Activity {
     }
 
     pub fn is_utilised(&self) -> bool {
-        self.utilization_percent.is_some_and(|percent| percent >= Self::WORKING_PERCENT)
+        self.utilization_percent
+            .is_some_and(|percent| percent >= Self::WORKING_PERCENT)
     }
 
     /// Signs of someone else's copies that hold even while gputopo has a context of its own.
@@ -68,7 +73,9 @@ impl Activity {
         if processes > 0 {
             return Some("another process is using it".into());
         }
-        self.pcie_gb_s.filter(|&rate| rate > QUIET_GB_S).map(|_| "other traffic is on its link".into())
+        self.pcie_gb_s
+            .filter(|&rate| rate > QUIET_GB_S)
+            .map(|_| "other traffic is on its link".into())
     }
 
     /// Why the GPU does not count as quiet. Unknown is not quiet.
@@ -81,7 +88,9 @@ impl Activity {
         } else if !has_display && self.used_bytes.is_some_and(|bytes| bytes > CONTEXT_BYTES) {
             Some("a process that cannot be seen from here holds its memory")
         } else {
-            self.compute_pids.is_none().then_some("the driver cannot say whether it is in use")
+            self.compute_pids
+                .is_none()
+                .then_some("the driver cannot say whether it is in use")
         };
         self.rivalry().or(reason.map(String::from))
     }
@@ -142,7 +151,11 @@ pub struct GpuRecord {
 
 impl GpuRecord {
     pub fn new(key: GpuKey, origin: Origin) -> Self {
-        Self { key, origin, ..Self::default() }
+        Self {
+            key,
+            origin,
+            ..Self::default()
+        }
     }
 
     pub fn anonymize(&mut self) {

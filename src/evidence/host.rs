@@ -96,7 +96,11 @@ impl Host {
     }
 
     pub fn kernel_is_before(&self, major: u32, minor: u32) -> Option<bool> {
-        let mut numbers = self.kernel.as_deref()?.split(['.', '-']).map(|number| number.parse::<u32>().ok());
+        let mut numbers = self
+            .kernel
+            .as_deref()?
+            .split(['.', '-'])
+            .map(|number| number.parse::<u32>().ok());
         Some((numbers.next()??, numbers.next()??) < (major, minor))
     }
 

@@ -10,20 +10,36 @@ impl Evidence {
     /// Call once, when all sources are merged. Afterwards each GPU has one key, and CUDA's numbers are gone.
     pub fn settle(&mut self) {
         self.give_gpus_functions();
-        for function in self.functions.values_mut().filter(|function| function.identity.class.is_none()) {
+        for function in self
+            .functions
+            .values_mut()
+            .filter(|function| function.identity.class.is_none())
+        {
             function.identity.class = function.identity.likely_class(function.address.function);
         }
         // A bare `lspci -t` lists every function and says what none of them is.
-        let nameless = self.functions.values().filter(|function| function.identity == Identity::default()).count();
+        let nameless = self
+            .functions
+            .values()
+            .filter(|function| function.identity == Identity::default())
+            .count();
         self.complete &= 2 * nameless < self.functions.len();
         self.join_numbered_gpus();
         for link in &self.probes.links {
             if let Some(function) = self.functions.get_mut(&link.device) {
                 let origin = Origin::named("read during a copy");
-                function.add_reading(Reading { link: link.link, load: Load::Loaded, origin });
+                function.add_reading(Reading {
+                    link: link.link,
+                    load: Load::Loaded,
+                    origin,
+                });
             }
         }
-        if let Some(version) = self.driver.as_ref().and_then(|driver| driver.version.clone()) {
+        if let Some(version) = self
+            .driver
+            .as_ref()
+            .and_then(|driver| driver.version.clone())
+        {
             self.host.driver = Some(version);
         }
     }
@@ -32,60 +48,103 @@ impl Evidence {
     fn give_gpus_functions(&mut self) {
         let gpu_at = |address, origin: &Origin| {
             let mut function = Function::new(address, origin.clone());
-            (function.identity.vendor, function.identity.class) = (Some(vendor::NVIDIA), Some(class::GPU_3D));
+            (function.identity.vendor, function.identity.class) =
+                (Some(vendor::NVIDIA), Some(class::GPU_3D));
             function
         };
         let mut functions = Vec::new();
         for record in &self.gpus {
-            let Some(address) = record.key.address() else { continue };
+            let Some(address) = record.key.address() else {
+                continue;
+            };
             let mut function = gpu_at(address, &record.origin);
             function.identity.device = record.device_id;
             function.detail = record.device_id.is_some().into();
-            let is_loaded = record.activity.as_ref().is_some_and(|activity| activity.is_loaded());
+            let is_loaded = record
+                .activity
+                .as_ref()
+                .is_some_and(|activity| activity.is_loaded());
             let load = if is_loaded { Load::Loaded } else { Load::Idle };
-            function.readings.extend(record.link.map(|link| Reading { link, load, origin: record.origin.clone() }));
+            function.readings.extend(record.link.map(|link| Reading {
+                link,
+                load,
+                origin: record.origin.clone(),
+            }));
             functions.push(function);
         }
         // Addresses shift between boots, so an old line adds a GPU only where nothing better is known.
-        let knows_gpus = !functions.is_empty() || self.functions.values().any(|f| f.identity.is_from(vendor::NVIDIA));
+        let knows_gpus = !functions.is_empty()
+            || self
+                .functions
+                .values()
+                .any(|f| f.identity.is_from(vendor::NVIDIA));
         for event in &self.events {
             let is_drivers = matches!(event.kind, EventKind::FellOffBus | EventKind::InitFailed);
             if is_drivers && !(event.earlier && knows_gpus) {
                 functions.push(gpu_at(event.address, &event.origin));
             }
         }
-        functions.into_iter().for_each(|function| self.add_function(function));
+        functions
+            .into_iter()
+            .for_each(|function| self.add_function(function));
     }
 
     /// With each one's name, in PCI order.
     fn nvidia_gpus(&self) -> Vec<(Address, Option<Text>)> {
-        let is_gpu = |f: &&Function| f.identity.is_from(vendor::NVIDIA) && f.identity.is_display_or_accelerator();
-        let names: BTreeMap<_, _> = self.gpus.iter().map(|record| (record.key, &record.name)).collect();
-        let name = |f: &Function| names.get(&GpuKey::Address(f.address)).and_then(|&name| name.clone());
+        let is_gpu = |f: &&Function| {
+            f.identity.is_from(vendor::NVIDIA) && f.identity.is_display_or_accelerator()
+        };
+        let names: BTreeMap<_, _> = self
+            .gpus
+            .iter()
+            .map(|record| (record.key, &record.name))
+            .collect();
+        let name = |f: &Function| {
+            names
+                .get(&GpuKey::Address(f.address))
+                .and_then(|&name| name.clone())
+        };
         let gpus = self.functions.values().map(Box::as_ref).filter(is_gpu);
-        gpus.map(|f| (f.address, name(f).or_else(|| f.identity.short_name()))).collect()
+        gpus.map(|f| (f.address, name(f).or_else(|| f.identity.short_name())))
+            .collect()
     }
 
     fn join_numbered_gpus(&mut self) {
-        if self.gpus.iter().all(|record| record.key.address().is_some()) {
+        if self
+            .gpus
+            .iter()
+            .all(|record| record.key.address().is_some())
+        {
             return;
         }
         let known = self.nvidia_gpus();
-        let (addressed, numbered): (Vec<_>, Vec<_>) = self.gpus.drain(..).partition(|r| r.key.address().is_some());
+        let (addressed, numbered): (Vec<_>, Vec<_>) =
+            self.gpus.drain(..).partition(|r| r.key.address().is_some());
         self.gpus = addressed;
-        let listed = numbered.iter().filter(|record| matches!(record.key, GpuKey::Index(_))).count();
+        let listed = numbered
+            .iter()
+            .filter(|record| matches!(record.key, GpuKey::Index(_)))
+            .count();
         let models: BTreeSet<_> = known.iter().map(|(_, name)| name).collect();
 
         let mut joined = BTreeMap::new();
         let mut strays = Vec::new();
         for record in numbered {
-            let at = |number: u32| known.get(number as usize).map(|(address, _)| GpuKey::Address(*address));
+            let at = |number: u32| {
+                known
+                    .get(number as usize)
+                    .map(|(address, _)| GpuKey::Address(*address))
+            };
             let key = match record.key {
-                GpuKey::Index(number) | GpuKey::Cuda(number) if known.is_empty() => Some(GpuKey::Index(number)),
+                GpuKey::Index(number) | GpuKey::Cuda(number) if known.is_empty() => {
+                    Some(GpuKey::Index(number))
+                }
                 GpuKey::Index(number) => at(number).filter(|_| listed == known.len()),
                 GpuKey::Cuda(number) => {
                     let mut alike = known.iter().filter(|(_, name)| {
-                        name.as_ref().zip(record.name.as_ref()).is_none_or(|(a, b)| models::could_be_same(a, b))
+                        name.as_ref()
+                            .zip(record.name.as_ref())
+                            .is_none_or(|(a, b)| models::could_be_same(a, b))
                     });
                     match (alike.next(), alike.next()) {
                         (None, _) => None,
@@ -100,8 +159,14 @@ impl Evidence {
                 strays.push(record);
                 continue;
             };
-            if matches!(record.key, GpuKey::Cuda(_)) && models.len() <= 1 && known.len().max(listed) > 1 {
-                self.assumptions.push("The benchmark's GPU numbers follow PCI order, as they do for one model.".into());
+            if matches!(record.key, GpuKey::Cuda(_))
+                && models.len() <= 1
+                && known.len().max(listed) > 1
+            {
+                self.assumptions.push(
+                    "The benchmark's GPU numbers follow PCI order, as they do for one model."
+                        .into(),
+                );
             }
             joined.insert(record.key, key);
             self.add_gpu(GpuRecord { key, ..record });
@@ -109,7 +174,11 @@ impl Evidence {
         self.assumptions.dedup();
         self.report_strays(&strays);
 
-        let rejoin = |key: GpuKey| key.address().map(GpuKey::Address).or_else(|| joined.get(&key).copied());
+        let rejoin = |key: GpuKey| {
+            key.address()
+                .map(GpuKey::Address)
+                .or_else(|| joined.get(&key).copied())
+        };
         self.probes.measurements.retain_mut(|measurement| {
             let (gpu, peer) = (rejoin(measurement.gpu), measurement.peer.map(rejoin));
             (measurement.gpu, measurement.peer) = (gpu.unwrap_or_default(), peer.flatten());
@@ -123,7 +192,10 @@ impl Evidence {
             GpuKey::Index(number) | GpuKey::Cuda(number) => Some(number),
             GpuKey::Address(_) => None,
         });
-        if strays.iter().any(|record| matches!(record.key, GpuKey::Index(_))) {
+        if strays
+            .iter()
+            .any(|record| matches!(record.key, GpuKey::Index(_)))
+        {
             self.matrix = None;
         }
         self.unchecked.push(Unchecked::new(

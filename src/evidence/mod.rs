@@ -16,7 +16,8 @@ pub use host::{Binding, Dimm, Firmware, Host, Job, Node, Process, Slot};
 pub use log::{Event, EventKind};
 pub use origin::{Origin, Source, Unchecked};
 pub use probes::{
-    ByteCheck, Company, CopyKind, CounterKind, Failure, Growth, Launch, LoadedLink, Measurement, Memory, Probes, Skip,
+    ByteCheck, Company, CopyKind, CounterKind, Failure, Growth, Launch, LoadedLink, Measurement,
+    Memory, Probes, Skip,
 };
 
 use crate::base::limits::{self, Exceeded};
@@ -60,10 +61,16 @@ impl Evidence {
         if !known.identity.contradicts(&function.identity) {
             known.fill_from(function);
         } else if function.detail > 0 && self.unchecked.len() < limits::FUNCTIONS {
-            let why =
-                format!("{} and {} show different devices there; the first is used", known.origin, function.origin);
+            let why = format!(
+                "{} and {} show different devices there; the first is used",
+                known.origin, function.origin
+            );
             let how = "check that all of the input is from one machine and one boot";
-            self.unchecked.push(Unchecked::new(format!("Which device is at {}", known.address), why, how));
+            self.unchecked.push(Unchecked::new(
+                format!("Which device is at {}", known.address),
+                why,
+                how,
+            ));
         }
     }
 
@@ -80,10 +87,16 @@ impl Evidence {
         if self.functions.is_empty() {
             self.functions = other.functions;
         } else {
-            other.functions.into_values().for_each(|function| self.add_function(*function));
+            other
+                .functions
+                .into_values()
+                .for_each(|function| self.add_function(*function));
         }
         self.complete |= other.complete;
-        other.gpus.into_iter().for_each(|record| self.add_gpu(record));
+        other
+            .gpus
+            .into_iter()
+            .for_each(|record| self.add_gpu(record));
         fill!(self, other; driver, matrix, job, processes);
         self.probes.absorb(other.probes);
         self.events.extend(other.events);
@@ -95,6 +108,10 @@ impl Evidence {
     pub fn check_limits(&self) -> Result<(), Exceeded> {
         limits::within(self.functions.len(), limits::FUNCTIONS, "PCI functions")?;
         limits::within(self.gpus.len(), limits::GPUS, "GPUs")?;
-        limits::within(self.probes.measurements.len(), limits::MEASUREMENTS, "measurements")
+        limits::within(
+            self.probes.measurements.len(),
+            limits::MEASUREMENTS,
+            "measurements",
+        )
     }
 }

@@ -14,11 +14,17 @@ pub struct Origin {
 
 impl Origin {
     pub fn named(name: &str) -> Self {
-        Self { file: Some(Arc::new(Text::new(name))), line: None }
+        Self {
+            file: Some(Arc::new(Text::new(name))),
+            line: None,
+        }
     }
 
     pub fn at(&self, line: u64) -> Self {
-        Self { file: self.file.clone(), line: Some(line) }
+        Self {
+            file: self.file.clone(),
+            line: Some(line),
+        }
     }
 
     pub fn file(&self) -> Text {
@@ -44,7 +50,11 @@ pub struct Source {
 
 impl Source {
     pub fn new(origin: &Origin, format: &str) -> Self {
-        Self { file: origin.file(), format: format.into(), line: origin.line }
+        Self {
+            file: origin.file(),
+            format: format.into(),
+            line: origin.line,
+        }
     }
 }
 
@@ -65,6 +75,10 @@ pub struct Unchecked {
 
 impl Unchecked {
     pub fn new(what: impl Into<Text>, why: impl Into<Text>, how: impl Into<Text>) -> Self {
-        Self { what: what.into(), why: why.into(), how: how.into() }
+        Self {
+            what: what.into(),
+            why: why.into(),
+            how: how.into(),
+        }
     }
 }

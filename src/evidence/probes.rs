@@ -9,7 +9,9 @@ use super::{Binding, GpuKey, Origin};
 use crate::base::Text;
 use crate::pci::{Address, Link};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum CopyKind {
     #[default]
@@ -38,7 +40,9 @@ impl fmt::Display for CopyKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Memory {
     #[default]
@@ -58,7 +62,9 @@ impl fmt::Display for Memory {
 }
 
 /// Which other GPUs were copying at the same time, on purpose.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Company {
     #[default]
@@ -110,7 +116,14 @@ impl Measurement {
     pub const TELLING_BYTES: u64 = 8_000_000;
 
     pub fn pasted(gpu: GpuKey, kind: CopyKind, memory: Memory, gb_s: f64, origin: Origin) -> Self {
-        Self { gpu, kind, memory, gb_s, pasted: Some(origin), ..Self::default() }
+        Self {
+            gpu,
+            kind,
+            memory,
+            gb_s,
+            pasted: Some(origin),
+            ..Self::default()
+        }
     }
 
     pub fn is_large(&self) -> bool {
@@ -120,7 +133,10 @@ impl Measurement {
     /// Whether it says how fast the GPU's path is in one direction.
     pub fn tests_path(&self) -> bool {
         let is_one_way = CopyKind::ONE_WAY.contains(&self.kind);
-        is_one_way && self.memory == Memory::Pinned && self.company == Company::Alone && self.is_large()
+        is_one_way
+            && self.memory == Memory::Pinned
+            && self.company == Company::Alone
+            && self.is_large()
     }
 }
 
@@ -138,7 +154,9 @@ pub struct LoadedLink {
     pub link: Link,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum CounterKind {
     Aer,
@@ -147,7 +165,11 @@ pub enum CounterKind {
 
 impl fmt::Display for CounterKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Self::Aer { "AER errors" } else { "replays" })
+        f.pad(if *self == Self::Aer {
+            "AER errors"
+        } else {
+            "replays"
+        })
     }
 }
 

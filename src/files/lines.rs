@@ -25,7 +25,9 @@ impl<'a> Line<'a> {
     /// A slice of `lower` in its original case.
     pub fn cased(&self, part: &str) -> &'a str {
         let start = (part.as_ptr() as usize).wrapping_sub(self.lower.as_ptr() as usize);
-        self.text.get(start..start.saturating_add(part.len())).unwrap_or_default()
+        self.text
+            .get(start..start.saturating_add(part.len()))
+            .unwrap_or_default()
     }
 
     /// What follows a prefix, in lower case.
@@ -36,11 +38,18 @@ impl<'a> Line<'a> {
     /// Splits `key : value`, in lower case.
     pub fn key_and_value(&self) -> Option<(&'a str, &'a str)> {
         let colon = memchr::memchr(b':', self.lower.as_bytes())?;
-        Some((self.lower[..colon].trim_ascii_end(), self.lower[colon + 1..].trim_ascii_start()))
+        Some((
+            self.lower[..colon].trim_ascii_end(),
+            self.lower[colon + 1..].trim_ascii_start(),
+        ))
     }
 
     pub fn part(&self, part: &'a str) -> Self {
-        Self { text: self.cased(part), lower: part, ..*self }
+        Self {
+            text: self.cased(part),
+            lower: part,
+            ..*self
+        }
     }
 }
 
@@ -63,7 +72,9 @@ fn survey(bytes: &[u8]) -> u8 {
     };
     let last = bytes.last().map_or(0, |&byte| flags(byte, 0));
     let Some(last_start) = bytes.len().checked_sub(BLOCK + 1) else {
-        return bytes.windows(2).fold(last, |found, pair| found | flags(pair[0], pair[1]));
+        return bytes
+            .windows(2)
+            .fold(last, |found, pair| found | flags(pair[0], pair[1]));
     };
     let mut found = [last; BLOCK];
     for start in (0..last_start.div_ceil(BLOCK) + 1).map(|block| (block * BLOCK).min(last_start)) {
@@ -76,7 +87,9 @@ fn survey(bytes: &[u8]) -> u8 {
 /// How far a text goes on in printable words with single spaces, up to the end of a word.
 fn tidy_length(bytes: &[u8]) -> usize {
     let is_word = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_graphic);
-    (0..bytes.len()).find(|&at| !(is_word(at) || bytes[at] == b' ' && is_word(at + 1))).unwrap_or(bytes.len())
+    (0..bytes.len())
+        .find(|&at| !(is_word(at) || bytes[at] == b' ' && is_word(at + 1)))
+        .unwrap_or(bytes.len())
 }
 
 fn is_blank(c: char) -> bool {
@@ -97,7 +110,9 @@ fn tidy(raw: &str, into: &mut String) {
                 chars = rest.chars();
             }
             '\x1b' if chars.as_str().starts_with('[') => _ = chars.find(char::is_ascii_alphabetic),
-            '\x1b' if chars.as_str().starts_with(']') => _ = chars.find(|&c| c == '\x07' || c == '\\'),
+            '\x1b' if chars.as_str().starts_with(']') => {
+                _ = chars.find(|&c| c == '\x07' || c == '\\')
+            }
             '\u{2010}'..='\u{2013}' => into.push('-'),
             '\u{201c}' | '\u{201d}' => into.push('"'),
             c if !is_blank(c) => into.push(c),
@@ -120,25 +135,43 @@ impl Tidier {
             text = text.trim_start_matches(['>', ' ']);
         }
         if flags & HAS_CAPITALS == 0 {
-            return Line { text, lower: text, number, may_be_cut: false };
+            return Line {
+                text,
+                lower: text,
+                number,
+                may_be_cut: false,
+            };
         }
         self.lower.clear();
         self.lower.push_str(text);
         self.lower.make_ascii_lowercase();
-        Line { text, lower: &self.lower, number, may_be_cut: false }
+        Line {
+            text,
+            lower: &self.lower,
+            number,
+            may_be_cut: false,
+        }
     }
 }
 
 /// Visits each line that is not blank, holding only a buffer's worth at a time.
 /// Returns whether the text is whole: a compressed one can be seen to break off.
 pub fn each(reader: impl Read, mut visit: impl FnMut(Line) -> Result<()>) -> Result<bool> {
-    let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-    let (mut pending, mut tidier, mut number) = (Vec::with_capacity(2 * BUFFER_BYTES), Tidier::default(), 1);
+    let mut decoded = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(reader);
+    let (mut pending, mut tidier, mut number) =
+        (Vec::with_capacity(2 * BUFFER_BYTES), Tidier::default(), 1);
     let mut after_return = false;
     loop {
         let held = pending.len();
         limits::within(held, limits::LINE_BYTES, "bytes in a line")?;
-        let (at_end, is_whole) = match decoded.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut pending) {
+        let (at_end, is_whole) = match decoded
+            .by_ref()
+            .take(BUFFER_BYTES as u64)
+            .read_to_end(&mut pending)
+        {
             Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => (true, false),
             other => (other? == 0, true),
         };
@@ -146,7 +179,11 @@ pub fn each(reader: impl Read, mut visit: impl FnMut(Line) -> Result<()>) -> Res
             pending.push(b'\n');
         }
         let Some(last) = memchr::memrchr2(b'\n', b'\r', &pending[held..]) else {
-            if at_end { return Ok(is_whole) } else { continue }
+            if at_end {
+                return Ok(is_whole);
+            } else {
+                continue;
+            }
         };
         let whole = &pending[..=held + last];
         let whole = encoding_rs::UTF_8.decode_without_bom_handling(whole).0;
@@ -156,7 +193,10 @@ pub fn each(reader: impl Read, mut visit: impl FnMut(Line) -> Result<()>) -> Res
             if end > start {
                 let line = tidier.line(&whole[start..end], number);
                 if !line.text.is_empty() {
-                    visit(Line { may_be_cut: at_end && is_whole, ..line })?;
+                    visit(Line {
+                        may_be_cut: at_end && is_whole,
+                        ..line
+                    })?;
                 }
             }
             number += u64::from(!(after_return && !is_return && end == start));

@@ -89,15 +89,20 @@ impl<R: BufRead> Read for ZstdFrames<R> {
         while self.frame.can_collect() == 0 {
             if !self.frame.is_finished() {
                 let next = BlockDecodingStrategy::UptoBlocks(1);
-                self.frame.decode_blocks(&mut self.source, next).map_err(io::Error::other)?;
+                self.frame
+                    .decode_blocks(&mut self.source, next)
+                    .map_err(io::Error::other)?;
             } else if self.source.fill_buf()?.is_empty() {
                 return Ok(0);
             } else {
                 match self.frame.reset(&mut self.source) {
-                    Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
-                        length, ..
-                    })) => {
-                        io::copy(&mut self.source.by_ref().take(length.into()), &mut io::sink())?;
+                    Err(FrameDecoderError::ReadFrameHeaderError(
+                        ReadFrameHeaderError::SkipFrame { length, .. },
+                    )) => {
+                        io::copy(
+                            &mut self.source.by_ref().take(length.into()),
+                            &mut io::sink(),
+                        )?;
                     }
                     other => other.map_err(io::Error::other)?,
                 }
@@ -118,7 +123,8 @@ impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.reader.read(buffer)?;
         let left = self.allowance.get().checked_sub(count as u64);
-        self.allowance.set(left.ok_or_else(|| io::Error::other((self.limit)()))?);
+        self.allowance
+            .set(left.ok_or_else(|| io::Error::other((self.limit)()))?);
         Ok(count)
     }
 }

@@ -32,24 +32,43 @@ pub struct Inputs {
 
 fn file_name(path: &Path) -> String {
     let absolute = std::path::absolute(path).unwrap_or_default();
-    path.file_name().or(absolute.file_name()).unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .or(absolute.file_name())
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 fn is_past_a_limit(error: &anyhow::Error) -> bool {
-    let inner = |error: &std::io::Error| error.get_ref().is_some_and(|inner| inner.is::<Exceeded>());
-    error.chain().any(|cause| cause.is::<Exceeded>() || cause.downcast_ref().is_some_and(inner))
+    let inner =
+        |error: &std::io::Error| error.get_ref().is_some_and(|inner| inner.is::<Exceeded>());
+    error
+        .chain()
+        .any(|cause| cause.is::<Exceeded>() || cause.downcast_ref().is_some_and(inner))
 }
 
 fn short_host(name: &str) -> String {
-    name.split('.').next().unwrap_or_default().to_ascii_lowercase()
+    name.split('.')
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase()
 }
 
 impl Inputs {
     pub fn read(paths: &[PathBuf], anonymous: bool) -> Result<Self> {
-        let mut inputs = Self { anonymous, ..Self::default() };
+        let mut inputs = Self {
+            anonymous,
+            ..Self::default()
+        };
         for path in paths {
-            let name = if path == Path::new("-") { "standard input".into() } else { path.to_string_lossy() };
-            inputs.expecting_something(|inputs| inputs.path(path)).with_context(|| name.into_owned())?;
+            let name = if path == Path::new("-") {
+                "standard input".into()
+            } else {
+                path.to_string_lossy()
+            };
+            inputs
+                .expecting_something(|inputs| inputs.path(path))
+                .with_context(|| name.into_owned())?;
         }
         Ok(inputs)
     }
@@ -74,7 +93,11 @@ impl Inputs {
     }
 
     fn origin(&self, name: &str) -> Origin {
-        if self.anonymous { Origin::named(&format!("input-{}", self.parts.len() + 1)) } else { Origin::named(name) }
+        if self.anonymous {
+            Origin::named(&format!("input-{}", self.parts.len() + 1))
+        } else {
+            Origin::named(name)
+        }
     }
 
     fn expecting_something(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
@@ -105,24 +128,45 @@ impl Inputs {
                 !is_live_sysfs(&folder) && !folder.child("sys").is_some_and(is_live_sysfs),
                 "this is a running system: give no input, or name the folder that holds sys with --sysroot"
             );
-            return self.members(&name, &allowance, 0, |visit| listing::each(&folder, tree::is_barren, visit));
+            return self.members(&name, &allowance, 0, |visit| {
+                listing::each(&folder, tree::is_barren, visit)
+            });
         }
         limits::within(metadata.len(), limits::FILE_BYTES, "bytes in a file")?;
-        ensure!(metadata.len() > 0 || !metadata.is_file(), "the file is empty");
+        ensure!(
+            metadata.len() > 0 || !metadata.is_file(),
+            "the file is empty"
+        );
         self.stream(&name, &mut File::open(path)?, &allowance, 0)
     }
 
-    fn stream(&mut self, name: &str, reader: &mut dyn Read, allowance: &Cell<u64>, depth: usize) -> Result<()> {
-        limits::within(depth, limits::WRAPPINGS, "archives and compressions inside each other")?;
+    fn stream(
+        &mut self,
+        name: &str,
+        reader: &mut dyn Read,
+        allowance: &Cell<u64>,
+        depth: usize,
+    ) -> Result<()> {
+        limits::within(
+            depth,
+            limits::WRAPPINGS,
+            "archives and compressions inside each other",
+        )?;
         let sniffed = Sniffed::new(reader)?;
         let (wrapping, is_binary) = (sniffed.wrapping(), sniffed.is_binary());
         let limit = || Exceeded(format!("{} bytes after expansion", limits::EXPANDED_BYTES));
         let mut reader = sniffed.expanded();
         if depth == 0 || !matches!(wrapping, Wrapping::Tar | Wrapping::None) {
-            reader = Box::new(Metered { reader, allowance, limit });
+            reader = Box::new(Metered {
+                reader,
+                allowance,
+                limit,
+            });
         }
         match wrapping {
-            Wrapping::Tar => self.members(name, allowance, depth, |visit| archive::each(reader, visit)),
+            Wrapping::Tar => {
+                self.members(name, allowance, depth, |visit| archive::each(reader, visit))
+            }
             Wrapping::None if is_binary => Ok(()),
             Wrapping::None => {
                 let found = text::read(reader, &self.origin(name), text::is_old_log(name))?;
@@ -146,15 +190,25 @@ impl Inputs {
         let first_part = self.parts.len();
         each(&mut |path, content| {
             self.entries += 1;
-            limits::within(self.entries, limits::ENTRIES, "entries in folders and archives")?;
+            limits::within(
+                self.entries,
+                limits::ENTRIES,
+                "entries in folders and archives",
+            )?;
             match (Place::of(path), content) {
-                (Some(place), content) => reader.read(place, content).with_context(|| Text::new(path).to_string()),
+                (Some(place), content) => reader
+                    .read(place, content)
+                    .with_context(|| Text::new(path).to_string()),
                 (None, Content::File(file)) if !tree::is_system_file(path) => {
                     let path = tree::without_private_folders(path);
                     match self.stream(path, file, allowance, depth + 1) {
                         Err(error) if !is_past_a_limit(&error) => {
                             let how = "get an undamaged, readable copy";
-                            self.unreadable.push(Unchecked::new(self.origin(path).file(), format!("{error:#}"), how));
+                            self.unreadable.push(Unchecked::new(
+                                self.origin(path).file(),
+                                format!("{error:#}"),
+                                how,
+                            ));
                             Ok(())
                         }
                         other => other.with_context(|| Text::new(path).to_string()),
@@ -172,19 +226,40 @@ impl Inputs {
 
     /// Merges the parts that speak of one host: `wanted`, or else the first that has a name.
     pub fn into_evidence(self, wanted: Option<&str>) -> Result<Evidence> {
-        ensure!(!self.parts.is_empty(), "that is doctor's own JSON, which only diff and fleet read; use a capture");
-        let mut hosts = self.parts.iter().filter_map(|part| part.host.name.as_deref());
+        ensure!(
+            !self.parts.is_empty(),
+            "that is doctor's own JSON, which only diff and fleet read; use a capture"
+        );
+        let mut hosts = self
+            .parts
+            .iter()
+            .filter_map(|part| part.host.name.as_deref());
         let chosen = wanted.or(hosts.clone().next()).map(short_host);
-        if let Some(wanted) = wanted.filter(|_| !hosts.clone().any(|host| Some(short_host(host)) == chosen)) {
-            let named = hosts.next().map_or("no host".into(), |first| words::listed(hosts.chain([first])));
+        if let Some(wanted) =
+            wanted.filter(|_| !hosts.clone().any(|host| Some(short_host(host)) == chosen))
+        {
+            let named = hosts.next().map_or("no host".into(), |first| {
+                words::listed(hosts.chain([first]))
+            });
             bail!("nothing in the input is from host {wanted}; it names {named}");
         }
-        let mut evidence = Evidence { unchecked: self.unreadable, ..Evidence::default() };
+        let mut evidence = Evidence {
+            unchecked: self.unreadable,
+            ..Evidence::default()
+        };
         for part in self.parts {
             match (&part.host.name, &chosen) {
                 (Some(host), Some(chosen)) if short_host(host) != *chosen => {
-                    let start = part.sources.first().map(ToString::to_string).unwrap_or_default();
-                    let host = if self.anonymous { Text::ANONYMIZED } else { host };
+                    let start = part
+                        .sources
+                        .first()
+                        .map(ToString::to_string)
+                        .unwrap_or_default();
+                    let host = if self.anonymous {
+                        Text::ANONYMIZED
+                    } else {
+                        host
+                    };
                     evidence.unchecked.push(Unchecked::new(
                         format!("Output from host {host}"),
                         format!("{start} is from another machine than the rest, so it was left out"),

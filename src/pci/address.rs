@@ -14,21 +14,30 @@ pub struct Address {
 serde_as_string!(Address);
 
 fn hex(digits: &[u8]) -> Option<u32> {
-    digits.iter().try_fold(0, |value, &digit| Some(value << 4 | char::from(digit).to_digit(16)?))
+    digits.iter().try_fold(0, |value, &digit| {
+        Some(value << 4 | char::from(digit).to_digit(16)?)
+    })
 }
 
 impl Address {
     /// Reads `bb:dd.f`, with or without a domain.
     pub fn parse(text: &str) -> Option<Self> {
         let (domain, rest) = text.as_bytes().split_last_chunk::<7>()?;
-        let [b0, b1, b':', d0, d1, b'.', function @ b'0'..=b'7'] = *rest else { return None };
+        let [b0, b1, b':', d0, d1, b'.', function @ b'0'..=b'7'] = *rest else {
+            return None;
+        };
         let domain = match domain {
             [] => 0,
             [digits @ .., b':'] if (4..=8).contains(&digits.len()) => hex(digits)?,
             _ => return None,
         };
         let device = hex(&[d0, d1]).filter(|&device| device < 32)? as u8;
-        Some(Self { domain, bus: hex(&[b0, b1])? as u8, device, function: function - b'0' })
+        Some(Self {
+            domain,
+            bus: hex(&[b0, b1])? as u8,
+            device,
+            function: function - b'0',
+        })
     }
 
     /// Also reads `domain:bb:dd`, as NVIDIA's driver and nvbandwidth print it.
@@ -41,15 +50,20 @@ impl Address {
     }
 
     pub fn first_function(self) -> Self {
-        Self { function: 0, ..self }
+        Self {
+            function: 0,
+            ..self
+        }
     }
 }
 
 /// Field by field, in one comparison: maps of thousands of functions spend their time here.
 impl Ord for Address {
     fn cmp(&self, other: &Self) -> Ordering {
-        let key =
-            |at: &Self| u64::from(at.domain) << 32 | u64::from(u32::from_be_bytes([0, at.bus, at.device, at.function]));
+        let key = |at: &Self| {
+            u64::from(at.domain) << 32
+                | u64::from(u32::from_be_bytes([0, at.bus, at.device, at.function]))
+        };
         key(self).cmp(&key(other))
     }
 }
@@ -70,7 +84,11 @@ impl FromStr for Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:04x}:{:02x}:{:02x}.{}", self.domain, self.bus, self.device, self.function)
+        write!(
+            f,
+            "{:04x}:{:02x}:{:02x}.{}",
+            self.domain, self.bus, self.device, self.function
+        )
     }
 }
 
@@ -80,8 +98,20 @@ mod tests {
 
     #[test]
     fn the_order_is_by_domain_bus_device_and_function() {
-        let texts = ["00:1e.7", "00:1f.0", "00:1f.1", "01:00.0", "ff:1f.7", "0001:00:00.0", "10000:00:00.0"];
-        assert!(texts.map(|text| Address::parse(text).unwrap()).is_sorted_by(|a, b| a < b));
+        let texts = [
+            "00:1e.7",
+            "00:1f.0",
+            "00:1f.1",
+            "01:00.0",
+            "ff:1f.7",
+            "0001:00:00.0",
+            "10000:00:00.0",
+        ];
+        assert!(
+            texts
+                .map(|text| Address::parse(text).unwrap())
+                .is_sorted_by(|a, b| a < b)
+        );
     }
 
     #[test]

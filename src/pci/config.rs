@@ -44,7 +44,11 @@ impl Config<'_> {
             return Identity::default();
         }
         let id = |at| self.word(at).filter(|_| self.word(0) != Some(0xffff));
-        let subsystem = if self.is_bridge() { self.capability(BRIDGE_SUBSYSTEM).map(|at| at + 4) } else { Some(0x2c) };
+        let subsystem = if self.is_bridge() {
+            self.capability(BRIDGE_SUBSYSTEM).map(|at| at + 4)
+        } else {
+            Some(0x2c)
+        };
         Identity {
             vendor: id(0),
             device: id(2),
@@ -56,20 +60,30 @@ impl Config<'_> {
 
     fn capability(&self, id: u16) -> Option<usize> {
         let has_list = self.word(6)? & 0x10 != 0;
-        let pointer = |at: usize| self.byte(at).map(|to| usize::from(to & 0xfc)).filter(|&to| to >= HEADER_BYTES);
+        let pointer = |at: usize| {
+            self.byte(at)
+                .map(|to| usize::from(to & 0xfc))
+                .filter(|&to| to >= HEADER_BYTES)
+        };
         let list = std::iter::successors(pointer(0x34).filter(|_| has_list), |&at| pointer(at + 1));
-        list.take((EXTENDED_START - HEADER_BYTES) / 4).find(|&at| self.byte(at) == Some(id as u8))
+        list.take((EXTENDED_START - HEADER_BYTES) / 4)
+            .find(|&at| self.byte(at) == Some(id as u8))
     }
 
     fn extended_capability(&self, id: u16) -> Option<usize> {
-        let next = |&at: &usize| Some(self.dword(at)? as usize >> 20 & 0xffc).filter(|&to| to >= EXTENDED_START);
+        let next = |&at: &usize| {
+            Some(self.dword(at)? as usize >> 20 & 0xffc).filter(|&to| to >= EXTENDED_START)
+        };
         let list = std::iter::successors(Some(EXTENDED_START), next);
-        list.take((WHOLE_BYTES - EXTENDED_START) / 8).find(|&at| self.word(at) == Some(id))
+        list.take((WHOLE_BYTES - EXTENDED_START) / 8)
+            .find(|&at| self.word(at) == Some(id))
     }
 
     /// Where the Device Serial Number is. A NIC derives it from its MAC address.
     pub fn serial_number(&self) -> Option<Range<usize>> {
-        self.extended_capability(SERIAL_NUMBER).map(|at| at + 4..at + 12).filter(|range| range.end <= self.0.len())
+        self.extended_capability(SERIAL_NUMBER)
+            .map(|at| at + 4..at + 12)
+            .filter(|range| range.end <= self.0.len())
     }
 
     pub fn registers(&self) -> Registers {
@@ -93,7 +107,11 @@ impl Config<'_> {
         let mut index = 0;
         while let Some(low) = self.dword(0x10 + 4 * index).filter(|_| index < 6) {
             let (is_memory, is_wide) = (low & 1 == 0, low & 7 == 4);
-            let high = if is_wide { self.dword(0x14 + 4 * index) } else { Some(0) };
+            let high = if is_wide {
+                self.dword(0x14 + 4 * index)
+            } else {
+                Some(0)
+            };
             if let Some(high) = high.filter(|_| is_memory && low != 0) {
                 registers.bar(index as u8).assigned = Some(low & !0xf != 0 || high != 0);
             }
@@ -131,8 +149,11 @@ impl Config<'_> {
             registers.slot_number = Some((self.dword(at + 0x14)? >> 19) as u16);
         }
         if flags & 0xf >= 2 {
-            registers.top_generation = (self.dword(at + 0x2c)? & 0xfe).checked_ilog2().map(|top| top as u8);
-            registers.target_generation = Some(self.word(at + 0x30)? as u8 & 0xf).filter(|to| (1..=7).contains(to));
+            registers.top_generation = (self.dword(at + 0x2c)? & 0xfe)
+                .checked_ilog2()
+                .map(|top| top as u8);
+            registers.target_generation =
+                Some(self.word(at + 0x30)? as u8 & 0xf).filter(|to| (1..=7).contains(to));
         }
         Some(())
     }
@@ -140,14 +161,22 @@ impl Config<'_> {
     fn read_extended(&self, registers: &mut Registers) -> Option<()> {
         const REQUEST_AND_COMPLETION_REDIRECT: u16 = 0x0c;
         // Only a whole, readable list shows that a capability is absent.
-        let absent = (self.0.len() >= WHOLE_BYTES && self.dword(EXTENDED_START)? != u32::MAX).then_some(false);
-        let acs_control = self.extended_capability(ACS).and_then(|at| self.word(at + 6));
-        registers.acs_redirect = acs_control.map(|control| control & REQUEST_AND_COMPLETION_REDIRECT != 0).or(absent);
+        let absent = (self.0.len() >= WHOLE_BYTES && self.dword(EXTENDED_START)? != u32::MAX)
+            .then_some(false);
+        let acs_control = self
+            .extended_capability(ACS)
+            .and_then(|at| self.word(at + 6));
+        registers.acs_redirect = acs_control
+            .map(|control| control & REQUEST_AND_COMPLETION_REDIRECT != 0)
+            .or(absent);
         registers.has_aer = self.extended_capability(AER).map(|_| true).or(absent);
 
         let at = self.extended_capability(RESIZABLE_BAR)?;
         for entry in 0..(self.dword(at + 8)? as usize >> 5 & 7) {
-            let (sizes, control) = (self.dword(at + 4 + 8 * entry)?, self.dword(at + 8 + 8 * entry)?);
+            let (sizes, control) = (
+                self.dword(at + 4 + 8 * entry)?,
+                self.dword(at + 8 + 8 * entry)?,
+            );
             let mebibytes = |power: u32| 1u64.checked_shl(20 + power);
             let bar = registers.bar(control as u8 & 7);
             bar.bytes = mebibytes(control >> 8 & 0x3f);
@@ -185,6 +214,9 @@ mod tests {
         bytes[0x52..0x54].copy_from_slice(&0x0084u16.to_le_bytes());
         assert_eq!(Config(&bytes[..HEADER_BYTES]).registers().status, None);
         let standard = Config(&bytes[..256]).registers();
-        assert_eq!((standard.status, standard.acs_redirect), (Link::new(4, 8), None));
+        assert_eq!(
+            (standard.status, standard.acs_redirect),
+            (Link::new(4, 8), None)
+        );
     }
 }

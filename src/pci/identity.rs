@@ -69,11 +69,15 @@ pub struct Identity {
 
 fn hex_id(digits: &str) -> Option<u16> {
     let digits: [u8; 4] = digits.as_bytes().try_into().ok()?;
-    digits.into_iter().try_fold(0, |id, digit| Some(id << 4 | char::from(digit).to_digit(16)? as u16))
+    digits.into_iter().try_fold(0, |id, digit| {
+        Some(id << 4 | char::from(digit).to_digit(16)? as u16)
+    })
 }
 
 fn strip_prefix_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
-    text.split_at_checked(prefix.len()).filter(|(start, _)| start.eq_ignore_ascii_case(prefix)).map(|(_, rest)| rest)
+    text.split_at_checked(prefix.len())
+        .filter(|(start, _)| start.eq_ignore_ascii_case(prefix))
+        .map(|(_, rest)| rest)
 }
 
 impl Identity {
@@ -86,24 +90,38 @@ impl Identity {
     /// Reads a device as lspci describes it: by name, by ID or by both.
     pub fn from_description(text: &str) -> Self {
         let lower = text.to_ascii_lowercase();
-        let end = [" (rev ", " (prog-if "].iter().filter_map(|mark| lower.find(mark)).min().unwrap_or(text.len());
+        let end = [" (rev ", " (prog-if "]
+            .iter()
+            .filter_map(|mark| lower.find(mark))
+            .min()
+            .unwrap_or(text.len());
         let mut name = text[..end].trim();
         let mut ids = Self::id_pair(name);
         if ids.is_some() {
             name = "";
-        } else if let Some((before, pair)) = name.strip_suffix(']').and_then(|name| name.rsplit_once('['))
+        } else if let Some((before, pair)) = name
+            .strip_suffix(']')
+            .and_then(|name| name.rsplit_once('['))
             && let Some(pair) = Self::id_pair(pair)
         {
             (name, ids) = (before.trim_end(), Some(pair));
         }
-        let mut identity = Self { vendor: ids.map(|ids| ids.0), device: ids.map(|ids| ids.1), ..Self::default() };
-        if let Some((rest, id)) =
-            VENDOR_NAMES.iter().find_map(|(prefix, id)| Some((strip_prefix_any_case(name, prefix)?, id)))
+        let mut identity = Self {
+            vendor: ids.map(|ids| ids.0),
+            device: ids.map(|ids| ids.1),
+            ..Self::default()
+        };
+        if let Some((rest, id)) = VENDOR_NAMES
+            .iter()
+            .find_map(|(prefix, id)| Some((strip_prefix_any_case(name, prefix)?, id)))
         {
             name = rest.trim_start_matches([':', ' ']);
             identity.vendor.get_or_insert(*id);
         }
-        match strip_prefix_any_case(name, "device").or(strip_prefix_any_case(name, "unknown device")).map(str::trim) {
+        match strip_prefix_any_case(name, "device")
+            .or(strip_prefix_any_case(name, "unknown device"))
+            .map(str::trim)
+        {
             Some("") => {}
             Some(id) if hex_id(id).is_some() => identity.device = hex_id(id),
             Some(pair) if Self::id_pair(pair).is_some() => {
@@ -119,7 +137,8 @@ impl Identity {
     }
 
     pub fn contradicts(&self, other: &Self) -> bool {
-        let differ = |ours: Option<u16>, theirs: Option<u16>| ours.zip(theirs).is_some_and(|(a, b)| a != b);
+        let differ =
+            |ours: Option<u16>, theirs: Option<u16>| ours.zip(theirs).is_some_and(|(a, b)| a != b);
         differ(self.vendor, other.vendor) || differ(self.device, other.device)
     }
 
@@ -133,12 +152,15 @@ impl Identity {
 
     /// The name that the IDs stand for.
     pub fn listed_name(&self) -> Option<&'static str> {
-        self.ids().and_then(|(vendor, device)| names::of(vendor, device))
+        self.ids()
+            .and_then(|(vendor, device)| names::of(vendor, device))
     }
 
     /// Both names in lower case, for matching.
     pub fn words(&self) -> String {
-        let mut words = [self.description.as_deref(), self.listed_name()].map(Option::unwrap_or_default).join(" ");
+        let mut words = [self.description.as_deref(), self.listed_name()]
+            .map(Option::unwrap_or_default)
+            .join(" ");
         words.make_ascii_lowercase();
         words
     }
@@ -146,10 +168,13 @@ impl Identity {
     /// Whether a word of its name starts with any of these: "100g" is in "100GbE", and not in "E3100G".
     pub fn mentions(&self, any_of: &[&str]) -> bool {
         let words = self.words();
-        let starts = (0..words.len()).filter(|&at| at == 0 || !words.as_bytes()[at - 1].is_ascii_alphanumeric());
-        starts
-            .map(|at| &words.as_bytes()[at..])
-            .any(|rest| any_of.iter().any(|start| rest.starts_with(start.as_bytes())))
+        let starts = (0..words.len())
+            .filter(|&at| at == 0 || !words.as_bytes()[at - 1].is_ascii_alphanumeric());
+        starts.map(|at| &words.as_bytes()[at..]).any(|rest| {
+            any_of
+                .iter()
+                .any(|start| rest.starts_with(start.as_bytes()))
+        })
     }
 
     /// The name that people know: "GeForce RTX 3060" of "GA106 [GeForce RTX 3060]".
@@ -158,21 +183,34 @@ impl Identity {
         let (stated, listed) = (self.description.as_deref(), self.listed_name());
         // An old pci.ids names only the chip.
         let is_chip_code = stated.is_some_and(|name| !name.contains(' '));
-        let name = if is_chip_code { listed.or(stated) } else { stated.or(listed) };
-        let ids = || self.ids().map(|(vendor, device)| format!("{vendor:04x}:{device:04x}").into());
-        name.map(|name| product(name).unwrap_or_else(|| Text::new(name))).or_else(ids)
+        let name = if is_chip_code {
+            listed.or(stated)
+        } else {
+            stated.or(listed)
+        };
+        let ids = || {
+            self.ids()
+                .map(|(vendor, device)| format!("{vendor:04x}:{device:04x}").into())
+        };
+        name.map(|name| product(name).unwrap_or_else(|| Text::new(name)))
+            .or_else(ids)
     }
 
     /// For listings that print no class.
     pub fn likely_class(&self, function: u8) -> Option<u16> {
-        let is_helper =
-            || self.mentions(&["audio", "usb", "switch", "nvswitch", "bridge", "smbus", "sata", "port of", "hdmi"]);
+        let is_helper = || {
+            self.mentions(&[
+                "audio", "usb", "switch", "nvswitch", "bridge", "smbus", "sata", "port of", "hdmi",
+            ])
+        };
         let is_arc = || self.mentions(&["[arc ", "data center gpu"]);
         match self.vendor? {
             vendor::NVIDIA | vendor::ATI if function == 0 && !is_helper() => Some(class::VGA),
             vendor::INTEL if function == 0 && is_arc() => Some(class::VGA),
             vendor::MELLANOX if !is_helper() => Some(class::ETHERNET),
-            _ => self.mentions(&["ethernet", "elastic fabric"]).then_some(class::ETHERNET),
+            _ => self
+                .mentions(&["ethernet", "elastic fabric"])
+                .then_some(class::ETHERNET),
         }
     }
 
@@ -181,14 +219,16 @@ impl Identity {
     }
 
     pub fn is_display_or_accelerator(&self) -> bool {
-        self.class.is_some_and(|code| code >> 8 == 0x03 || code == class::ACCELERATOR)
+        self.class
+            .is_some_and(|code| code >> 8 == 0x03 || code == class::ACCELERATOR)
     }
 
     pub fn is_network(&self) -> bool {
         const INFINIBAND_BUS: u16 = 0x0c06;
         const WIRELESS_OR_OTHER: u16 = 0x0280;
         let is_wired = |code| code != WIRELESS_OR_OTHER || self.is_from(vendor::MELLANOX);
-        self.class.is_some_and(|code| (code >> 8 == 0x02 && is_wired(code)) || code == INFINIBAND_BUS)
+        self.class
+            .is_some_and(|code| (code >> 8 == 0x02 && is_wired(code)) || code == INFINIBAND_BUS)
     }
 }
 
@@ -208,7 +248,11 @@ mod tests {
         ] {
             let identity = Identity::from_description(text);
             assert_eq!(identity.ids(), Some((0x10de, 0x2330)), "{text}");
-            assert_eq!(identity.short_name().as_deref(), Some("H100 SXM5 80GB"), "{text}");
+            assert_eq!(
+                identity.short_name().as_deref(),
+                Some("H100 SXM5 80GB"),
+                "{text}"
+            );
         }
     }
 

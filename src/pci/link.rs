@@ -16,21 +16,33 @@ const GIGATRANSFERS: [f64; 7] = [2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0];
 impl Link {
     /// `None` for what a link that is down, or a device that is gone, reports.
     pub fn new(generation: u32, width: u32) -> Option<Self> {
-        let valid = (1..=GIGATRANSFERS.len() as u32).contains(&generation) && (1..=32).contains(&width);
-        valid.then_some(Self { generation: generation as u8, width: width as u8 })
+        let valid =
+            (1..=GIGATRANSFERS.len() as u32).contains(&generation) && (1..=32).contains(&width);
+        valid.then_some(Self {
+            generation: generation as u8,
+            width: width as u8,
+        })
     }
 
     /// The generation of a speed written as `16GT/s` or `16.0 GT/s PCIe`.
     pub fn generation_of(speed: &str) -> Option<u8> {
         let speed = speed.trim_start();
-        let end = speed.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(speed.len());
+        let end = speed
+            .find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(speed.len());
         let rate: f64 = speed[..end].parse().ok()?;
-        GIGATRANSFERS.iter().position(|&known| known == rate).map(|at| at as u8 + 1)
+        GIGATRANSFERS
+            .iter()
+            .position(|&known| known == rate)
+            .map(|at| at as u8 + 1)
     }
 
     /// From the text of sysfs's speed and width files.
     pub fn from_files(speed: &str, width: &str) -> Option<Self> {
-        Self::new(Self::generation_of(speed)?.into(), width.trim().parse().ok()?)
+        Self::new(
+            Self::generation_of(speed)?.into(),
+            width.trim().parse().ok()?,
+        )
     }
 
     pub fn gigatransfers(self) -> f64 {
@@ -50,7 +62,10 @@ impl Link {
 
     /// The best that both support.
     pub fn common(self, other: Self) -> Self {
-        Self { generation: self.generation.min(other.generation), width: self.width.min(other.width) }
+        Self {
+            generation: self.generation.min(other.generation),
+            width: self.width.min(other.width),
+        }
     }
 }
 
@@ -78,8 +93,12 @@ mod tests {
 
     #[test]
     fn line_rates_at_x16() {
-        let rates = (1..=6).map(|generation| crate::base::rounded(Link::new(generation, 16).unwrap().gb_s(), 2));
-        assert_eq!(rates.collect::<Vec<_>>(), [4.0, 8.0, 15.75, 31.51, 63.02, 121.0]);
+        let rates = (1..=6)
+            .map(|generation| crate::base::rounded(Link::new(generation, 16).unwrap().gb_s(), 2));
+        assert_eq!(
+            rates.collect::<Vec<_>>(),
+            [4.0, 8.0, 15.75, 31.51, 63.02, 121.0]
+        );
     }
 
     #[test]

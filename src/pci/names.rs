@@ -67,7 +67,11 @@ const NEWER: &[(u16, u16, &str)] = &[
     (0x10de, 0x2941, "GB200"),
     (0x10de, 0x2b85, "GeForce RTX 5090"),
     (0x10de, 0x2bb1, "RTX PRO 6000 Blackwell Workstation Edition"),
-    (0x10de, 0x2bb4, "RTX PRO 6000 Blackwell Max-Q Workstation Edition"),
+    (
+        0x10de,
+        0x2bb4,
+        "RTX PRO 6000 Blackwell Max-Q Workstation Edition",
+    ),
     (0x10de, 0x2bb5, "RTX PRO 6000 Blackwell Server Edition"),
     (0x10de, 0x2c02, "GeForce RTX 5080"),
     (0x10de, 0x2c05, "GeForce RTX 5070 Ti"),
@@ -88,13 +92,20 @@ const NEWER: &[(u16, u16, &str)] = &[
 ];
 
 pub fn of(vendor: u16, device: u16) -> Option<&'static str> {
-    if let Some((.., name)) = NEWER.iter().find(|known| (known.0, known.1) == (vendor, device)) {
+    if let Some((.., name)) = NEWER
+        .iter()
+        .find(|known| (known.0, known.1) == (vendor, device))
+    {
         return Some(name);
     }
     let key = (u32::from(vendor) << 16 | u32::from(device)).to_be_bytes();
     let (entries, _) = INDEX.as_chunks::<8>();
-    let entry = entries[entries.binary_search_by(|entry| entry[..4].cmp(&key)).ok()?];
-    NAMES[u32::from_be_bytes(*entry.last_chunk()?) as usize..].lines().next()
+    let entry = entries[entries
+        .binary_search_by(|entry| entry[..4].cmp(&key))
+        .ok()?];
+    NAMES[u32::from_be_bytes(*entry.last_chunk()?) as usize..]
+        .lines()
+        .next()
 }
 
 #[cfg(test)]

@@ -52,10 +52,17 @@ pub struct Registers {
 
 impl Registers {
     pub fn bar(&mut self, index: u8) -> &mut Bar {
-        let at = self.bars.iter().position(|bar| bar.index == index).unwrap_or_else(|| {
-            self.bars.push(Bar { index, ..Bar::default() });
-            self.bars.len() - 1
-        });
+        let at = self
+            .bars
+            .iter()
+            .position(|bar| bar.index == index)
+            .unwrap_or_else(|| {
+                self.bars.push(Bar {
+                    index,
+                    ..Bar::default()
+                });
+                self.bars.len() - 1
+            });
         &mut self.bars[at]
     }
 

@@ -11,14 +11,25 @@ use crate::topology::{Endpoint, Topology};
 
 /// The job's GPUs, in the order in which CUDA numbers them. Only CUDA knows that order for certain.
 pub fn visible_gpus(machine: &Topology, deadline: Duration) -> Result<Vec<&Endpoint>> {
-    if let Ok(addresses) = Supervisor::start(true, deadline, false)?.worker()?.addresses(&Request::ListCudaGpus) {
-        return Ok(addresses.into_iter().filter_map(|address| machine.gpu_at(address)).collect());
+    if let Ok(addresses) = Supervisor::start(true, deadline, false)?
+        .worker()?
+        .addresses(&Request::ListCudaGpus)
+    {
+        return Ok(addresses
+            .into_iter()
+            .filter_map(|address| machine.gpu_at(address))
+            .collect());
     }
     let gpus = machine.gpus();
     let is_pci_order = std::env::var("CUDA_DEVICE_ORDER").is_ok_and(|order| order == "PCI_BUS_ID")
         || gpus.iter().all(|gpu| gpu.name == gpus[0].name);
-    ensure!(is_pci_order, "CUDA cannot be asked for its order of these unlike GPUs: set CUDA_DEVICE_ORDER=PCI_BUS_ID");
-    let Ok(list) = std::env::var("CUDA_VISIBLE_DEVICES") else { return Ok(gpus.iter().collect()) };
+    ensure!(
+        is_pci_order,
+        "CUDA cannot be asked for its order of these unlike GPUs: set CUDA_DEVICE_ORDER=PCI_BUS_ID"
+    );
+    let Ok(list) = std::env::var("CUDA_VISIBLE_DEVICES") else {
+        return Ok(gpus.iter().collect());
+    };
     // CUDA stops at the first entry that names no GPU.
     Ok(list
         .split(',')
@@ -46,20 +57,36 @@ impl Seating {
         let Some(node) = gpu.node else {
             let caveat = (numa.host_nodes.len() > 1)
                 .then(|| format!("firmware gives {label} no NUMA node, so nothing is bound"));
-            return Self { caveats: caveat.into_iter().collect(), ..Self::default() };
+            return Self {
+                caveats: caveat.into_iter().collect(),
+                ..Self::default()
+            };
         };
-        let within =
-            |wanted: &IdSet, allowed: Option<&IdSet>| allowed.map_or(wanted.clone(), |allowed| wanted.and(allowed));
-        let near =
-            |among: &IdSet| numa.by_distance(node, among).into_iter().filter(|&other| numa.same_socket(node, other));
+        let within = |wanted: &IdSet, allowed: Option<&IdSet>| {
+            allowed.map_or(wanted.clone(), |allowed| wanted.and(allowed))
+        };
+        let near = |among: &IdSet| {
+            numa.by_distance(node, among)
+                .into_iter()
+                .filter(|&other| numa.same_socket(node, other))
+        };
         let cpus = near(&numa.host_nodes)
             .filter_map(|other| Some(within(numa.cpus(other)?, allowed_cpus)))
             .find(|cpus| !cpus.is_empty());
         let memory = near(&within(&numa.memory_nodes(), allowed_nodes)).next();
-        let lacking = [cpus.is_none().then_some("CPUs"), memory.is_none().then_some("memory")].into_iter().flatten();
+        let lacking = [
+            cpus.is_none().then_some("CPUs"),
+            memory.is_none().then_some("memory"),
+        ]
+        .into_iter()
+        .flatten();
         let caveats = lacking.map(|what| {
             format!("this job has no {what} on the socket of {label} (node {node}), and keeps what it has")
         });
-        Self { caveats: caveats.collect(), cpus, memory }
+        Self {
+            caveats: caveats.collect(),
+            cpus,
+            memory,
+        }
     }
 }

@@ -50,7 +50,9 @@ pub fn topology_of(snapshot: &Snapshot) -> Result<Topology> {
 /// Keeps two runs from probing at once, which would halve both's figures. `None` if another will not let go.
 fn take_turn(system: &System, patience: Duration, progress: Progress) -> Option<Option<File>> {
     let give_up = Instant::now() + patience;
-    let Ok(folder) = File::open(system.lock_path()) else { return Some(None) };
+    let Ok(folder) = File::open(system.lock_path()) else {
+        return Some(None);
+    };
     while let Err(std::fs::TryLockError::WouldBlock) = folder.try_lock() {
         if Instant::now() > give_up {
             return None;
@@ -63,7 +65,13 @@ fn take_turn(system: &System, patience: Duration, progress: Progress) -> Option<
 
 fn skip(gpu: Address, what: &str, fault: &Fault) -> Skip {
     match fault.clone() {
-        Fault::Refused { why, how, owed } => Skip { gpu, what: what.into(), why, how, owed },
+        Fault::Refused { why, how, owed } => Skip {
+            gpu,
+            what: what.into(),
+            why,
+            how,
+            owed,
+        },
         other => Skip {
             gpu,
             what: what.into(),
@@ -75,40 +83,75 @@ fn skip(gpu: Address, what: &str, fault: &Fault) -> Skip {
 }
 
 /// `deadline` is for any one call into the driver.
-pub fn survey(system: &System, survey: &Survey, deadline: Duration, progress: Progress) -> Result<Snapshot> {
-    let turn = survey.probes.as_ref().and_then(|_| take_turn(system, deadline, progress));
+pub fn survey(
+    system: &System,
+    survey: &Survey,
+    deadline: Duration,
+    progress: Progress,
+) -> Result<Snapshot> {
+    let turn = survey
+        .probes
+        .as_ref()
+        .and_then(|_| take_turn(system, deadline, progress));
     let wants_visible = survey.own_job && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some();
     // Declared after the lock, so that the worker is gone before the next run gets its turn.
-    let mut supervisor = Supervisor::start(turn.is_some() || wants_visible, deadline, survey.hurry.is_none())?;
+    let mut supervisor = Supervisor::start(
+        turn.is_some() || wants_visible,
+        deadline,
+        survey.hurry.is_none(),
+    )?;
     let mut snapshot = system.snapshot(Depth::Everything)?;
 
     progress("asking the driver");
     let mut probes = Probes::default();
     let bare = topology_of(&snapshot)?;
     let answers = inventory::take(&mut supervisor, &bare, turn.is_some(), &mut probes)?;
-    let was_asleep = |gpu: &Endpoint| bare.function(gpu.address).is_some_and(|function| function.asleep == Some(true));
+    let was_asleep = |gpu: &Endpoint| {
+        bare.function(gpu.address)
+            .is_some_and(|function| function.asleep == Some(true))
+    };
     if answers.driver.unavailable.is_none() && bare.gpus().iter().any(was_asleep) {
         // The driver has woken them, so their links can be read now.
         snapshot = system.snapshot(Depth::Everything)?;
     }
     snapshot.add_record(records::NVML, &answers);
     if survey.own_job {
-        let visible = wants_visible.then(|| supervisor.worker().ok()?.addresses(&Request::ListCudaGpus).ok()).flatten();
-        snapshot.add_record(records::JOB, &Job { binding: system.own_binding(), visible });
+        let visible = wants_visible
+            .then(|| {
+                supervisor
+                    .worker()
+                    .ok()?
+                    .addresses(&Request::ListCudaGpus)
+                    .ok()
+            })
+            .flatten();
+        snapshot.add_record(
+            records::JOB,
+            &Job {
+                binding: system.own_binding(),
+                visible,
+            },
+        );
     }
     if survey.processes && answers.driver.unavailable.is_none() {
         snapshot.add_record(records::PROCESSES, &processes(system, &answers));
     }
 
     let machine = topology_of(&snapshot)?;
-    let chosen: Result<Vec<&Endpoint>> =
-        survey.gpus.iter().map(|selector| machine.find(machine.gpus(), selector)).collect();
-    let chosen = Some(chosen?).filter(|chosen| !chosen.is_empty()).unwrap_or_else(|| machine.gpus().iter().collect());
+    let chosen: Result<Vec<&Endpoint>> = survey
+        .gpus
+        .iter()
+        .map(|selector| machine.find(machine.gpus(), selector))
+        .collect();
+    let chosen = Some(chosen?)
+        .filter(|chosen| !chosen.is_empty())
+        .unwrap_or_else(|| machine.gpus().iter().collect());
     if let Some(wishes) = &survey.probes {
         (probes.attempted, probes.deep) = (true, wishes.soak.is_some());
         let ready = eligibility::ready(&machine, &chosen, wishes, turn.is_some(), &mut probes);
         let plan = Plan::new(&machine, &ready, wishes, system.allowed_nodes().as_ref())?;
-        Engine::new(system, &snapshot, &machine, &plan, progress).run(&mut supervisor, &mut probes)?;
+        Engine::new(system, &snapshot, &machine, &plan, progress)
+            .run(&mut supervisor, &mut probes)?;
     }
     snapshot.add_record(records::PROBES, &probes);
     Ok(snapshot)
@@ -117,9 +160,16 @@ pub fn survey(system: &System, survey: &Survey, deadline: Duration, progress: Pr
 fn processes(system: &System, answers: &NvmlAnswers) -> Vec<crate::evidence::Process> {
     let mut users: BTreeMap<u32, Vec<Address>> = BTreeMap::new();
     for gpu in &answers.gpus {
-        for &pid in gpu.activity.iter().flat_map(|activity| activity.compute_pids.iter().flatten()) {
+        for &pid in gpu
+            .activity
+            .iter()
+            .flat_map(|activity| activity.compute_pids.iter().flatten())
+        {
             users.entry(pid).or_default().extend(gpu.key.address());
         }
     }
-    users.into_iter().map(|(pid, gpus)| system.process(pid, gpus)).collect()
+    users
+        .into_iter()
+        .map(|(pid, gpus)| system.process(pid, gpus))
+        .collect()
 }

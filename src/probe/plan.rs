@@ -72,8 +72,18 @@ pub struct Plan {
 
 impl Seat {
     pub fn copy(&self, kind: CopyKind, memory: Memory) -> Copy {
-        let bytes = if kind == CopyKind::D2d { usize::MAX } else { self.bytes };
-        Copy { kind, memory, bytes, away: false, peer: None }
+        let bytes = if kind == CopyKind::D2d {
+            usize::MAX
+        } else {
+            self.bytes
+        };
+        Copy {
+            kind,
+            memory,
+            bytes,
+            away: false,
+            peer: None,
+        }
     }
 
     /// How many copies make a figure.
@@ -82,9 +92,17 @@ impl Seat {
         const FULL_SHARE: f64 = 0.865;
         match copy {
             Copy { bytes: ..MIB, .. } => Length::Samples(47),
-            Copy { memory: Memory::Pageable, .. } => Length::Samples(3),
-            Copy { kind: CopyKind::H2d | CopyKind::D2h, .. } => Length::BestRun {
-                enough_gb_s: machine.ceiling_gb_s(&machine.endpoints[self.id]).map(|ceiling| FULL_SHARE * ceiling),
+            Copy {
+                memory: Memory::Pageable,
+                ..
+            } => Length::Samples(3),
+            Copy {
+                kind: CopyKind::H2d | CopyKind::D2h,
+                ..
+            } => Length::BestRun {
+                enough_gb_s: machine
+                    .ceiling_gb_s(&machine.endpoints[self.id])
+                    .map(|ceiling| FULL_SHARE * ceiling),
                 // An unseen neighbour can hold a rate down evenly. Far copies take turns, and cannot afford to wait.
                 trusts_steadiness: copy.away || !machine.has_invisible_neighbours(),
             },
@@ -101,7 +119,10 @@ fn sizes(machine: &Topology, gpu: &Endpoint) -> (usize, usize) {
         Some(..40.0) => 32 * MIB,
         _ => 64 * MIB,
     };
-    let is_small_card = gpu.record.memory_bytes.is_some_and(|bytes| bytes <= 2 << 30);
+    let is_small_card = gpu
+        .record
+        .memory_bytes
+        .is_some_and(|bytes| bytes <= 2 << 30);
     let buffer = (2 * copy).min(if is_small_card { 16 * MIB } else { 64 * MIB });
     (copy.min(buffer), buffer)
 }
@@ -112,16 +133,21 @@ pub fn share_a_link(a: &Endpoint, b: &Endpoint) -> bool {
 
 /// Whether another GPU's copies could slow this one's. Where nodes are unknown, they could.
 pub fn are_neighbours(a: &Endpoint, b: &Endpoint) -> bool {
-    share_a_link(a, b) || (a.root.is_some() && a.root == b.root) || a.node.zip(b.node).is_none_or(|(a, b)| a == b)
+    share_a_link(a, b)
+        || (a.root.is_some() && a.root == b.root)
+        || a.node.zip(b.node).is_none_or(|(a, b)| a == b)
 }
 
 fn contention(machine: &Topology, gpu: &Endpoint) -> Option<Text> {
     let reason = |other: &Endpoint| match disturbance(other).filter(|_| other.record.answering) {
         Some(why) if other.id == gpu.id => Some(why),
-        Some(_) if are_neighbours(gpu, other) => Some(format!("{} is busy and shares its path", other.label())),
-        _ if !other.record.answering && share_a_link(gpu, other) => {
-            Some(format!("{} shares its uplink and cannot be seen from here", other.label()))
+        Some(_) if are_neighbours(gpu, other) => {
+            Some(format!("{} is busy and shares its path", other.label()))
         }
+        _ if !other.record.answering && share_a_link(gpu, other) => Some(format!(
+            "{} shares its uplink and cannot be seen from here",
+            other.label()
+        )),
         _ => None,
     };
     machine.gpus().iter().find_map(reason).map(Text::from)
@@ -129,22 +155,38 @@ fn contention(machine: &Topology, gpu: &Endpoint) -> Option<Text> {
 
 impl Plan {
     /// `allowed` is the nodes that the job's cpuset lets it allocate on.
-    pub fn new(machine: &Topology, gpus: &[&Endpoint], wishes: &Wishes, allowed: Option<&IdSet>) -> Result<Self> {
-        let mut plan = Self { wishes: wishes.clone(), ..Self::default() };
+    pub fn new(
+        machine: &Topology,
+        gpus: &[&Endpoint],
+        wishes: &Wishes,
+        allowed: Option<&IdSet>,
+    ) -> Result<Self> {
+        let mut plan = Self {
+            wishes: wishes.clone(),
+            ..Self::default()
+        };
         let all = machine.numa.memory_nodes();
         let usable = allowed.map_or(all.clone(), |allowed| all.and(allowed));
         if let Some(node) = wishes.nodes.iter().find(|node| !usable.contains(node)) {
             anyhow::bail!(
                 "node {node} has no memory that this job may use; it may use {}",
-                if usable.is_empty() { "no node".into() } else { usable.to_string() }
+                if usable.is_empty() {
+                    "no node".into()
+                } else {
+                    usable.to_string()
+                }
             );
         }
         for (gpu, address) in gpus.iter().filter_map(|gpu| Some((gpu, gpu.address?))) {
             let seat = plan.seat(machine, gpu, address, &usable);
             plan.seats.push(seat);
         }
-        let seated =
-            |endpoint: &Endpoint| plan.seats.iter().find(|seat| seat.id == endpoint.id).map(|seat| seat.address);
+        let seated = |endpoint: &Endpoint| {
+            plan.seats
+                .iter()
+                .find(|seat| seat.id == endpoint.id)
+                .map(|seat| seat.address)
+        };
         let sharing = machine
             .shared_uplinks()
             .into_iter()
@@ -154,29 +196,56 @@ impl Plan {
         Ok(plan)
     }
 
-    fn seat(&mut self, machine: &Topology, gpu: &Endpoint, address: Address, usable: &IdSet) -> Seat {
+    fn seat(
+        &mut self,
+        machine: &Topology,
+        gpu: &Endpoint,
+        address: Address,
+        usable: &IdSet,
+    ) -> Seat {
         let numa = &machine.numa;
-        let home = |node: u32| Home { node: Some(node), cpus: numa.cpus(node).cloned() };
+        let home = |node: u32| Home {
+            node: Some(node),
+            cpus: numa.cpus(node).cloned(),
+        };
         let (bytes, buffer_bytes) = sizes(machine, gpu);
         let mut seat = Seat {
             id: gpu.id,
             address,
             bytes,
-            buffer_bytes: self.wishes.sizes.iter().copied().fold(buffer_bytes, usize::max),
+            buffer_bytes: self
+                .wishes
+                .sizes
+                .iter()
+                .copied()
+                .fold(buffer_bytes, usize::max),
             near: Home::default(),
             away: Vec::new(),
             elsewhere: Vec::new(),
             contended: contention(machine, gpu),
         };
-        let from = gpu.node.or(usable.first().copied()).filter(|_| numa.host_nodes.len() > 1);
-        let by_distance = from.map(|from| numa.by_distance(from, usable)).unwrap_or_default();
+        let from = gpu
+            .node
+            .or(usable.first().copied())
+            .filter(|_| numa.host_nodes.len() > 1);
+        let by_distance = from
+            .map(|from| numa.by_distance(from, usable))
+            .unwrap_or_default();
         if let [first, others @ ..] = &self.wishes.nodes[..] {
             (seat.near, seat.away) = (home(*first), others.iter().copied().map(home).collect());
         } else if let [near, others @ ..] = &by_distance[..] {
-            let far = others.iter().find(|&&node| !numa.same_socket(*near, node)).or(others.last());
+            let far = others
+                .iter()
+                .find(|&&node| !numa.same_socket(*near, node))
+                .or(others.last());
             seat.near = home(*near);
             seat.away = far.copied().map(home).into_iter().collect();
-            seat.elsewhere = others.iter().filter(|&node| Some(node) != far).copied().map(home).collect();
+            seat.elsewhere = others
+                .iter()
+                .filter(|&node| Some(node) != far)
+                .copied()
+                .map(home)
+                .collect();
             if far.is_none() && numa.memory_nodes().len() > 1 {
                 let confined = Fault::refused(
                     format!("this job may use only node {near}'s memory"),
@@ -193,12 +262,16 @@ impl Plan {
         let find = |selector| machine.find(machine.gpus(), selector);
         let wanted: Vec<(&Endpoint, &Endpoint)> = match &self.wishes.pairs {
             Pairs::None => Vec::new(),
-            Pairs::These(pairs) => {
-                pairs.iter().map(|(from, to)| Ok((find(from)?, find(to)?))).collect::<Result<_>>()?
-            }
+            Pairs::These(pairs) => pairs
+                .iter()
+                .map(|(from, to)| Ok((find(from)?, find(to)?)))
+                .collect::<Result<_>>()?,
             Pairs::All => {
                 let can_reach = |from: &Endpoint, to: &Endpoint| {
-                    from.record.peers.as_ref().is_none_or(|peers| to.address.is_some_and(|to| peers.contains(&to)))
+                    from.record
+                        .peers
+                        .as_ref()
+                        .is_none_or(|peers| to.address.is_some_and(|to| peers.contains(&to)))
                 };
                 gpus.iter()
                     .flat_map(|&from| gpus.iter().map(move |&to| (from, to)))
@@ -208,7 +281,9 @@ impl Plan {
         };
         for (from, to) in wanted {
             ensure!(from.id != to.id, "a pair needs two different GPUs");
-            let Some(pair) = from.address.zip(to.address) else { continue };
+            let Some(pair) = from.address.zip(to.address) else {
+                continue;
+            };
             let is_dangerous = machine.nvlinks_between(from, to).is_none()
                 && (machine.translates_dma(from) || machine.translates_dma(to));
             if is_dangerous {
@@ -218,7 +293,10 @@ impl Plan {
                     PEER_COPIES,
                     &Fault::refused(why, "see `gputopo explain iommu-translation`", false),
                 ));
-            } else if [from, to].iter().all(|end| gpus.iter().any(|gpu| gpu.id == end.id)) {
+            } else if [from, to]
+                .iter()
+                .all(|end| gpus.iter().any(|gpu| gpu.id == end.id))
+            {
                 self.pairs.push(pair);
             } else {
                 self.skipped.push(skip(
@@ -237,15 +315,34 @@ impl Plan {
         let is_whole_set = sizes.is_none() && !away;
         let one_way = CopyKind::ONE_WAY.map(|kind| seat.copy(kind, Memory::Pinned));
         // Far copies are the ones that take turns, and half the size costs under 0.5% of the rate.
-        let usual = if away { (seat.bytes / 2).max(SMALLEST_BYTES) } else { seat.bytes };
+        let usual = if away {
+            (seat.bytes / 2).max(SMALLEST_BYTES)
+        } else {
+            seat.bytes
+        };
         let sized = one_way.into_iter().flat_map(|copy| {
-            sizes.clone().unwrap_or(vec![usual]).into_iter().map(move |bytes| Copy { bytes, away, ..copy })
+            sizes
+                .clone()
+                .unwrap_or(vec![usual])
+                .into_iter()
+                .map(move |bytes| Copy {
+                    bytes,
+                    away,
+                    ..copy
+                })
         });
         let others = [
             (CopyKind::Bidirectional, Memory::Pinned),
             (CopyKind::H2d, Memory::Pageable),
             (CopyKind::D2h, Memory::Pageable),
         ];
-        sized.chain(others.into_iter().filter(|_| is_whole_set).map(|(kind, memory)| seat.copy(kind, memory))).collect()
+        sized
+            .chain(
+                others
+                    .into_iter()
+                    .filter(|_| is_whole_set)
+                    .map(|(kind, memory)| seat.copy(kind, memory)),
+            )
+            .collect()
     }
 }

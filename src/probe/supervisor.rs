@@ -24,7 +24,13 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn start(with_cuda: bool, deadline: Duration, patient: bool) -> Result<Self> {
-        let mut supervisor = Self { worker: None, with_cuda, deadline, patient, uuids: BTreeMap::new() };
+        let mut supervisor = Self {
+            worker: None,
+            with_cuda,
+            deadline,
+            patient,
+            uuids: BTreeMap::new(),
+        };
         supervisor.restart(&[])?;
         Ok(supervisor)
     }
@@ -32,14 +38,18 @@ impl Supervisor {
     /// A new worker, whose CUDA sees only `gpus` unless the user's own list is in force.
     pub fn restart(&mut self, gpus: &[Address]) -> Result<&Worker> {
         self.worker = None;
-        let uuids: Option<Vec<&str>> = gpus.iter().map(|gpu| self.uuids.get(gpu).map(String::as_str)).collect();
+        let uuids: Option<Vec<&str>> = gpus
+            .iter()
+            .map(|gpu| self.uuids.get(gpu).map(String::as_str))
+            .collect();
         let only = uuids
             .filter(|uuids| !uuids.is_empty() && std::env::var_os("CUDA_VISIBLE_DEVICES").is_none())
             .map(|uuids| uuids.join(","));
         // After a restart, CUDA starts when it is first needed.
         let with_cuda = std::mem::take(&mut self.with_cuda);
         Ok(self.worker.insert(
-            Worker::start(with_cuda, only.as_deref(), self.deadline).context("cannot start the worker process")?,
+            Worker::start(with_cuda, only.as_deref(), self.deadline)
+                .context("cannot start the worker process")?,
         ))
     }
 
@@ -65,9 +75,15 @@ impl Supervisor {
         let mut rounds = vec![gpus.to_vec()];
         let (mut is_first, mut deaths) = (true, Vec::new());
         while let Some(round) = rounds.pop().filter(|round| !round.is_empty()) {
-            let worker = if std::mem::take(&mut is_first) { self.worker()? } else { self.restart(&round)? };
+            let worker = if std::mem::take(&mut is_first) {
+                self.worker()?
+            } else {
+                self.restart(&round)?
+            };
             let mishaps = work(worker, &round);
-            let is_blamed = mishaps.values().any(|(_, fault)| matches!(fault, Fault::Hung(_) | Fault::Failed(_)));
+            let is_blamed = mishaps
+                .values()
+                .any(|(_, fault)| matches!(fault, Fault::Hung(_) | Fault::Failed(_)));
             let mut again = Vec::new();
             for (gpu, (during, fault)) in mishaps {
                 let is_bystander = fault == Fault::Died && round.len() > 1 && (singly || is_blamed);
@@ -83,7 +99,11 @@ impl Supervisor {
                     again.push(gpu);
                     continue;
                 } else {
-                    probes.failures.push(Failure { gpu, during: during.into(), error: fault.to_string().into() });
+                    probes.failures.push(Failure {
+                        gpu,
+                        during: during.into(),
+                        error: fault.to_string().into(),
+                    });
                 }
                 finished.retain(|&other| other != gpu);
             }
@@ -97,8 +117,13 @@ impl Supervisor {
         if strikes.is_empty() {
             strikes.extend(deaths.into_iter().map(|(gpu, death)| (gpu, vec![death])));
         }
-        for (gpu, (during, fault)) in finished.iter().filter_map(|gpu| Some((*gpu, strikes.get(gpu)?.first()?))) {
-            let once = Fault::Failed(format!("it failed once while {during} ({fault}), and then worked").into());
+        for (gpu, (during, fault)) in finished
+            .iter()
+            .filter_map(|gpu| Some((*gpu, strikes.get(gpu)?.first()?)))
+        {
+            let once = Fault::Failed(
+                format!("it failed once while {during} ({fault}), and then worked").into(),
+            );
             probes.skipped.push(skip(gpu, "Reliability", &once));
         }
         Ok(finished)
@@ -108,10 +133,17 @@ impl Supervisor {
 /// Runs `work` for each item on a thread of its own.
 pub fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     std::thread::scope(|scope| {
-        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| work(item))).collect();
+        let threads: Vec<_> = items
+            .iter()
+            .map(|item| scope.spawn(|| work(item)))
+            .collect();
         threads
             .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .map(|thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
             .collect()
     })
 }

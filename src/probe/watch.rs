@@ -15,8 +15,16 @@ use crate::topology::{Endpoint, Hop, Topology};
 #[derive(Debug, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Change {
-    Link { before: Link, after: Link, worse: bool },
-    Errors { counter: CounterKind, before: u64, after: u64 },
+    Link {
+        before: Link,
+        after: Link,
+        worse: bool,
+    },
+    Errors {
+        counter: CounterKind,
+        before: u64,
+        after: u64,
+    },
     Gone,
 }
 
@@ -63,7 +71,11 @@ impl<'a> Watcher<'a> {
     /// Whether a GPU is working now, and its link and replays if the driver gives them in the same sample.
     fn sample(&mut self, gpu: &Endpoint) -> Option<(bool, Option<Link>, Option<u64>)> {
         if !gpu.is_nvidia {
-            return Some((self.links.gauge(gpu.address?)?.busy_percent()? >= 20, None, None));
+            return Some((
+                self.links.gauge(gpu.address?)?.busy_percent()? >= 20,
+                None,
+                None,
+            ));
         }
         let supervisor = self.supervisor.as_mut().filter(|_| gpu.record.answering)?;
         let sample = supervisor.worker().ok()?.sample(gpu.address?, false).ok()?;
@@ -73,15 +85,19 @@ impl<'a> Watcher<'a> {
     fn look_at(&mut self, hop: &Hop, counters: &mut Counters) -> Option<Change> {
         let gauge = self.links.gauge(hop.device)?;
         if !gauge.is_present() {
-            return (!std::mem::replace(&mut self.known[hop.id].is_gone, true)).then_some(Change::Gone);
+            return (!std::mem::replace(&mut self.known[hop.id].is_gone, true))
+                .then_some(Change::Gone);
         } else if gauge.is_asleep() {
             return None;
         }
         let gpu = self.machine.owner(hop).filter(|owner| owner.is_gpu());
         let (is_loaded, by_driver, replays) =
-            gpu.and_then(|gpu| self.sample(gpu)).unwrap_or((gpu.is_none(), None, None));
+            gpu.and_then(|gpu| self.sample(gpu))
+                .unwrap_or((gpu.is_none(), None, None));
         counters.extend(replays.map(|count| ((hop.device, CounterKind::Replays), count)));
-        let link = by_driver.or_else(|| self.links.gauge(hop.device)?.link()).filter(|_| hop.is_judged());
+        let link = by_driver
+            .or_else(|| self.links.gauge(hop.device)?.link())
+            .filter(|_| hop.is_judged());
 
         let known = &mut self.known[hop.id];
         // A device that has fallen off the bus stays in sysfs, with no link.
@@ -92,11 +108,16 @@ impl<'a> Watcher<'a> {
         let link = link.filter(|&link| is_loaded && known.link != Some(link));
         let is_confirmed = std::mem::replace(&mut known.candidate, link) == link || gpu.is_none();
         let after = link.filter(|_| is_confirmed)?;
-        known.link.replace(after).map(|before| Change::Link { before, after, worse: after.gb_s() < before.gb_s() })
+        known.link.replace(after).map(|before| Change::Link {
+            before,
+            after,
+            worse: after.gb_s() < before.gb_s(),
+        })
     }
 
     pub fn poll(&mut self) -> Vec<Event> {
-        let (machine, mut counters, mut events) = (self.machine, self.links.aer_counters(), Vec::new());
+        let (machine, mut counters, mut events) =
+            (self.machine, self.links.aer_counters(), Vec::new());
         for hop in &machine.hops {
             events.extend(self.look_at(hop, &mut counters).map(|change| Event {
                 device: hop.device,
@@ -104,12 +125,29 @@ impl<'a> Watcher<'a> {
                 change,
             }));
         }
-        let names: BTreeMap<Address, &Hop> =
-            machine.hops.iter().flat_map(|hop| hop.ends().map(move |end| (end, hop))).collect();
+        let names: BTreeMap<Address, &Hop> = machine
+            .hops
+            .iter()
+            .flat_map(|hop| hop.ends().map(move |end| (end, hop)))
+            .collect();
         for ((device, counter), after) in counters {
-            if let Some(before) = self.counters.insert((device, counter), after).filter(|&before| after > before) {
-                let what = names.get(&device).map_or(device.to_string(), |hop| machine.hop_name(hop));
-                events.push(Event { device, what: what.into(), change: Change::Errors { counter, before, after } });
+            if let Some(before) = self
+                .counters
+                .insert((device, counter), after)
+                .filter(|&before| after > before)
+            {
+                let what = names
+                    .get(&device)
+                    .map_or(device.to_string(), |hop| machine.hop_name(hop));
+                events.push(Event {
+                    device,
+                    what: what.into(),
+                    change: Change::Errors {
+                        counter,
+                        before,
+                        after,
+                    },
+                });
             }
         }
         events

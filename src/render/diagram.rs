@@ -42,15 +42,26 @@ struct Layout<'a> {
 impl Layout<'_> {
     fn place(&mut self, part: &Part, parent: Option<usize>, column: usize) {
         // A root port's address names its root complex, which then needs no column.
-        if part.kind == Kind::RootComplex && part.children.iter().all(|child| child.kind == Kind::RootPort) {
-            return part.children.iter().for_each(|port| self.place(port, None, column));
+        if part.kind == Kind::RootComplex
+            && part
+                .children
+                .iter()
+                .all(|child| child.kind == Kind::RootPort)
+        {
+            return part
+                .children
+                .iter()
+                .for_each(|port| self.place(port, None, column));
         }
         let hop = part.hop.map(|hop| &self.machine.hops[hop]);
         let is_endpoint = matches!(part.kind, Kind::Gpu | Kind::Nic);
         let address = part.address.map(|address| address.to_string());
         let (title, subtitle) = match address {
             Some(address) if is_endpoint => (format!("{}  {}", part.label, part.detail), address),
-            _ => (part.label.clone(), address.unwrap_or_else(|| part.detail.clone())),
+            _ => (
+                part.label.clone(),
+                address.unwrap_or_else(|| part.detail.clone()),
+            ),
         };
         let (at, row) = (self.tiles.len(), self.row);
         self.tiles.push(Tile {
@@ -61,22 +72,37 @@ impl Layout<'_> {
             row,
             parent,
             link: hop.map(link_state).unwrap_or_default(),
-            slot: hop.and_then(|hop| hop.slot.as_deref()).unwrap_or_default().into(),
+            slot: hop
+                .and_then(|hop| hop.slot.as_deref())
+                .unwrap_or_default()
+                .into(),
             faulty: hop.is_some_and(|hop| hop.is_degraded() || self.blamed.contains(&hop.id)),
         });
         self.row += usize::from(part.children.is_empty());
-        part.children.iter().for_each(|child| self.place(child, Some(at), column + 1));
+        part.children
+            .iter()
+            .for_each(|child| self.place(child, Some(at), column + 1));
     }
 }
 
 impl Diagram {
     /// Degraded hops are always marked, and `blamed` ones too.
     pub fn new(machine: &Topology, blamed: &[usize]) -> Self {
-        let (tree, mut layout) = (Tree::new(machine), Layout { machine, blamed, tiles: Vec::new(), row: 0 });
+        let (tree, mut layout) = (
+            Tree::new(machine),
+            Layout {
+                machine,
+                blamed,
+                tiles: Vec::new(),
+                row: 0,
+            },
+        );
         let band = |node: &Part| {
             let first = layout.tiles.len();
             layout.row = 0;
-            node.children.iter().for_each(|root| layout.place(root, None, 0));
+            node.children
+                .iter()
+                .for_each(|root| layout.place(root, None, 0));
             Band {
                 title: format!("{} {}", node.label, node.detail),
                 tiles: first..layout.tiles.len(),
@@ -86,7 +112,15 @@ impl Diagram {
         let bands = tree.nodes.iter().map(band).collect();
         let mut tiles = layout.tiles;
         let last = tiles.iter().map(|tile| tile.column).max().unwrap_or(0);
-        tiles.iter_mut().filter(|tile| matches!(tile.kind, Kind::Gpu | Kind::Nic)).for_each(|tile| tile.column = last);
-        Self { title: tree.summary, bands, tiles, columns: last + 1 }
+        tiles
+            .iter_mut()
+            .filter(|tile| matches!(tile.kind, Kind::Gpu | Kind::Nic))
+            .for_each(|tile| tile.column = last);
+        Self {
+            title: tree.summary,
+            bands,
+            tiles,
+            columns: last + 1,
+        }
     }
 }

@@ -7,8 +7,18 @@ use crate::topology::Topology;
 
 /// Graphviz expands backslash escapes and HTML entities in a label.
 fn quoted(lines: &[&str]) -> String {
-    let escape = |line: &&str| line.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
-    format!("\"{}\"", words::joined(lines.iter().filter(|line| !line.is_empty()).map(escape), "\\n"))
+    let escape = |line: &&str| {
+        line.replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('&', "&amp;")
+    };
+    format!(
+        "\"{}\"",
+        words::joined(
+            lines.iter().filter(|line| !line.is_empty()).map(escape),
+            "\\n"
+        )
+    )
 }
 
 pub fn topology(machine: &Topology) -> String {
@@ -19,16 +29,26 @@ pub fn topology(machine: &Topology) -> String {
     );
     dot += "  node [shape=box, style=\"rounded,filled\", fillcolor=white, fontname=sans, fontsize=11];\n  edge [fontname=sans, fontsize=10];\n";
     for (number, band) in diagram.bands.iter().enumerate() {
-        dot += &format!("  subgraph cluster{number} {{\n    label={};\n", quoted(&[&band.title]));
+        dot += &format!(
+            "  subgraph cluster{number} {{\n    label={};\n",
+            quoted(&[&band.title])
+        );
         for (at, tile) in band.tiles.clone().map(|at| (at, &diagram.tiles[at])) {
             let fill = match tile.kind {
                 Kind::Gpu => ", fillcolor=\"#dff2e2\"",
                 Kind::Nic => ", fillcolor=\"#e0ebfb\"",
                 _ => "",
             };
-            dot += &format!("    n{at} [label={}{fill}];\n", quoted(&[&tile.title, &tile.subtitle]));
+            dot += &format!(
+                "    n{at} [label={}{fill}];\n",
+                quoted(&[&tile.title, &tile.subtitle])
+            );
             if let Some(parent) = tile.parent {
-                let fault = if tile.faulty { ", color=red, fontcolor=red, penwidth=3" } else { "" };
+                let fault = if tile.faulty {
+                    ", color=red, fontcolor=red, penwidth=3"
+                } else {
+                    ""
+                };
                 let length = tile.column - diagram.tiles[parent].column;
                 dot += &format!(
                     "    n{parent} -- n{at} [label={}, minlen={length}{fault}];\n",

@@ -34,9 +34,10 @@ fn expected_gb_s(machine: &Topology, a: &Endpoint, b: &Endpoint) -> Option<f64> 
     const EFFICIENCY: f64 = 0.85;
     let line_rate = match machine.class(a, b) {
         Some(Class::Same) => None,
-        Some(Class::NvLinks(count)) => {
-            a.name.as_deref().map(|name| f64::from(count) * crate::pci::models::nvlink_gb_s(name))
-        }
+        Some(Class::NvLinks(count)) => a
+            .name
+            .as_deref()
+            .map(|name| f64::from(count) * crate::pci::models::nvlink_gb_s(name)),
         _ => machine.pair_limit(a, b).map(|link| link.gb_s()),
     };
     line_rate.map(|rate| rounded(EFFICIENCY * rate, 1))
@@ -56,16 +57,29 @@ impl Matrix {
                 format!("{}{}", endpoint.role.noun(), endpoint.index),
                 endpoint.port_name.clone().or(endpoint.name.clone()),
             );
-            Device { label, address: endpoint.address, name, cpus: cpus.cloned(), numa_node: endpoint.node }
+            Device {
+                label,
+                address: endpoint.address,
+                name,
+                cpus: cpus.cloned(),
+                numa_node: endpoint.node,
+            }
         };
         Self {
             devices: all.iter().map(device).collect(),
             classes: all
                 .iter()
-                .map(|a| all.iter().map(|b| machine.class(a, b).map(|class| class.to_string())).collect())
+                .map(|a| {
+                    all.iter()
+                        .map(|b| machine.class(a, b).map(|class| class.to_string()))
+                        .collect()
+                })
                 .collect(),
-            gb_s: with_bandwidth
-                .then(|| all.iter().map(|a| all.iter().map(|b| expected_gb_s(machine, a, b)).collect()).collect()),
+            gb_s: with_bandwidth.then(|| {
+                all.iter()
+                    .map(|a| all.iter().map(|b| expected_gb_s(machine, a, b)).collect())
+                    .collect()
+            }),
         }
     }
 
@@ -91,7 +105,11 @@ impl Matrix {
             rows.push(
                 [device.label.clone()]
                     .into_iter()
-                    .chain(classes.iter().map(|class| class.clone().unwrap_or("?".into())))
+                    .chain(
+                        classes
+                            .iter()
+                            .map(|class| class.clone().unwrap_or("?".into())),
+                    )
                     .chain(facts)
                     .collect(),
             );
@@ -101,11 +119,17 @@ impl Matrix {
             let row = |(device, rates): (&Device, &Vec<Option<f64>>)| {
                 [device.label.clone()]
                     .into_iter()
-                    .chain(rates.iter().map(|rate| or_dash(rate.map(|rate| format!("{rate:.0}")))))
+                    .chain(
+                        rates
+                            .iter()
+                            .map(|rate| or_dash(rate.map(|rate| format!("{rate:.0}")))),
+                    )
                     .collect()
             };
-            let rows: Vec<Vec<String>> =
-                [head(&[])].into_iter().chain(self.devices.iter().zip(rates).map(row)).collect();
+            let rows: Vec<Vec<String>> = [head(&[])]
+                .into_iter()
+                .chain(self.devices.iter().zip(rates).map(row))
+                .collect();
             text += "\nGB/s to expect each way: 85% of the slowest link. Root complexes and the link between sockets may give less.\n";
             text += &columns(&rows, &(1..rows.len()).collect::<Vec<_>>());
         }

@@ -31,8 +31,14 @@ pub fn json(value: &impl serde::Serialize) -> String {
 /// Wraps prose under a label, so that later lines start below the first word.
 fn hanging(label: &str, text: &str) -> String {
     let indent = " ".repeat(textwrap::core::display_width(label));
-    let options = textwrap::Options::new(WIDTH).initial_indent(label).subsequent_indent(&indent).break_words(false);
-    textwrap::fill(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation)) + "\n"
+    let options = textwrap::Options::new(WIDTH)
+        .initial_indent(label)
+        .subsequent_indent(&indent)
+        .break_words(false);
+    textwrap::fill(
+        text,
+        options.word_splitter(textwrap::WordSplitter::NoHyphenation),
+    ) + "\n"
 }
 
 fn by_severity(severity: Severity, text: &str) -> ColoredString {
@@ -57,16 +63,31 @@ fn or_dash(value: Option<impl ToString>) -> String {
 
 /// "node3: 2 sockets, 4 GPUs, 2 NICs, driver 580.178.04"
 fn headline(machine: &Topology) -> String {
-    let (host, nodes, sockets) = (&machine.evidence.host, machine.numa.host_nodes.len(), machine.numa.sockets().len());
+    let (host, nodes, sockets) = (
+        &machine.evidence.host,
+        machine.numa.host_nodes.len(),
+        machine.numa.sockets().len(),
+    );
     let parts = [
         machine.is_guest.then(|| "guest".to_owned()),
         (sockets > 0 && !machine.is_guest).then(|| words::counted(sockets, "socket")),
-        (nodes > sockets || (machine.is_guest && nodes > 1)).then(|| words::counted(nodes, "NUMA node")),
-        Some(if machine.gpus().is_empty() { "no GPU".into() } else { words::counted(machine.gpus().len(), "GPU") }),
+        (nodes > sockets || (machine.is_guest && nodes > 1))
+            .then(|| words::counted(nodes, "NUMA node")),
+        Some(if machine.gpus().is_empty() {
+            "no GPU".into()
+        } else {
+            words::counted(machine.gpus().len(), "GPU")
+        }),
         (!machine.nics().is_empty()).then(|| words::counted(machine.nics().len(), "NIC")),
-        host.driver.as_ref().map(|version| format!("driver {version}")),
+        host.driver
+            .as_ref()
+            .map(|version| format!("driver {version}")),
     ];
-    let name = host.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+    let name = host
+        .name
+        .as_ref()
+        .map(|name| format!("{name}: "))
+        .unwrap_or_default();
     format!("{name}{}", words::joined(parts.into_iter().flatten(), ", "))
 }
 
@@ -77,7 +98,9 @@ fn link_state(hop: &Hop) -> String {
         (HopKind::Emulated, ..) => "emulated".into(),
         (HopKind::Bypassed, ..) => "not the data path".into(),
         (_, Some(working), Some(best)) if hop.is_slow() => format!("{working} of {best}"),
-        (_, Some(working), Some(best)) if hop.is_narrow() => format!("{working} of x{}", best.width),
+        (_, Some(working), Some(best)) if hop.is_narrow() => {
+            format!("{working} of x{}", best.width)
+        }
         (_, Some(working), _) if hop.may_be_idling() => format!("{working}, idle"),
         (_, Some(working), _) => working.to_string(),
         (_, None, best) => {
@@ -95,15 +118,31 @@ fn link_state(hop: &Hop) -> String {
 fn link_rate(hop: &Hop) -> String {
     match (hop.working(), hop.best().filter(|_| hop.is_degraded())) {
         (Some(working), Some(best)) => format!("{:.1} of {:.1} GB/s", working.gb_s(), best.gb_s()),
-        (working, _) => working.map(|working| format!("{:.1} GB/s", working.gb_s())).unwrap_or_default(),
+        (working, _) => working
+            .map(|working| format!("{:.1} GB/s", working.gb_s()))
+            .unwrap_or_default(),
     }
 }
 
 /// "PEX 8747 switch", from names that run to a line.
 fn switch_name(machine: &Topology, address: crate::pci::Address) -> String {
-    let name = machine.function(address).and_then(|function| function.identity.short_name()).unwrap_or_default();
+    let name = machine
+        .function(address)
+        .and_then(|function| function.identity.short_name())
+        .unwrap_or_default();
     let is_filler = |word: &&str| {
-        ["PCI", "Switch", "Upstream", "Bridge"].iter().any(|filler| word.starts_with(filler)) || word.contains("-Lane")
+        ["PCI", "Switch", "Upstream", "Bridge"]
+            .iter()
+            .any(|filler| word.starts_with(filler))
+            || word.contains("-Lane")
     };
-    words::joined(name.split(' ').take_while(|word| !is_filler(word)).take(3).chain(["switch"]), " ").trim().to_owned()
+    words::joined(
+        name.split(' ')
+            .take_while(|word| !is_filler(word))
+            .take(3)
+            .chain(["switch"]),
+        " ",
+    )
+    .trim()
+    .to_owned()
 }

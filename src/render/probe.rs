@@ -6,23 +6,32 @@ use crate::base::words;
 use crate::diagnosis::{Diagnosis, Measurement};
 use crate::evidence::Company;
 
-pub const HEAD: [&str; 11] =
-    ["GPU", "Copy", "Memory", "Node", "Size", "Samples", "Min", "Median", "Max", "µs", "Remark"];
+pub const HEAD: [&str; 11] = [
+    "GPU", "Copy", "Memory", "Node", "Size", "Samples", "Min", "Median", "Max", "µs", "Remark",
+];
 pub const NUMBERS: [usize; 6] = [4, 5, 6, 7, 8, 9];
 
 fn cells(gpu: u32, figure: &Measurement) -> Vec<String> {
-    let rate = |gb_s: Option<f64>| or_dash(gb_s.map(|gb_s| format!("{gb_s:.*}", if gb_s < 1.0 { 3 } else { 1 })));
+    let rate = |gb_s: Option<f64>| {
+        or_dash(gb_s.map(|gb_s| format!("{gb_s:.*}", if gb_s < 1.0 { 3 } else { 1 })))
+    };
     let company = match figure.company {
         Company::Alone => None,
         Company::Uplink => Some("with its uplink's GPUs"),
         Company::All => Some("with all GPUs"),
         Company::Soak => Some("soak"),
     };
-    let remarks =
-        [company, figure.repeated.then_some("repeated"), figure.contended.as_deref(), figure.source.as_deref()];
+    let remarks = [
+        company,
+        figure.repeated.then_some("repeated"),
+        figure.contended.as_deref(),
+        figure.source.as_deref(),
+    ];
     vec![
         gpu.to_string(),
-        figure.peer.map_or(figure.kind.to_string(), |peer| format!("to GPU {peer}")),
+        figure
+            .peer
+            .map_or(figure.kind.to_string(), |peer| format!("to GPU {peer}")),
         figure.memory.to_string(),
         or_dash(figure.host_node),
         or_dash(figure.bytes.map(words::size)),
@@ -36,7 +45,15 @@ fn cells(gpu: u32, figure: &Measurement) -> Vec<String> {
 }
 
 pub fn rows(diagnosis: &Diagnosis) -> Vec<Vec<String>> {
-    diagnosis.gpus.iter().flat_map(|gpu| gpu.measurements.iter().map(|figure| cells(gpu.index, figure))).collect()
+    diagnosis
+        .gpus
+        .iter()
+        .flat_map(|gpu| {
+            gpu.measurements
+                .iter()
+                .map(|figure| cells(gpu.index, figure))
+        })
+        .collect()
 }
 
 /// `diagnosis` holds only the findings and gaps that are about the probes themselves.
@@ -50,10 +67,16 @@ pub fn text(diagnosis: &Diagnosis) -> String {
         }
     };
     text.extend(
-        diagnosis.findings.iter().map(|finding| hanging(&format!("error[{}]: ", finding.rule), &finding.message)),
+        diagnosis
+            .findings
+            .iter()
+            .map(|finding| hanging(&format!("error[{}]: ", finding.rule), &finding.message)),
     );
     text.extend(
-        diagnosis.unchecked.iter().map(|entry| hanging("Not checked: ", &format!("{}: {}.", entry.what, entry.why))),
+        diagnosis
+            .unchecked
+            .iter()
+            .map(|entry| hanging("Not checked: ", &format!("{}: {}.", entry.what, entry.why))),
     );
     text
 }

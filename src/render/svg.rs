@@ -18,14 +18,21 @@ const GAP: usize = 132;
 /// Text with its middle line at `y`, cut to about `room` pixels.
 pub fn label(class: &str, x: usize, y: usize, text: &str, room: usize) -> String {
     let most = room * 10 / if class.contains("faint") { 60 } else { 72 };
-    let cut: String =
-        if text.chars().count() > most { text.chars().take(most - 1).chain(['…']).collect() } else { text.into() };
+    let cut: String = if text.chars().count() > most {
+        text.chars().take(most - 1).chain(['…']).collect()
+    } else {
+        text.into()
+    };
     // U+FFFE and U+FFFF are not allowed in XML.
     let cut = cut.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     if cut.is_empty() {
         cut
     } else {
-        format!("<text class=\"{class}\" x=\"{x}\" y=\"{}\">{}</text>\n", y + 4, escape(&cut))
+        format!(
+            "<text class=\"{class}\" x=\"{x}\" y=\"{}\">{}</text>\n",
+            y + 4,
+            escape(&cut)
+        )
     }
 }
 
@@ -45,7 +52,10 @@ fn draw_tile(diagram: &Diagram, tile: &Tile, top: usize) -> String {
     let middle = |tile: &Tile| top + tile.row * ROW + TILE_HEIGHT / 2;
     let (x, y, mut svg) = (left(tile.column), middle(tile), String::new());
     if let Some(parent) = tile.parent.map(|parent| &diagram.tiles[parent]) {
-        let (start, fault) = (left(parent.column) + TILE_WIDTH, if tile.faulty { " fault" } else { "" });
+        let (start, fault) = (
+            left(parent.column) + TILE_WIDTH,
+            if tile.faulty { " fault" } else { "" },
+        );
         svg += &format!(
             "<path class=\"wire\" d=\"M{start} {}h10V{y}\"/><path class=\"wire{fault}\" d=\"M{} {y}H{x}\"/>\n",
             middle(parent),
@@ -63,7 +73,8 @@ fn draw_tile(diagram: &Diagram, tile: &Tile, top: usize) -> String {
         "<rect class=\"{class}\" x=\"{x}\" y=\"{}\" width=\"{width}\" height=\"{TILE_HEIGHT}\" rx=\"4\"/>\n",
         y - TILE_HEIGHT / 2
     );
-    svg + &label("name", x + 6, y - 7, &tile.title, width - 8) + &label("faint", x + 6, y + 8, &tile.subtitle, width)
+    svg + &label("name", x + 6, y - 7, &tile.title, width - 8)
+        + &label("faint", x + 6, y + 8, &tile.subtitle, width)
 }
 
 pub fn topology(machine: &Topology, blamed: &[usize]) -> String {
@@ -76,8 +87,18 @@ pub fn topology(machine: &Topology, blamed: &[usize]) -> String {
             "<rect class=\"band\" x=\"{MARGIN}\" y=\"{top}\" width=\"{}\" height=\"{height}\" rx=\"6\"/>\n",
             width - 2 * MARGIN
         );
-        body += &label("name", 2 * MARGIN, top + BAND_HEAD / 2, &band.title, width - 4 * MARGIN);
-        body.extend(diagram.tiles[band.tiles.clone()].iter().map(|tile| draw_tile(&diagram, tile, top + BAND_HEAD)));
+        body += &label(
+            "name",
+            2 * MARGIN,
+            top + BAND_HEAD / 2,
+            &band.title,
+            width - 4 * MARGIN,
+        );
+        body.extend(
+            diagram.tiles[band.tiles.clone()]
+                .iter()
+                .map(|tile| draw_tile(&diagram, tile, top + BAND_HEAD)),
+        );
         top += height + MARGIN;
     }
     document(&diagram.title, width, top, &body)

@@ -38,31 +38,79 @@ pub fn describe(machine: &Topology, vertex: Vertex) -> Part {
     let (kind, label, detail, address) = match vertex {
         Vertex::Node(Some(id)) => {
             let node = machine.numa.node(id);
-            let cpus = node.and_then(|node| node.cpus.as_ref()).map(|cpus| format!("CPUs {cpus}"));
+            let cpus = node
+                .and_then(|node| node.cpus.as_ref())
+                .map(|cpus| format!("CPUs {cpus}"));
             let memory = node.and_then(|node| node.memory_bytes).map(words::size);
             let facts = words::joined(cpus.into_iter().chain(memory), ", ");
             (
                 Kind::NumaNode,
                 format!("NUMA node {id}"),
-                if facts.is_empty() { facts } else { format!("({facts})") },
+                if facts.is_empty() {
+                    facts
+                } else {
+                    format!("({facts})")
+                },
                 None,
             )
         }
-        Vertex::Node(None) => (Kind::NumaNode, "host".into(), "(NUMA node not stated)".into(), None),
-        Vertex::RootComplex { bus: Some(bus), .. } => (Kind::RootComplex, "root complex".into(), bus_name(bus), None),
+        Vertex::Node(None) => (
+            Kind::NumaNode,
+            "host".into(),
+            "(NUMA node not stated)".into(),
+            None,
+        ),
+        Vertex::RootComplex { bus: Some(bus), .. } => (
+            Kind::RootComplex,
+            "root complex".into(),
+            bus_name(bus),
+            None,
+        ),
         Vertex::RootComplex { bus: None, .. } | Vertex::Fabric => {
             (Kind::RootComplex, "unseen hops".into(), String::new(), None)
         }
-        Vertex::RootPort(address) => (Kind::RootPort, "root port".into(), String::new(), Some(address)),
-        Vertex::Switch(address) => (Kind::Switch, switch_name(machine, address), String::new(), Some(address)),
-        Vertex::SwitchPorts(bus) => (Kind::Switch, "switch".into(), format!("on bus {}", bus_name(bus)), None),
+        Vertex::RootPort(address) => (
+            Kind::RootPort,
+            "root port".into(),
+            String::new(),
+            Some(address),
+        ),
+        Vertex::Switch(address) => (
+            Kind::Switch,
+            switch_name(machine, address),
+            String::new(),
+            Some(address),
+        ),
+        Vertex::SwitchPorts(bus) => (
+            Kind::Switch,
+            "switch".into(),
+            format!("on bus {}", bus_name(bus)),
+            None,
+        ),
         Vertex::Endpoint(id) => {
             let endpoint = &machine.endpoints[id];
-            let kind = if endpoint.is_gpu() { Kind::Gpu } else { Kind::Nic };
-            (kind, endpoint.label(), endpoint.name.as_deref().unwrap_or_default().into(), endpoint.address)
+            let kind = if endpoint.is_gpu() {
+                Kind::Gpu
+            } else {
+                Kind::Nic
+            };
+            (
+                kind,
+                endpoint.label(),
+                endpoint.name.as_deref().unwrap_or_default().into(),
+                endpoint.address,
+            )
         }
     };
-    Part { kind, label, detail, address, link: None, children: Vec::new(), hop: None }
+    Part {
+        kind,
+        label,
+        detail,
+        address,
+        link: None,
+        children: Vec::new(),
+        hop: None,
+    }
 }
 
 #[derive(Serialize)]
@@ -72,8 +120,17 @@ pub struct Tree {
 }
 
 fn grow(machine: &Topology, edge: Edge, vertex: Vertex) -> Part {
-    let hop = if let Edge::Hop(hop) = edge { Some(hop) } else { None };
-    let children = machine.graph.children(vertex).into_iter().map(|(edge, child)| grow(machine, edge, child)).collect();
+    let hop = if let Edge::Hop(hop) = edge {
+        Some(hop)
+    } else {
+        None
+    };
+    let children = machine
+        .graph
+        .children(vertex)
+        .into_iter()
+        .map(|(edge, child)| grow(machine, edge, child))
+        .collect();
     Part {
         link: hop.map(|hop| LinkSummary::new(machine, &machine.hops[hop])),
         hop,
@@ -84,29 +141,54 @@ fn grow(machine: &Topology, edge: Edge, vertex: Vertex) -> Part {
 
 impl Tree {
     pub fn new(machine: &Topology) -> Self {
-        let nodes = machine.numa.host_nodes.iter().map(|&id| Vertex::Node(Some(id))).chain(machine.graph.nodes());
+        let nodes = machine
+            .numa
+            .host_nodes
+            .iter()
+            .map(|&id| Vertex::Node(Some(id)))
+            .chain(machine.graph.nodes());
         let nodes: std::collections::BTreeSet<Vertex> = nodes.collect();
         Self {
             summary: headline(machine),
-            nodes: nodes.into_iter().map(|node| grow(machine, Edge::Holds, node)).collect(),
+            nodes: nodes
+                .into_iter()
+                .map(|node| grow(machine, Edge::Holds, node))
+                .collect(),
         }
     }
 
     /// With no colour, unless `coloured`.
     pub fn text(&self, machine: &Topology, coloured: bool) -> String {
         let mut text = format!("{}\n", self.summary);
-        self.nodes.iter().for_each(|node| write_part(machine, node, "", "", coloured, &mut text));
+        self.nodes
+            .iter()
+            .for_each(|node| write_part(machine, node, "", "", coloured, &mut text));
         text
     }
 }
 
-fn write_part(machine: &Topology, part: &Part, joint: &str, indent: &str, coloured: bool, text: &mut String) {
+fn write_part(
+    machine: &Topology,
+    part: &Part,
+    joint: &str,
+    indent: &str,
+    coloured: bool,
+    text: &mut String,
+) {
     let hop = part.hop.map(|hop| &machine.hops[hop]);
-    let link = hop.map(|hop| (link_state(hop), hop.is_degraded())).filter(|(state, _)| !state.is_empty());
-    let link = link.map(
-        |(state, is_bad)| if is_bad && coloured { format!("[{}]", state.red().bold()) } else { format!("[{state}]") },
-    );
-    let slot = hop.and_then(|hop| hop.slot.as_ref()).map(|slot| format!("in {slot}"));
+    let link = hop
+        .map(|hop| (link_state(hop), hop.is_degraded()))
+        .filter(|(state, _)| !state.is_empty());
+    let link = link.map(|(state, is_bad)| {
+        if is_bad && coloured {
+            format!("[{}]", state.red().bold())
+        } else {
+            format!("[{state}]")
+        }
+    });
+    let slot = hop
+        .and_then(|hop| hop.slot.as_ref())
+        .map(|slot| format!("in {slot}"));
     let words = [
         link,
         Some(part.label.clone()),
@@ -114,9 +196,27 @@ fn write_part(machine: &Topology, part: &Part, joint: &str, indent: &str, colour
         Some(part.detail.clone()),
         slot,
     ];
-    text.extend([joint, &words::joined(words.into_iter().flatten().filter(|word| !word.is_empty()), " "), "\n"]);
+    text.extend([
+        joint,
+        &words::joined(
+            words.into_iter().flatten().filter(|word| !word.is_empty()),
+            " ",
+        ),
+        "\n",
+    ]);
     for (at, child) in part.children.iter().enumerate() {
-        let (joint, rail) = if at + 1 == part.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-        write_part(machine, child, &format!("{indent}{joint}"), &format!("{indent}{rail}"), coloured, text);
+        let (joint, rail) = if at + 1 == part.children.len() {
+            ("└─ ", "   ")
+        } else {
+            ("├─ ", "│  ")
+        };
+        write_part(
+            machine,
+            child,
+            &format!("{indent}{joint}"),
+            &format!("{indent}{rail}"),
+            coloured,
+            text,
+        );
     }
 }

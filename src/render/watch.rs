@@ -8,10 +8,21 @@ fn stamp(time: jiff::Timestamp) -> String {
 
 pub fn text(event: &Event, time: jiff::Timestamp) -> String {
     let what = match event.change {
-        Change::Link { before, after, worse } => {
-            format!("{} from {before} to {after}", if worse { "dropped" } else { "rose" })
+        Change::Link {
+            before,
+            after,
+            worse,
+        } => {
+            format!(
+                "{} from {before} to {after}",
+                if worse { "dropped" } else { "rose" }
+            )
         }
-        Change::Errors { counter, before, after } => {
+        Change::Errors {
+            counter,
+            before,
+            after,
+        } => {
             format!("has new {counter} on {}: {before} -> {after}", event.device)
         }
         Change::Gone => "is gone".into(),

@@ -26,23 +26,40 @@ type Ports = BTreeMap<Address, BTreeSet<usize>>;
 /// The pairs of PCIe peers under one root complex. Like neighbours stand for each other, which keeps this linear.
 fn pairs(machine: &Topology) -> impl Iterator<Item = (&Endpoint, &Endpoint)> {
     const NEIGHBOURS: usize = 64;
-    let top_bus =
-        |endpoint: &&Endpoint| machine.path(endpoint).next_back().map(|top| top.port.unwrap_or(top.device).on_bus());
-    crate::base::grouped(&machine.endpoints, top_bus).into_iter().flat_map(move |family| {
-        let after = |at: usize| family[at + 1..].iter().take(NEIGHBOURS).copied();
-        let pairs = family
-            .iter()
-            .enumerate()
-            .filter(|(_, gpu)| gpu.is_gpu())
-            .flat_map(|(at, &gpu)| after(at).map(move |other| (gpu, other)));
-        pairs.filter(|(gpu, other)| machine.are_pcie_peers(gpu, other)).collect::<Vec<_>>()
-    })
+    let top_bus = |endpoint: &&Endpoint| {
+        machine
+            .path(endpoint)
+            .next_back()
+            .map(|top| top.port.unwrap_or(top.device).on_bus())
+    };
+    crate::base::grouped(&machine.endpoints, top_bus)
+        .into_iter()
+        .flat_map(move |family| {
+            let after = |at: usize| family[at + 1..].iter().take(NEIGHBOURS).copied();
+            let pairs = family
+                .iter()
+                .enumerate()
+                .filter(|(_, gpu)| gpu.is_gpu())
+                .flat_map(|(at, &gpu)| after(at).map(move |other| (gpu, other)));
+            pairs
+                .filter(|(gpu, other)| machine.are_pcie_peers(gpu, other))
+                .collect::<Vec<_>>()
+        })
 }
 
 fn report(case: &Case, outcome: &mut Outcome, ports: &Ports, in_switch: bool) {
-    let Some(&first) = ports.keys().next() else { return };
+    let Some(&first) = ports.keys().next() else {
+        return;
+    };
     let machine = case.machine;
-    let affected = || ports.values().flatten().collect::<BTreeSet<_>>().into_iter().map(|&id| &machine.endpoints[id]);
+    let affected = || {
+        ports
+            .values()
+            .flatten()
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .map(|&id| &machine.endpoints[id])
+    };
     let is_needed = machine.is_guest || machine.hosts_guests();
     let (severity, cost, fix) = match (in_switch, is_needed) {
         (true, false) => (
@@ -58,15 +75,31 @@ fn report(case: &Case, outcome: &mut Outcome, ports: &Ports, in_switch: bool) {
             "Peer traffic is slower for it.",
             "Leave it on: guests are isolated by it. ATS can win the speed back.".into(),
         ),
-        (false, _) => {
-            (Severity::Note, "Little: their traffic passes the root complex anyway.", "Nothing to repair.".into())
-        }
+        (false, _) => (
+            Severity::Note,
+            "Little: their traffic passes the root complex anyway.",
+            "Nothing to repair.".into(),
+        ),
     };
-    let kind = if in_switch { "switch port" } else { "root port" };
-    let message =
-        format!("ACS on {} redirects traffic between {}", words::counted(ports.len(), kind), labels(affected()));
-    let finding = case.finding(severity, Scope::Config, affected(), message).at(ports.keys().copied());
-    outcome.find(finding.costing(cost).fixed_by(fix).confirmed_by(lspci(first, "ACSCtl")));
+    let kind = if in_switch {
+        "switch port"
+    } else {
+        "root port"
+    };
+    let message = format!(
+        "ACS on {} redirects traffic between {}",
+        words::counted(ports.len(), kind),
+        labels(affected())
+    );
+    let finding = case
+        .finding(severity, Scope::Config, affected(), message)
+        .at(ports.keys().copied());
+    outcome.find(
+        finding
+            .costing(cost)
+            .fixed_by(fix)
+            .confirmed_by(lspci(first, "ACSCtl")),
+    );
 }
 
 fn check(case: &Case, outcome: &mut Outcome) {
@@ -74,13 +107,27 @@ fn check(case: &Case, outcome: &mut Outcome) {
     let (mut in_switches, mut on_root, mut is_unread) = (Ports::new(), Ports::new(), false);
     for (gpu, other) in pairs(machine) {
         let turning = machine.turning_hops(gpu, other);
-        let tops = || Some([machine.path(gpu).next_back()?, machine.path(other).next_back()?]);
-        for port in turning.or_else(tops).into_iter().flatten().filter_map(|hop| machine.function(hop.port)) {
+        let tops = || {
+            Some([
+                machine.path(gpu).next_back()?,
+                machine.path(other).next_back()?,
+            ])
+        };
+        for port in turning
+            .or_else(tops)
+            .into_iter()
+            .flatten()
+            .filter_map(|hop| machine.function(hop.port))
+        {
             match port.registers.acs_redirect {
-                Some(true) => if turning.is_some() { &mut in_switches } else { &mut on_root }
-                    .entry(port.address)
-                    .or_default()
-                    .extend([gpu.id, other.id]),
+                Some(true) => if turning.is_some() {
+                    &mut in_switches
+                } else {
+                    &mut on_root
+                }
+                .entry(port.address)
+                .or_default()
+                .extend([gpu.id, other.id]),
                 Some(false) => {}
                 None => is_unread |= turning.is_some() && !machine.is_guest,
             }

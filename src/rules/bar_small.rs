@@ -18,11 +18,21 @@ pub const RULE: Rule = Rule {
 fn check(case: &Case, outcome: &mut Outcome) {
     let sizes = |gpu: &Endpoint| {
         let bars = &case.machine.function(gpu.address)?.registers.bars;
-        let (largest, current) = bars.iter().filter_map(|bar| bar.largest_bytes.zip(bar.bytes)).max()?;
-        (current < largest && gpu.record.memory_bytes.is_none_or(|memory| current < memory))
-            .then_some((current, largest))
+        let (largest, current) = bars
+            .iter()
+            .filter_map(|bar| bar.largest_bytes.zip(bar.bytes))
+            .max()?;
+        (current < largest
+            && gpu
+                .record
+                .memory_bytes
+                .is_none_or(|memory| current < memory))
+        .then_some((current, largest))
     };
-    for group in grouped(case.gpus().filter_map(|gpu| Some((gpu, sizes(gpu)?))), |entry| entry.1) {
+    for group in grouped(
+        case.gpus().filter_map(|gpu| Some((gpu, sizes(gpu)?))),
+        |entry| entry.1,
+    ) {
         let (gpus, (current, largest)) = (|| group.iter().map(|entry| entry.0), group[0].1);
         let message = format!(
             "the memory window of {} is {}, and could be {}",

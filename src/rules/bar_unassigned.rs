@@ -16,7 +16,10 @@ pub const RULE: Rule = Rule {
 };
 
 fn facts(machine: &Topology, gpu: &Endpoint) -> Vec<String> {
-    let Some(function) = machine.function(gpu.address).filter(|function| function.asleep != Some(true)) else {
+    let Some(function) = machine
+        .function(gpu.address)
+        .filter(|function| function.asleep != Some(true))
+    else {
         return Vec::new();
     };
     if gpu.record.answering || !gpu_lost::signs_of_loss(machine, gpu).is_empty() {
@@ -27,11 +30,19 @@ fn facts(machine: &Topology, gpu: &Endpoint) -> Vec<String> {
     let is_blank = bars.iter().all(|bar| bar.assigned != Some(true))
         && function.registers.raw_link.is_some()
         && function.asleep.is_none();
-    let unassigned = bars.iter().filter(|bar| bar.assigned == Some(false) && !is_blank);
-    let read = unassigned
-        .map(|bar| format!("region {} of {} has no address ({})", bar.index, function.address, function.origin));
+    let unassigned = bars
+        .iter()
+        .filter(|bar| bar.assigned == Some(false) && !is_blank);
+    let read = unassigned.map(|bar| {
+        format!(
+            "region {} of {} has no address ({})",
+            bar.index, function.address, function.origin
+        )
+    });
     read.chain(
-        gpu_lost::events(machine, gpu, EventKind::BarUnassigned).filter(|event| !event.earlier).map(gpu_lost::quote),
+        gpu_lost::events(machine, gpu, EventKind::BarUnassigned)
+            .filter(|event| !event.earlier)
+            .map(gpu_lost::quote),
     )
     .collect()
 }
@@ -41,14 +52,20 @@ pub fn applies(machine: &Topology, gpu: &Endpoint) -> bool {
 }
 
 fn check(case: &Case, outcome: &mut Outcome) {
-    let gpus: Vec<_> = case.gpus().filter(|gpu| applies(case.machine, gpu)).collect();
+    let gpus: Vec<_> = case
+        .gpus()
+        .filter(|gpu| applies(case.machine, gpu))
+        .collect();
     let Some(first) = gpus.first() else { return };
     outcome.find(
         case.finding(
             Severity::Error,
             Scope::Hardware,
             gpus.clone(),
-            format!("no address was found for the memory of {}", labels(gpus.clone())),
+            format!(
+                "no address was found for the memory of {}",
+                labels(gpus.clone())
+            ),
         )
         .costing("The driver cannot start a GPU without it.")
         .fixed_by(RULE.fix)

@@ -22,14 +22,18 @@ pub const RULE: Rule = Rule {
 
 fn check(case: &Case, outcome: &mut Outcome) {
     let uneven = case.assessed().filter(|at| at.cause == Cause::OneDirection);
-    for group in
-        grouped(uneven.filter_map(|at| Some((at, at.near.slowest()?, at.near.fastest()?))), |entry| entry.1.kind)
-    {
+    for group in grouped(
+        uneven.filter_map(|at| Some((at, at.near.slowest()?, at.near.fastest()?))),
+        |entry| entry.1.kind,
+    ) {
         let ((first, slow, fast), gpus) = (group[0], || group.iter().map(|entry| entry.0.gpu));
         let exclusions = ruled_out(case.machine, first);
         let fix = if case.machine.is_guest && !first.near.is_pasted() {
             FIX_IN_A_GUEST
-        } else if exclusions.iter().any(|line| line.starts_with("not ruled out: NUMA")) {
+        } else if exclusions
+            .iter()
+            .any(|line| line.starts_with("not ruled out: NUMA"))
+        {
             "Measure again from memory next to the GPU, as `gputopo doctor` does on the machine. If it stays, it is the platform's."
         } else {
             "This is a matter of the platform. Update the BIOS, and send `gputopo report` to the server's vendor."

@@ -17,13 +17,28 @@ pub const RULE: Rule = Rule {
 
 fn check(case: &Case, outcome: &mut Outcome) {
     let machine = case.machine;
-    let corrupt = machine.evidence.probes.byte_checks.iter().filter(|check| check.wrong_bytes > 0);
-    let is_bad_alone = |address| corrupt.clone().any(|check| check.peer.is_none() && check.gpu == address);
-    let causes =
-        corrupt.clone().filter(|check| check.peer.is_none_or(|peer| !is_bad_alone(peer) && !is_bad_alone(check.gpu)));
+    let corrupt = machine
+        .evidence
+        .probes
+        .byte_checks
+        .iter()
+        .filter(|check| check.wrong_bytes > 0);
+    let is_bad_alone = |address| {
+        corrupt
+            .clone()
+            .any(|check| check.peer.is_none() && check.gpu == address)
+    };
+    let causes = corrupt.clone().filter(|check| {
+        check
+            .peer
+            .is_none_or(|peer| !is_bad_alone(peer) && !is_bad_alone(check.gpu))
+    });
     for group in grouped(causes, |check| check.peer.is_some()) {
         let gpus = || {
-            group.iter().flat_map(|check| [Some(check.gpu), check.peer]).filter_map(|address| machine.gpu_at(address?))
+            group
+                .iter()
+                .flat_map(|check| [Some(check.gpu), check.peer])
+                .filter_map(|address| machine.gpu_at(address?))
         };
         let (message, fix) = match group[0].peer {
             None => (
@@ -36,7 +51,9 @@ fn check(case: &Case, outcome: &mut Outcome) {
             ),
         };
         let facts = group.iter().map(|check| {
-            let route = check.peer.map_or("and back".into(), |peer| format!("on to {peer}"));
+            let route = check
+                .peer
+                .map_or("and back".into(), |peer| format!("on to {peer}"));
             format!(
                 "{} of {} differed, copied to {} {route}",
                 words::counted(check.wrong_bytes as usize, "byte"),

@@ -24,7 +24,9 @@ pub const FIX_IN_A_GUEST: &str =
 
 /// What the evidence rules out as the cause of a slow copy, and what it does not.
 pub fn ruled_out(machine: &Topology, at: &Assessment) -> Vec<String> {
-    let is_sound = |hop: &crate::topology::Hop| hop.working().is_some() && !hop.is_degraded() && !hop.may_be_idling();
+    let is_sound = |hop: &crate::topology::Hop| {
+        hop.working().is_some() && !hop.is_degraded() && !hop.may_be_idling()
+    };
     let links = match machine.limit(at.gpu) {
         None => "not ruled out: the links, which are not in the evidence".into(),
         Some(_) if machine.is_guest || at.gpu.root.is_none() => {
@@ -35,10 +37,15 @@ pub fn ruled_out(machine: &Topology, at: &Assessment) -> Vec<String> {
         }
         Some(_) => "not ruled out: the links, which were not all read in order under load".into(),
     };
-    let placed = at.near.slowest().and_then(|figure| crate::causes::host_nodes(machine, figure));
+    let placed = at
+        .near
+        .slowest()
+        .and_then(|figure| crate::causes::host_nodes(machine, figure));
     let placement = match (placed, at.far.iter().next()) {
         (Some(near), Some((far, rates))) => {
-            format!("ruled out: NUMA placement; that was from node {near}, and node {far} gives {rates}")
+            format!(
+                "ruled out: NUMA placement; that was from node {near}, and node {far} gives {rates}"
+            )
         }
         _ if machine.numa.host_nodes.len() == 1 && !machine.is_guest => {
             "ruled out: NUMA placement; there is one node".into()
@@ -65,13 +72,25 @@ pub fn neighbour_caveat(machine: &Topology) -> &'static str {
 }
 
 pub fn measured(at: &Assessment) -> String {
-    let source = at.near.slowest().and_then(|figure| figure.pasted.as_ref()).map(|origin| format!(" ({origin})"));
-    format!("{} measured {}{}", at.gpu.label(), at.near, source.unwrap_or_default())
+    let source = at
+        .near
+        .slowest()
+        .and_then(|figure| figure.pasted.as_ref())
+        .map(|origin| format!(" ({origin})"));
+    format!(
+        "{} measured {}{}",
+        at.gpu.label(),
+        at.near,
+        source.unwrap_or_default()
+    )
 }
 
 fn severity(machine: &Topology, at: &Assessment) -> Option<Severity> {
     /// The least that a slot meant for a GPU is likely to offer.
-    const MODEST_SLOT: Link = Link { generation: 3, width: 8 };
+    const MODEST_SLOT: Link = Link {
+        generation: 3,
+        width: 8,
+    };
     let (slowest, link) = (at.near.slowest()?, at.yardstick?);
     let is_faulty = at.share(slowest)? < FAULTY_SHARE;
     let is_placed = slowest.host_node.is_some() || machine.numa.host_nodes.len() <= 1;
@@ -88,12 +107,16 @@ fn severity(machine: &Topology, at: &Assessment) -> Option<Severity> {
 fn check(case: &Case, outcome: &mut Outcome) {
     let machine = case.machine;
     let slow = case.assessed().filter(|at| at.cause == Cause::Unexplained);
-    for group in
-        grouped(slow.filter_map(|at| Some((at, severity(machine, at)?, at.yardstick?))), |entry| (entry.1, entry.2))
-    {
+    for group in grouped(
+        slow.filter_map(|at| Some((at, severity(machine, at)?, at.yardstick?))),
+        |entry| (entry.1, entry.2),
+    ) {
         let ((first, severity, link), gpus) = (group[0], || group.iter().map(|entry| entry.0.gpu));
-        let slowest =
-            group.iter().filter_map(|entry| entry.0.near.slowest()).map(|figure| figure.gb_s).fold(f64::MAX, f64::min);
+        let slowest = group
+            .iter()
+            .filter_map(|entry| entry.0.near.slowest())
+            .map(|figure| figure.gb_s)
+            .fold(f64::MAX, f64::min);
         let (whose, fix) = match machine.limit(first.gpu) {
             None => (
                 "that the model supports",
@@ -112,7 +135,9 @@ fn check(case: &Case, outcome: &mut Outcome) {
         let healthy = words::range(machine.healthy_for(link.gb_s()));
         outcome.find(
             case.finding(severity, Scope::Hardware, gpus(), message)
-                .costing(format!("{slowest:.1} GB/s, where healthy machines reach {healthy}."))
+                .costing(format!(
+                    "{slowest:.1} GB/s, where healthy machines reach {healthy}."
+                ))
                 .fixed_by(fix)
                 .confirmed_by(nvbandwidth(first.gpu))
                 .citing(group.iter().map(|entry| measured(entry.0)))

@@ -24,7 +24,11 @@ pub fn events<'a>(
     gpu: &'a Endpoint,
     kind: EventKind,
 ) -> impl Iterator<Item = &'a Event> + Clone {
-    machine.evidence.events.iter().filter(move |event| event.kind == kind && Some(event.address) == gpu.address)
+    machine
+        .evidence
+        .events
+        .iter()
+        .filter(move |event| event.kind == kind && Some(event.address) == gpu.address)
 }
 
 pub fn quote(event: &Event) -> String {
@@ -34,43 +38,71 @@ pub fn quote(event: &Event) -> String {
 /// The proofs that a GPU is off the bus now.
 pub fn signs_of_loss(machine: &Topology, gpu: &Endpoint) -> Vec<String> {
     let mut signs = Vec::new();
-    if let Some(function) =
-        machine.function(gpu.address).filter(|function| function.all_ones && function.asleep == Some(false))
+    if let Some(function) = machine
+        .function(gpu.address)
+        .filter(|function| function.all_ones && function.asleep == Some(false))
     {
-        signs.push(format!("it is awake, and its config space reads as all ones ({})", function.origin));
+        signs.push(format!(
+            "it is awake, and its config space reads as all ones ({})",
+            function.origin
+        ));
     }
     if let Some(Trouble::Lost(why)) = &gpu.record.trouble {
         signs.push(format!("the driver says: {why}"));
     }
-    let logged = events(machine, gpu, EventKind::FellOffBus).find(|event| !event.earlier && !gpu.record.answering);
+    let logged = events(machine, gpu, EventKind::FellOffBus)
+        .find(|event| !event.earlier && !gpu.record.answering);
     signs.into_iter().chain(logged.map(quote)).collect()
 }
 
 fn check(case: &Case, outcome: &mut Outcome) {
     let machine = case.machine;
     for gpu in case.gpus() {
-        let Some(function) = machine.function(gpu.address).filter(|function| !function.is_held_by_vfio()) else {
+        let Some(function) = machine
+            .function(gpu.address)
+            .filter(|function| !function.is_held_by_vfio())
+        else {
             continue;
         };
         let finding = |severity, message: &str| {
-            let finding = case.finding(severity, Scope::Hardware, [gpu], format!("{} {message}", gpu.label()));
-            finding.costing("The GPU cannot be used.").confirmed_by(RULE.confirm)
+            let finding = case.finding(
+                severity,
+                Scope::Hardware,
+                [gpu],
+                format!("{} {message}", gpu.label()),
+            );
+            finding
+                .costing("The GPU cannot be used.")
+                .confirmed_by(RULE.confirm)
         };
-        let recurring = format!("If it recurs, check its power cables and cooling. {}", reseat_gpu(machine, gpu));
+        let recurring = format!(
+            "If it recurs, check its power cables and cooling. {}",
+            reseat_gpu(machine, gpu)
+        );
         let signs = signs_of_loss(machine, gpu);
-        let failed_start =
-            events(machine, gpu, EventKind::InitFailed).find(|event| !event.earlier && !gpu.record.answering);
-        let may_sleep = machine.is_laptop || machine.has_integrated_gpu || function.asleep == Some(true);
+        let failed_start = events(machine, gpu, EventKind::InitFailed)
+            .find(|event| !event.earlier && !gpu.record.answering);
+        let may_sleep =
+            machine.is_laptop || machine.has_integrated_gpu || function.asleep == Some(true);
 
         if !signs.is_empty() {
             let fix = format!("Save nvidia-bug-report, then cut the power fully. {recurring}");
-            outcome.find(finding(Severity::Error, "has fallen off the bus").fixed_by(fix).citing(signs));
-        } else if let Some(event) = failed_start.filter(|_| !super::bar_unassigned::applies(machine, gpu)) {
+            outcome.find(
+                finding(Severity::Error, "has fallen off the bus")
+                    .fixed_by(fix)
+                    .citing(signs),
+            );
+        } else if let Some(event) =
+            failed_start.filter(|_| !super::bar_unassigned::applies(machine, gpu))
+        {
             let fix = "Cut the power fully. Check that the driver supports this GPU (Blackwell needs the open kernel module), then try the card in another machine.";
             outcome.find(
-                finding(Severity::Error, "is on the bus, but the driver cannot start it")
-                    .fixed_by(fix)
-                    .citing([quote(event)]),
+                finding(
+                    Severity::Error,
+                    "is on the bus, but the driver cannot start it",
+                )
+                .fixed_by(fix)
+                .citing([quote(event)]),
             );
         } else if function.all_ones && may_sleep {
             let how = "wake it with `nvidia-smi`, and read it again at once";
@@ -80,14 +112,23 @@ fn check(case: &Case, outcome: &mut Outcome) {
                 how,
             );
         } else if function.all_ones {
-            let lost = finding(Severity::Warning, "reads as all ones: it is lost, unless it was powered down");
+            let lost = finding(
+                Severity::Warning,
+                "reads as all ones: it is lost, unless it was powered down",
+            );
             outcome.find(
-                lost.fixed_by(format!("Cut the power fully. {recurring}")).confirmed_by(lspci(gpu.address, "rev ff")),
+                lost.fixed_by(format!("Cut the power fully. {recurring}"))
+                    .confirmed_by(lspci(gpu.address, "rev ff")),
             );
         } else if let Some(event) = events(machine, gpu, EventKind::FellOffBus).next() {
-            let past = finding(Severity::Warning, "fell off the bus earlier; nothing shows it lost now");
+            let past = finding(
+                Severity::Warning,
+                "fell off the bus earlier; nothing shows it lost now",
+            );
             outcome.find(
-                past.costing("Whatever ran on it died, and may again.").fixed_by(recurring).citing([quote(event)]),
+                past.costing("Whatever ran on it died, and may again.")
+                    .fixed_by(recurring)
+                    .citing([quote(event)]),
             );
         }
     }

@@ -55,20 +55,39 @@ const USUAL_CAUSES: [(&str, Scope, &str); 7] = [
 
 fn check(case: &Case, outcome: &mut Outcome) {
     let machine = case.machine;
-    let failures =
-        machine.evidence.probes.failures.iter().filter_map(|failure| Some((machine.gpu_at(failure.gpu)?, failure)));
+    let failures = machine
+        .evidence
+        .probes
+        .failures
+        .iter()
+        .filter_map(|failure| Some((machine.gpu_at(failure.gpu)?, failure)));
     let unexplained = failures.filter(|(gpu, _)| gpu_lost::signs_of_loss(machine, gpu).is_empty());
-    for group in grouped(unexplained, |(_, failure)| (&failure.during, &failure.error)) {
+    for group in grouped(unexplained, |(_, failure)| {
+        (&failure.during, &failure.error)
+    }) {
         let (gpus, failure) = (|| group.iter().map(|entry| entry.0), group[0].1);
-        let usual = USUAL_CAUSES.iter().find(|cause| failure.error.contains(cause.0));
+        let usual = USUAL_CAUSES
+            .iter()
+            .find(|cause| failure.error.contains(cause.0));
         let (scope, fix) = usual.map_or(
-            (Scope::Hardware, "Look for an Xid in the kernel log, save nvidia-bug-report, then reboot."),
+            (
+                Scope::Hardware,
+                "Look for an Xid in the kernel log, save nvidia-bug-report, then reboot.",
+            ),
             |cause| (cause.1, cause.2),
         );
-        let message = format!("{} failed twice while {}: {}", labels(gpus()), failure.during, failure.error);
+        let message = format!(
+            "{} failed twice while {}: {}",
+            labels(gpus()),
+            failure.during,
+            failure.error
+        );
         outcome.find(
             case.finding(Severity::Error, scope, gpus(), message)
-                .costing(format!("Jobs on {} will fail in the same way.", words::by_count(group.len(), "it", "them")))
+                .costing(format!(
+                    "Jobs on {} will fail in the same way.",
+                    words::by_count(group.len(), "it", "them")
+                ))
                 .fixed_by(fix)
                 .confirmed_by(RULE.confirm),
         );

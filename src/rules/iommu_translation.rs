@@ -17,18 +17,35 @@ pub const RULE: Rule = Rule {
 fn check(case: &Case, outcome: &mut Outcome) {
     let machine = case.machine;
     let has_peer = |gpu: &&crate::topology::Endpoint| {
-        let is_near = |other: &crate::topology::Endpoint| other.is_gpu() || machine.turning_hops(gpu, other).is_some();
-        machine.endpoints.iter().any(|other| machine.are_pcie_peers(gpu, other) && is_near(other))
+        let is_near = |other: &crate::topology::Endpoint| {
+            other.is_gpu() || machine.turning_hops(gpu, other).is_some()
+        };
+        machine
+            .endpoints
+            .iter()
+            .any(|other| machine.are_pcie_peers(gpu, other) && is_near(other))
     };
-    let gpus: Vec<_> =
-        case.gpus().filter(|gpu| gpu.is_nvidia && machine.translates_dma(gpu)).filter(has_peer).collect();
-    let Some(address) = gpus.first().and_then(|gpu| gpu.address).filter(|_| !machine.hosts_guests()) else { return };
+    let gpus: Vec<_> = case
+        .gpus()
+        .filter(|gpu| gpu.is_nvidia && machine.translates_dma(gpu))
+        .filter(has_peer)
+        .collect();
+    let Some(address) = gpus
+        .first()
+        .and_then(|gpu| gpu.address)
+        .filter(|_| !machine.hosts_guests())
+    else {
+        return;
+    };
     outcome.find(
         case.finding(
             Severity::Warning,
             Scope::Config,
             gpus.clone(),
-            format!("the IOMMU translates DMA for {}, which can use PCIe peer-to-peer", labels(gpus.clone())),
+            format!(
+                "the IOMMU translates DMA for {}, which can use PCIe peer-to-peer",
+                labels(gpus.clone())
+            ),
         )
         .costing("Peer copies and NCCL can be slow, hang or deliver wrong data.")
         .fixed_by(RULE.fix)

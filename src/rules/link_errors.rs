@@ -29,19 +29,34 @@ fn touches(machine: &Topology, hop: &Hop, address: Address) -> bool {
 
 fn symptoms(machine: &Topology, hop: &Hop) -> Vec<String> {
     // With no link figures, allow what the fastest common link would get.
-    let link = hop.best().or(hop.state()).unwrap_or(crate::pci::Link { generation: 5, width: 16 });
+    let link = hop.best().or(hop.state()).unwrap_or(crate::pci::Link {
+        generation: 5,
+        width: 16,
+    });
     let per_minute = (link.gigatransfers() * 0.06 * f64::from(link.width)).ceil();
-    let counters = machine.evidence.probes.counters.iter().filter(|growth| touches(machine, hop, growth.device));
+    let counters = machine
+        .evidence
+        .probes
+        .counters
+        .iter()
+        .filter(|growth| touches(machine, hop, growth.device));
     let grown = counters.filter_map(|growth| {
-        let (grew, allowed) =
-            (growth.after.saturating_sub(growth.before), per_minute * (growth.seconds / 60.0).max(1.0));
+        let (grew, allowed) = (
+            growth.after.saturating_sub(growth.before),
+            per_minute * (growth.seconds / 60.0).max(1.0),
+        );
         let (counter, device, seconds) = (growth.counter, growth.device, growth.seconds);
-        (grew as f64 > allowed)
-            .then(|| format!("{grew} new {counter} on {device} in {seconds:.1} s; {allowed:.0} are allowed"))
+        (grew as f64 > allowed).then(|| {
+            format!("{grew} new {counter} on {device} in {seconds:.1} s; {allowed:.0} are allowed")
+        })
     });
     // The kernel logs at most about two errors a second.
     let storm = per_minute.clamp(10.0, 30.0);
-    let logged = machine.evidence.events.iter().filter(|event| event.kind == EventKind::BusError && !event.earlier);
+    let logged = machine
+        .evidence
+        .events
+        .iter()
+        .filter(|event| event.kind == EventKind::BusError && !event.earlier);
     let storms = logged
         .filter(|event| event.busiest_minute as f64 > storm && touches(machine, hop, event.address))
         .map(|event| {
@@ -73,24 +88,49 @@ fn check(case: &Case, outcome: &mut Outcome) {
         }
     }
 
-    let is_placed = |address| machine.hops.iter().any(|hop| touches(machine, hop, address));
-    let storms = evidence.events.iter().filter(|event| event.kind == EventKind::BusError && event.busiest_minute > 30);
-    for event in storms.filter(|event| !evidence.complete && !is_placed(event.address)).take(4) {
-        let what = format!("The {} bus errors logged for {} ({})", event.count, event.address, event.origin);
+    let is_placed = |address| {
+        machine
+            .hops
+            .iter()
+            .any(|hop| touches(machine, hop, address))
+    };
+    let storms = evidence
+        .events
+        .iter()
+        .filter(|event| event.kind == EventKind::BusError && event.busiest_minute > 30);
+    for event in storms
+        .filter(|event| !evidence.complete && !is_placed(event.address))
+        .take(4)
+    {
+        let what = format!(
+            "The {} bus errors logged for {} ({})",
+            event.count, event.address, event.origin
+        );
         outcome.cannot_check(
             what,
             "the evidence does not say whether that is on a GPU's path",
             "add `sudo lspci -vvv`",
         );
     }
-    if evidence.probes.measurements.iter().any(|figure| figure.pasted.is_none()) && !machine.is_guest {
+    if evidence
+        .probes
+        .measurements
+        .iter()
+        .any(|figure| figure.pasted.is_none())
+        && !machine.is_guest
+    {
         if evidence.host.firmware_owns_aer == Some(true) {
             outcome.cannot_check(
                 "AER errors",
                 "firmware keeps them to itself",
                 "read the BMC's event log: ipmitool sel elist",
             );
-        } else if !evidence.probes.counters.iter().any(|growth| growth.counter == CounterKind::Aer) {
+        } else if !evidence
+            .probes
+            .counters
+            .iter()
+            .any(|growth| growth.counter == CounterKind::Aer)
+        {
             outcome.cannot_check(
                 "AER errors",
                 "the kernel has no counters for these links",

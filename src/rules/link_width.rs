@@ -18,13 +18,28 @@ pub const RULE: Rule = Rule {
 
 fn check(case: &Case, outcome: &mut Outcome) {
     let narrow = case.hops().filter(|hop| hop.is_narrow());
-    Shortfall { trait_of: |link| link.width, prefix: "x" }.report(case, outcome, narrow, |_, finding| finding);
+    Shortfall {
+        trait_of: |link| link.width,
+        prefix: "x",
+    }
+    .report(case, outcome, narrow, |_, finding| finding);
 
-    let idles_narrow =
-        |hop: &&crate::topology::Hop| hop.state().zip(hop.working()).is_some_and(|(read, at)| read.width < at.width);
-    let unproven = labels(case.hops().filter(idles_narrow).flat_map(|hop| case.machine.served(hop)));
+    let idles_narrow = |hop: &&crate::topology::Hop| {
+        hop.state()
+            .zip(hop.working())
+            .is_some_and(|(read, at)| read.width < at.width)
+    };
+    let unproven = labels(
+        case.hops()
+            .filter(idles_narrow)
+            .flat_map(|hop| case.machine.served(hop)),
+    );
     if !unproven.is_empty() {
         let why = "it was narrow and slow, as it is when such a GPU saves power";
-        outcome.cannot_check(format!("The link width of {unproven}"), why, "read it again while the GPU is working");
+        outcome.cannot_check(
+            format!("The link width of {unproven}"),
+            why,
+            "read it again while the GPU is working",
+        );
     }
 }

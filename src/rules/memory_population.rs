@@ -24,44 +24,81 @@ fn after(name: &str, marks: &[&str]) -> Option<String> {
         let starts_word = !name[..at].ends_with(|c: char| c.is_ascii_alphabetic());
         let rest = name[at + mark.len()..].trim_start_matches([' ', '_', '-']);
         let is_digits = rest.starts_with(|c: char| c.is_ascii_digit());
-        let value: String =
-            rest.chars().take_while(|c| if is_digits { c.is_ascii_digit() } else { c.is_ascii_alphabetic() }).collect();
+        let value: String = rest
+            .chars()
+            .take_while(|c| {
+                if is_digits {
+                    c.is_ascii_digit()
+                } else {
+                    c.is_ascii_alphabetic()
+                }
+            })
+            .collect();
         (starts_word && (is_digits || value.len() == 1)).then_some(value)
     };
-    marks.iter().find_map(|mark| name.match_indices(mark).find_map(value))
+    marks
+        .iter()
+        .find_map(|mark| name.match_indices(mark).find_map(value))
 }
 
 /// A DIMM's socket and channel, as far as its names give them. Vendors agree on no scheme.
 fn position(dimm: &Dimm) -> (Option<String>, Option<String>) {
-    let (locator, bank) = (dimm.locator.to_ascii_lowercase(), dimm.bank.to_ascii_lowercase());
+    let (locator, bank) = (
+        dimm.locator.to_ascii_lowercase(),
+        dimm.bank.to_ascii_lowercase(),
+    );
     let is_number = |value: &String| value.parse::<u8>().is_ok();
-    let socket = [&locator, &bank].into_iter().find_map(|name| after(name, &["cpu", "proc", "p"]).filter(is_number));
+    let socket = [&locator, &bank]
+        .into_iter()
+        .find_map(|name| after(name, &["cpu", "proc", "p"]).filter(is_number));
     let named = || after(&locator, &["channel"]).or_else(|| after(&bank, &["channel"]));
-    let channel = after(&locator, &["dimm"]).filter(|letter| !is_number(letter)).or_else(named);
+    let channel = after(&locator, &["dimm"])
+        .filter(|letter| !is_number(letter))
+        .or_else(named);
     // One socket can have several controllers, each with a channel A.
     let controller = after(&locator, &["controller"]).unwrap_or_default();
     (socket, channel.map(|channel| controller + &channel))
 }
 
 fn uneven(totals: &BTreeMap<String, u64>, noun: &str, tolerance: f64) -> Option<String> {
-    let (least, most) = (totals.iter().min_by_key(|entry| entry.1)?, totals.iter().max_by_key(|entry| entry.1)?);
-    let describe =
-        |(name, bytes): (&String, &u64)| format!("{noun} {} has {}", name.to_uppercase(), words::size(*bytes));
-    ((*least.1 as f64) < tolerance * *most.1 as f64).then(|| format!("{}, and {}", describe(least), describe(most)))
+    let (least, most) = (
+        totals.iter().min_by_key(|entry| entry.1)?,
+        totals.iter().max_by_key(|entry| entry.1)?,
+    );
+    let describe = |(name, bytes): (&String, &u64)| {
+        format!("{noun} {} has {}", name.to_uppercase(), words::size(*bytes))
+    };
+    ((*least.1 as f64) < tolerance * *most.1 as f64)
+        .then(|| format!("{}, and {}", describe(least), describe(most)))
 }
 
 fn imbalance(machine: &Topology) -> Option<String> {
     let mut sockets: BTreeMap<Option<String>, BTreeMap<Option<String>, u64>> = BTreeMap::new();
-    for dimm in machine.evidence.host.firmware.dimms.iter().filter(|dimm| dimm.bytes > 0) {
+    for dimm in machine
+        .evidence
+        .host
+        .firmware
+        .dimms
+        .iter()
+        .filter(|dimm| dimm.bytes > 0)
+    {
         let (socket, channel) = position(dimm);
-        let total = sockets.entry(socket).or_default().entry(channel).or_default();
+        let total = sockets
+            .entry(socket)
+            .or_default()
+            .entry(channel)
+            .or_default();
         *total = total.saturating_add(dimm.bytes);
     }
     let sum = |sizes: &mut dyn Iterator<Item = u64>| sizes.fold(0, u64::saturating_add);
-    let by_dimms =
-        sockets.iter().filter_map(|(socket, channels)| Some((socket.clone()?, sum(&mut channels.values().copied()))));
+    let by_dimms = sockets.iter().filter_map(|(socket, channels)| {
+        Some((socket.clone()?, sum(&mut channels.values().copied())))
+    });
     let memory_of = |nodes: &crate::base::IdSet| {
-        nodes.iter().map(|&id| machine.numa.node(id)?.memory_bytes).collect::<Option<Vec<_>>>()
+        nodes
+            .iter()
+            .map(|&id| machine.numa.node(id)?.memory_bytes)
+            .collect::<Option<Vec<_>>>()
     };
     let by_nodes = machine
         .numa
@@ -71,7 +108,10 @@ fn imbalance(machine: &Topology) -> Option<String> {
         .filter_map(|(at, nodes)| Some((at.to_string(), sum(&mut memory_of(&nodes)?.into_iter()))));
     let in_channels = |channels: &BTreeMap<Option<String>, u64>| {
         uneven(
-            &channels.iter().filter_map(|(channel, &bytes)| Some((channel.clone()?, bytes))).collect(),
+            &channels
+                .iter()
+                .filter_map(|(channel, &bytes)| Some((channel.clone()?, bytes)))
+                .collect(),
             "channel",
             1.0,
         )
@@ -84,21 +124,38 @@ fn imbalance(machine: &Topology) -> Option<String> {
 
 fn check(case: &Case, outcome: &mut Outcome) {
     let machine = case.machine;
-    let is_empty = |node: u32| machine.numa.node(node).is_some_and(|node| node.memory_bytes == Some(0));
-    let starved: Vec<_> = case.gpus().filter(|gpu| gpu.node.is_some_and(is_empty)).collect();
+    let is_empty = |node: u32| {
+        machine
+            .numa
+            .node(node)
+            .is_some_and(|node| node.memory_bytes == Some(0))
+    };
+    let starved: Vec<_> = case
+        .gpus()
+        .filter(|gpu| gpu.node.is_some_and(is_empty))
+        .collect();
     let finding = if !starved.is_empty() {
         let nodes = words::numbered("node", starved.iter().filter_map(|gpu| gpu.node));
-        let message = format!("there is no memory on {nodes}, next to {}", labels(starved.clone()));
+        let message = format!(
+            "there is no memory on {nodes}, next to {}",
+            labels(starved.clone())
+        );
         case.finding(Severity::Warning, Scope::Config, starved, message)
             .costing("Every copy comes from another node's memory.")
-    } else if let Some(how) =
-        imbalance(machine).filter(|_| !machine.is_guest && !machine.is_laptop && case.gpus().next().is_some())
+    } else if let Some(how) = imbalance(machine)
+        .filter(|_| !machine.is_guest && !machine.is_laptop && case.gpus().next().is_some())
     {
-        let finding =
-            case.finding(Severity::Warning, Scope::Config, case.gpus(), format!("memory is unevenly populated: {how}"));
+        let finding = case.finding(
+            Severity::Warning,
+            Scope::Config,
+            case.gpus(),
+            format!("memory is unevenly populated: {how}"),
+        );
         crate::diagnosis::Finding {
             location: None,
-            ..finding.at([]).costing("Host memory is slower in some places than in others.")
+            ..finding
+                .at([])
+                .costing("Host memory is slower in some places than in others.")
         }
     } else {
         return;
@@ -120,8 +177,16 @@ mod tests {
             ("PROC 1 DIMM 10", "", Some("1"), None),
             ("A12", "", None, None),
         ] {
-            let found = position(&Dimm { locator: locator.into(), bank: bank.into(), bytes: 1 });
-            assert_eq!((found.0.as_deref(), found.1.as_deref()), (socket, channel), "{locator}");
+            let found = position(&Dimm {
+                locator: locator.into(),
+                bank: bank.into(),
+                bytes: 1,
+            });
+            assert_eq!(
+                (found.0.as_deref(), found.1.as_deref()),
+                (socket, channel),
+                "{locator}"
+            );
         }
     }
 }

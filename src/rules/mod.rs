@@ -86,7 +86,9 @@ pub struct Rule {
 }
 
 pub fn named(name: &str) -> Option<&'static Rule> {
-    RULES.iter().find(|rule| rule.name.eq_ignore_ascii_case(name))
+    RULES
+        .iter()
+        .find(|rule| rule.name.eq_ignore_ascii_case(name))
 }
 
 #[derive(Default)]
@@ -107,7 +109,10 @@ struct Case<'a> {
 
 impl<'a> Case<'a> {
     fn is_chosen(&self, endpoint: &Endpoint) -> bool {
-        self.options.chosen.as_ref().is_none_or(|chosen| chosen.contains(&endpoint.id))
+        self.options
+            .chosen
+            .as_ref()
+            .is_none_or(|chosen| chosen.contains(&endpoint.id))
     }
 
     fn gpus(&self) -> impl Iterator<Item = &'a Endpoint> + Clone {
@@ -115,11 +120,17 @@ impl<'a> Case<'a> {
     }
 
     fn hops(&self) -> impl Iterator<Item = &'a crate::topology::Hop> + Clone {
-        self.machine.hops.iter().filter(|hop| self.machine.served(hop).any(|endpoint| self.is_chosen(endpoint)))
+        self.machine.hops.iter().filter(|hop| {
+            self.machine
+                .served(hop)
+                .any(|endpoint| self.is_chosen(endpoint))
+        })
     }
 
     fn assessed(&self) -> impl Iterator<Item = &Assessment<'a>> + Clone {
-        self.assessments.iter().filter(|assessment| self.is_chosen(assessment.gpu))
+        self.assessments
+            .iter()
+            .filter(|assessment| self.is_chosen(assessment.gpu))
     }
 }
 
@@ -142,17 +153,32 @@ impl Outcome {
 }
 
 pub fn diagnose(machine: &Topology, options: &Options) -> Diagnosis {
-    let case = Case { machine, options, assessments: causes::assess(machine, &machine.evidence.probes.measurements) };
-    let mut outcome = Outcome { unchecked: machine.evidence.unchecked.clone(), ..Outcome::default() };
+    let case = Case {
+        machine,
+        options,
+        assessments: causes::assess(machine, &machine.evidence.probes.measurements),
+    };
+    let mut outcome = Outcome {
+        unchecked: machine.evidence.unchecked.clone(),
+        ..Outcome::default()
+    };
     coverage::check(&case, &mut outcome);
     for rule in RULES {
         let known = outcome.findings.len();
         (rule.check)(&case, &mut outcome);
-        outcome.findings[known..].iter_mut().for_each(|finding| finding.rule = rule.name.into());
+        outcome.findings[known..]
+            .iter_mut()
+            .for_each(|finding| finding.rule = rule.name.into());
     }
-    let Outcome { mut findings, mut unchecked, inconclusive } = outcome;
+    let Outcome {
+        mut findings,
+        mut unchecked,
+        inconclusive,
+    } = outcome;
     let chosen: BTreeSet<u32> = case.gpus().map(|gpu| gpu.index).collect();
-    findings.retain(|finding| finding.gpus.is_empty() || finding.gpus.iter().any(|gpu| chosen.contains(gpu)));
+    findings.retain(|finding| {
+        finding.gpus.is_empty() || finding.gpus.iter().any(|gpu| chosen.contains(gpu))
+    });
     for finding in &mut findings {
         finding.accepted = options.policy.acceptance(machine, finding);
     }
@@ -160,7 +186,11 @@ pub fn diagnose(machine: &Topology, options: &Options) -> Diagnosis {
     let mut seen = BTreeSet::new();
     unchecked.retain(|entry| seen.insert(entry.clone()));
 
-    let verdict = match findings.first().filter(|finding| finding.counts()).map(|finding| finding.severity) {
+    let verdict = match findings
+        .first()
+        .filter(|finding| finding.counts())
+        .map(|finding| finding.severity)
+    {
         Some(Severity::Error) => Verdict::Fail,
         Some(_) => Verdict::Warn,
         None if inconclusive => Verdict::Inconclusive,
@@ -186,11 +216,22 @@ mod tests {
     fn every_rule_is_documented_under_a_name_of_its_own() {
         for rule in RULES {
             assert!(
-                [rule.severity, rule.summary, rule.meaning, rule.fix, rule.confirm].iter().all(|text| text.len() >= 4),
+                [
+                    rule.severity,
+                    rule.summary,
+                    rule.meaning,
+                    rule.fix,
+                    rule.confirm
+                ]
+                .iter()
+                .all(|text| text.len() >= 4),
                 "{}",
                 rule.name
             );
-            assert_eq!(RULES.iter().filter(|other| other.name == rule.name).count(), 1);
+            assert_eq!(
+                RULES.iter().filter(|other| other.name == rule.name).count(),
+                1
+            );
         }
     }
 }

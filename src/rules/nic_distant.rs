@@ -16,16 +16,25 @@ fn check(case: &Case, outcome: &mut Outcome) {
     let machine = case.machine;
     let nics = || machine.nics().iter().filter(|nic| nic.rdma);
     let is_far = |gpu: &&Endpoint| {
-        !gpu.is_coherent() && !gpu.model.consumer && nics().all(|nic| machine.class(gpu, nic) == Some(Class::Sys))
+        !gpu.is_coherent()
+            && !gpu.model.consumer
+            && nics().all(|nic| machine.class(gpu, nic) == Some(Class::Sys))
     };
-    let gpus: Vec<_> = case.gpus().filter(|_| nics().next().is_some()).filter(is_far).collect();
+    let gpus: Vec<_> = case
+        .gpus()
+        .filter(|_| nics().next().is_some())
+        .filter(is_far)
+        .collect();
     if !gpus.is_empty() {
         outcome.find(
             case.finding(
                 Severity::Note,
                 Scope::Config,
                 gpus.clone(),
-                format!("no RDMA NIC is on the same NUMA node as {}", labels(gpus.clone())),
+                format!(
+                    "no RDMA NIC is on the same NUMA node as {}",
+                    labels(gpus.clone())
+                ),
             )
             .costing("Their network traffic crosses between nodes.")
             .fixed_by(RULE.fix)

@@ -18,25 +18,39 @@ fn check(case: &Case, outcome: &mut Outcome) {
     let numa = &case.machine.numa;
     for at in case.assessed().filter(|_| numa.host_nodes.len() >= 2) {
         let Some(node) = at.gpu.node else { continue };
-        let by_driver = numa.drivers_view(at.gpu).filter(|nodes| numa.all_remote(node, nodes));
+        let by_driver = numa
+            .drivers_view(at.gpu)
+            .filter(|nodes| numa.all_remote(node, nodes));
         let (dissent, cost) = match (&at.cause, by_driver) {
             (Cause::WrongNode(faster), _) => (
                 format!("copies are faster from node {faster}"),
-                format!("Node {node} gives {}, and node {faster} gives {}.", at.near, at.far[faster]),
+                format!(
+                    "Node {node} gives {}, and node {faster} gives {}.",
+                    at.near, at.far[faster]
+                ),
             ),
             (_, Some(nodes)) => (
-                format!("NVML puts it on {}", words::numbered("node", nodes.iter().copied())),
+                format!(
+                    "NVML puts it on {}",
+                    words::numbered("node", nodes.iter().copied())
+                ),
                 "Tools that trust the wrong one bind jobs to the far socket.".into(),
             ),
             _ => continue,
         };
-        let address = at.gpu.address.map_or("*".into(), |address| address.to_string());
+        let address = at
+            .gpu
+            .address
+            .map_or("*".into(), |address| address.to_string());
         outcome.find(
             case.finding(
                 Severity::Warning,
                 Scope::Config,
                 [at.gpu],
-                format!("{} is said to be on node {node}, but {dissent}", at.gpu.label()),
+                format!(
+                    "{} is said to be on node {node}, but {dissent}",
+                    at.gpu.label()
+                ),
             )
             .costing(cost)
             .fixed_by(RULE.fix)

@@ -15,20 +15,36 @@ pub const RULE: Rule = Rule {
 
 fn check(case: &Case, outcome: &mut Outcome) {
     let nodes = case.machine.numa.host_nodes.len();
-    let has_none =
-        |gpu: &&Endpoint| case.machine.function(gpu.address).is_some_and(|function| function.numa_node == Some(None));
+    let has_none = |gpu: &&Endpoint| {
+        case.machine
+            .function(gpu.address)
+            .is_some_and(|function| function.numa_node == Some(None))
+    };
     let gpus: Vec<_> = case.gpus().filter(has_none).collect();
-    let Some(address) = gpus.first().and_then(|gpu| gpu.address).filter(|_| nodes >= 2) else { return };
+    let Some(address) = gpus
+        .first()
+        .and_then(|gpu| gpu.address)
+        .filter(|_| nodes >= 2)
+    else {
+        return;
+    };
     let fastest_node = |gpu: &&Endpoint| {
         let figure = case.assessments[gpu.id].near.d2h?;
-        Some(format!("{} copied fastest with node {}", gpu.label(), figure.host_node?))
+        Some(format!(
+            "{} copied fastest with node {}",
+            gpu.label(),
+            figure.host_node?
+        ))
     };
     outcome.find(
         case.finding(
             Severity::Warning,
             Scope::Config,
             gpus.clone(),
-            format!("firmware gives {} no NUMA node, and the machine has {nodes}", labels(gpus.clone())),
+            format!(
+                "firmware gives {} no NUMA node, and the machine has {nodes}",
+                labels(gpus.clone())
+            ),
         )
         .costing("Nothing can tell which memory is near, so jobs land on far memory by chance.")
         .fixed_by(RULE.fix)

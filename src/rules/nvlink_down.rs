@@ -32,17 +32,30 @@ fn active_links(machine: &Topology, gpu: &Endpoint) -> Option<u32> {
 
 fn check(case: &Case, outcome: &mut Outcome) {
     let machine = case.machine;
-    let counted = machine.gpus().iter().filter_map(|gpu| Some((gpu, active_links(machine, gpu)?)));
-    for siblings in
-        grouped(counted.filter(|(gpu, count)| *count > 0 || gpu.model.form != Form::Card), |(gpu, _)| &gpu.name)
-    {
+    let counted = machine
+        .gpus()
+        .iter()
+        .filter_map(|gpu| Some((gpu, active_links(machine, gpu)?)));
+    for siblings in grouped(
+        counted.filter(|(gpu, count)| *count > 0 || gpu.model.form != Form::Card),
+        |(gpu, _)| &gpu.name,
+    ) {
         let most = siblings.iter().map(|entry| entry.1).max().unwrap_or(0);
         // MIG mode turns a GPU's links off.
-        let short: Vec<_> =
-            siblings.iter().filter(|(gpu, count)| *count < most && gpu.record.mig != Some(true)).collect();
-        let Some(&&(first, _)) = short.first() else { continue };
+        let short: Vec<_> = siblings
+            .iter()
+            .filter(|(gpu, count)| *count < most && gpu.record.mig != Some(true))
+            .collect();
+        let Some(&&(first, _)) = short.first() else {
+            continue;
+        };
         let gpus = || short.iter().map(|entry| entry.0);
-        let counts = words::listed(short.iter().map(|entry| entry.1).collect::<std::collections::BTreeSet<_>>());
+        let counts = words::listed(
+            short
+                .iter()
+                .map(|entry| entry.1)
+                .collect::<std::collections::BTreeSet<_>>(),
+        );
         let message = format!(
             "{} {} {counts} active NVLinks, and like GPUs have {most}",
             labels(gpus()),
@@ -62,9 +75,13 @@ fn check(case: &Case, outcome: &mut Outcome) {
         );
     }
 
-    let failed = case
-        .gpus()
-        .filter_map(|gpu| if let Some(Fabric::Failed(why)) = &gpu.record.fabric { Some((gpu, why)) } else { None });
+    let failed = case.gpus().filter_map(|gpu| {
+        if let Some(Fabric::Failed(why)) = &gpu.record.fabric {
+            Some((gpu, why))
+        } else {
+            None
+        }
+    });
     for group in grouped(failed, |entry| entry.1) {
         let gpus = || group.iter().map(|entry| entry.0);
         outcome.find(
@@ -74,7 +91,10 @@ fn check(case: &Case, outcome: &mut Outcome) {
                 .confirmed_by("nvidia-smi -q | grep -A3 Fabric"),
         );
     }
-    let pending = labels(case.gpus().filter(|gpu| gpu.record.fabric == Some(Fabric::Pending)));
+    let pending = labels(
+        case.gpus()
+            .filter(|gpu| gpu.record.fabric == Some(Fabric::Pending)),
+    );
     if !pending.is_empty() {
         outcome.cannot_check(
             format!("The NVLink fabric of {pending}"),

@@ -18,8 +18,12 @@ pub const RULE: Rule = Rule {
 
 fn check(case: &Case, outcome: &mut Outcome) {
     for at in case.assessed() {
-        let Cause::BelowSiblings(kind, typical) = at.cause else { continue };
-        let Some(figure) = at.near.of(kind) else { continue };
+        let Cause::BelowSiblings(kind, typical) = at.cause else {
+            continue;
+        };
+        let Some(figure) = at.near.of(kind) else {
+            continue;
+        };
         let message = format!(
             "{kind} on {} runs at {} of what like GPUs reach",
             at.gpu.label(),
@@ -32,7 +36,11 @@ fn check(case: &Case, outcome: &mut Outcome) {
                     "{:.1} GB/s against {typical:.1}, and a job on all GPUs waits for the slowest.",
                     figure.gb_s
                 ))
-                .fixed_by(if is_card { RULE.fix.into() } else { super::links::reseat_gpu(case.machine, at.gpu) })
+                .fixed_by(if is_card {
+                    RULE.fix.into()
+                } else {
+                    super::links::reseat_gpu(case.machine, at.gpu)
+                })
                 .confirmed_by(nvbandwidth(at.gpu))
                 .citing([measured(at)])
                 .citing(ruled_out(case.machine, at)),

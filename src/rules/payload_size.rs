@@ -23,9 +23,12 @@ fn shortfall(machine: &Topology, endpoint: &Endpoint) -> Option<String> {
         value
             .zip(possible)
             .filter(|(value, possible)| value < possible)
-            .map(|(value, possible)| format!("{name} is {value} bytes where the path supports {possible}"))
+            .map(|(value, possible)| {
+                format!("{name} is {value} bytes where the path supports {possible}")
+            })
     };
-    let has_few_tags = (registers.extended_tags_supported, registers.extended_tags) == (Some(true), Some(false));
+    let has_few_tags =
+        (registers.extended_tags_supported, registers.extended_tags) == (Some(true), Some(false));
     below("MaxPayload", registers.payload)
         .or_else(|| below("MaxReadReq", registers.read_request))
         .or(has_few_tags.then(|| "extended tags are off".into()))
@@ -33,7 +36,10 @@ fn shortfall(machine: &Topology, endpoint: &Endpoint) -> Option<String> {
 
 fn check(case: &Case, outcome: &mut Outcome) {
     let machine = case.machine;
-    let judged = machine.endpoints.iter().filter(|endpoint| case.is_chosen(endpoint) && !endpoint.is_coherent());
+    let judged = machine
+        .endpoints
+        .iter()
+        .filter(|endpoint| case.is_chosen(endpoint) && !endpoint.is_coherent());
     let short = judged.filter_map(|at| Some((at, shortfall(machine, at)?)));
     for group in grouped(short, |entry| entry.1.clone()) {
         let endpoints = || group.iter().map(|entry| entry.0);

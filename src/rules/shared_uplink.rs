@@ -18,13 +18,26 @@ pub const RULE: Rule = Rule {
 fn check(case: &Case, outcome: &mut Outcome) {
     let machine = case.machine;
     let gpus_of = |hop| machine.served(hop).filter(|endpoint| endpoint.is_gpu());
-    let shared = machine.shared_uplinks().into_iter().filter(|(hop, _)| !hop.is_degraded());
+    let shared = machine
+        .shared_uplinks()
+        .into_iter()
+        .filter(|(hop, _)| !hop.is_degraded());
     for group in grouped(shared, |&(hop, link)| (gpus_of(hop).count(), link)) {
-        let (hops, link): (Vec<&Hop>, _) = (group.iter().map(|entry| entry.0).collect(), group[0].1);
-        let (count, gpus) = (gpus_of(hops[0]).count(), || hops.iter().flat_map(|hop| gpus_of(hop)));
+        let (hops, link): (Vec<&Hop>, _) =
+            (group.iter().map(|entry| entry.0).collect(), group[0].1);
+        let (count, gpus) = (gpus_of(hops[0]).count(), || {
+            hops.iter().flat_map(|hop| gpus_of(hop))
+        });
         let message = match hops[..] {
-            [hop] => format!("{} share {}, at {link}", labels(gpus()), machine.hop_name(hop)),
-            _ => format!("{} share {link} uplinks in groups of {count}", labels(gpus())),
+            [hop] => format!(
+                "{} share {}, at {link}",
+                labels(gpus()),
+                machine.hop_name(hop)
+            ),
+            _ => format!(
+                "{} share {link} uplinks in groups of {count}",
+                labels(gpus())
+            ),
         };
         let share = machine.healthy_for(link.gb_s() / count as f64);
         let together = |kind| {
@@ -33,12 +46,18 @@ fn check(case: &Case, outcome: &mut Outcome) {
             Some(format!("{kind} {rate:.1}"))
         };
         let measured = words::listed(CopyKind::ONE_WAY.into_iter().filter_map(together));
-        let measured =
-            if measured.is_empty() { measured } else { format!(" Measured together: {measured} GB/s each.") };
+        let measured = if measured.is_empty() {
+            measured
+        } else {
+            format!(" Measured together: {measured} GB/s each.")
+        };
         outcome.find(
             case.finding(Severity::Note, Scope::Hardware, gpus(), message)
                 .at(hops.iter().flat_map(|hop| hop.ends()))
-                .costing(format!("Copying at once, each gets about {} GB/s.{measured}", words::range(share)))
+                .costing(format!(
+                    "Copying at once, each gets about {} GB/s.{measured}",
+                    words::range(share)
+                ))
                 .fixed_by(RULE.fix)
                 .confirmed_by(RULE.confirm),
         );

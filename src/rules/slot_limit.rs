@@ -23,60 +23,96 @@ pub const RULE: Rule = Rule {
 /// Why a narrow port is what the machine's maker intended.
 fn excuse(machine: &Topology, device: &Endpoint, port: Link, best: Link) -> Option<&'static str> {
     let is_split_port = |gpu: &Endpoint| {
-        machine
-            .own_hop(gpu)
-            .is_some_and(|hop| hop.is_root_port && hop.port_supports.is_some_and(|port| port.width == 8))
+        machine.own_hop(gpu).is_some_and(|hop| {
+            hop.is_root_port && hop.port_supports.is_some_and(|port| port.width == 8)
+        })
     };
-    let is_desktop_split = port.width == 8 && machine.root_buses.len() <= 1 && is_split_port(device);
+    let is_desktop_split =
+        port.width == 8 && machine.root_buses.len() <= 1 && is_split_port(device);
     if !device.is_gpu() {
         match device.ports_gb_s {
             Some(needed) => (needed <= best.gb_s()).then_some("Its ports still fit through."),
-            None => Some("Whether that matters depends on its port rates, which are not in the evidence."),
+            None => Some(
+                "Whether that matters depends on its port rates, which are not in the evidence.",
+            ),
         }
     } else if machine.is_laptop {
         Some("Laptops are built so.")
     } else if machine.path(device).any(|hop| hop.kind == HopKind::Tunnel) {
         Some("External enclosures are built so.")
     } else {
-        let is_shared = is_desktop_split && machine.gpus().iter().filter(|gpu| is_split_port(gpu)).count() == 2;
+        let is_shared = is_desktop_split
+            && machine
+                .gpus()
+                .iter()
+                .filter(|gpu| is_split_port(gpu))
+                .count()
+                == 2;
         is_shared.then_some("Two GPUs share the processor's sixteen lanes evenly.")
     }
 }
 
 fn judge<'a>(machine: &'a Topology, hop: &'a Hop) -> Option<(Severity, &'static str, Link, Link)> {
-    let (device, port, card, best) = (machine.owner(hop)?, hop.port_supports?, hop.device_supports?, hop.best()?);
+    let (device, port, card, best) = (
+        machine.owner(hop)?,
+        hop.port_supports?,
+        hop.device_supports?,
+        hop.best()?,
+    );
     if best == card {
         return None;
     }
-    let best_of = |other: &Endpoint| machine.own_hop(other).filter(|hop| hop.has_both_ends())?.best();
-    let is_bettered =
-        |other: &Endpoint| other.is_like(device) && best_of(other).is_some_and(|theirs| theirs.gb_s() > best.gb_s());
+    let best_of = |other: &Endpoint| {
+        machine
+            .own_hop(other)
+            .filter(|hop| hop.has_both_ends())?
+            .best()
+    };
+    let is_bettered = |other: &Endpoint| {
+        other.is_like(device) && best_of(other).is_some_and(|theirs| theirs.gb_s() > best.gb_s())
+    };
     let nic_does_not_fit = device.ports_gb_s.is_some_and(|needed| needed > best.gb_s());
     let (severity, remark) = if device.is_gpu() && machine.gpus().iter().any(is_bettered) {
-        (Severity::Warning, "Another GPU of the same model has a better slot.")
+        (
+            Severity::Warning,
+            "Another GPU of the same model has a better slot.",
+        )
     } else if device.model.form == Form::Module {
-        (Severity::Warning, "A baseboard gives its modules full links.")
+        (
+            Severity::Warning,
+            "A baseboard gives its modules full links.",
+        )
     } else if port.width >= card.width && !nic_does_not_fit {
-        (Severity::Note, "The machine is of an older generation than the card.")
+        (
+            Severity::Note,
+            "The machine is of an older generation than the card.",
+        )
     } else {
-        excuse(machine, device, port, best).map_or((Severity::Warning, ""), |excuse| (Severity::Note, excuse))
+        excuse(machine, device, port, best)
+            .map_or((Severity::Warning, ""), |excuse| (Severity::Note, excuse))
     };
     Some((severity, remark, best, card))
 }
 
 fn check(case: &Case, outcome: &mut Outcome) {
     let machine = case.machine;
-    let limited = case.hops().filter_map(|hop| Some((hop, judge(machine, hop)?)));
+    let limited = case
+        .hops()
+        .filter_map(|hop| Some((hop, judge(machine, hop)?)));
     for group in grouped(limited, |(_, verdict)| *verdict) {
         let (hop, (severity, remark, best, card)) = group[0];
         let hops: Vec<&Hop> = group.iter().map(|entry| entry.0).collect();
-        let is_module = machine.served(hop).any(|endpoint| endpoint.model.form == Form::Module);
+        let is_module = machine
+            .served(hop)
+            .any(|endpoint| endpoint.model.form == Form::Module);
         let fix = match severity {
             Severity::Note => "Nothing to repair.",
             _ if is_module => {
                 "Check the BIOS for a lane split or a speed limit, and open a case with the vendor if there is none."
             }
-            _ => "Move the card to a slot with all of its lanes, and check the BIOS for a lane split (bifurcation).",
+            _ => {
+                "Move the card to a slot with all of its lanes, and check the BIOS for a lane split (bifurcation)."
+            }
         };
         let message = format!(
             "{} limited to {best} by the slot; the device supports {card}",

@@ -61,17 +61,24 @@ pub struct Hop {
 impl Hop {
     /// Picks the reading that counts: the worst under load, else the first of the best standing.
     pub(super) fn resolve<'a>(&mut self, readings: impl Iterator<Item = &'a Reading> + Clone) {
-        let Some(load) = readings.clone().map(|reading| reading.load).max() else { return };
+        let Some(load) = readings.clone().map(|reading| reading.load).max() else {
+            return;
+        };
         let mut best_standing = readings.clone().filter(|reading| reading.load == load);
         if load == Load::Loaded {
-            self.reading = best_standing.min_by(|a, b| a.link.gb_s().total_cmp(&b.link.gb_s())).cloned();
+            self.reading = best_standing
+                .min_by(|a, b| a.link.gb_s().total_cmp(&b.link.gb_s()))
+                .cloned();
         } else if let Some(chosen) = best_standing.next() {
             let differs = |other: &&Reading| match self.idling {
                 Idling::Never => other.link != chosen.link,
                 Idling::Speed => other.link.width != chosen.link.width,
                 Idling::SpeedAndWidth => false,
             };
-            (self.dissent, self.reading) = (readings.clone().find(differs).cloned(), Some(chosen.clone()));
+            (self.dissent, self.reading) = (
+                readings.clone().find(differs).cloned(),
+                Some(chosen.clone()),
+            );
         }
     }
 
@@ -93,7 +100,9 @@ impl Hop {
     }
 
     pub fn is_loaded(&self) -> bool {
-        self.reading.as_ref().is_some_and(|reading| reading.load == Load::Loaded)
+        self.reading
+            .as_ref()
+            .is_some_and(|reading| reading.load == Load::Loaded)
     }
 
     /// The best that the visible ends support.
@@ -104,7 +113,10 @@ impl Hop {
             (port, device) => {
                 let end = port.or(device)?;
                 Some(Link {
-                    generation: self.negotiable_generation.unwrap_or(end.generation).min(end.generation),
+                    generation: self
+                        .negotiable_generation
+                        .unwrap_or(end.generation)
+                        .min(end.generation),
                     ..end
                 })
             }
@@ -113,8 +125,10 @@ impl Hop {
 
     /// Whether it was read below its top speed at a time when it may have been saving power.
     pub fn may_be_idling(&self) -> bool {
-        let is_slow =
-            self.state().is_some_and(|state| self.best().is_none_or(|best| state.generation < best.generation));
+        let is_slow = self.state().is_some_and(|state| {
+            self.best()
+                .is_none_or(|best| state.generation < best.generation)
+        });
         self.is_judged() && self.idling != Idling::Never && !self.is_loaded() && is_slow
     }
 
@@ -125,17 +139,32 @@ impl Hop {
             return Some(state);
         }
         let best = self.best()?;
-        let generation = self.negotiable_generation.unwrap_or(best.generation).clamp(state.generation, best.generation);
-        Some(Link { generation, width: if self.idling == Idling::SpeedAndWidth { best.width } else { state.width } })
+        let generation = self
+            .negotiable_generation
+            .unwrap_or(best.generation)
+            .clamp(state.generation, best.generation);
+        Some(Link {
+            generation,
+            width: if self.idling == Idling::SpeedAndWidth {
+                best.width
+            } else {
+                state.width
+            },
+        })
     }
 
     pub fn is_narrow(&self) -> bool {
-        self.working().zip(self.best()).is_some_and(|(working, best)| working.width < best.width)
+        self.working()
+            .zip(self.best())
+            .is_some_and(|(working, best)| working.width < best.width)
     }
 
     pub fn is_slow(&self) -> bool {
         !self.may_be_idling()
-            && self.working().zip(self.best()).is_some_and(|(at, best)| at.generation < best.generation)
+            && self
+                .working()
+                .zip(self.best())
+                .is_some_and(|(at, best)| at.generation < best.generation)
     }
 
     pub fn is_degraded(&self) -> bool {

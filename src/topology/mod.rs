@@ -26,7 +26,9 @@ use crate::evidence::{Evidence, Function, GpuKey, GpuRecord};
 use crate::pci::models::{Form, Model};
 use crate::pci::{Address, Link};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Gpu,
@@ -70,11 +72,15 @@ impl Endpoint {
     }
 
     pub fn key(&self) -> GpuKey {
-        self.address.map_or(GpuKey::Index(self.index), GpuKey::Address)
+        self.address
+            .map_or(GpuKey::Index(self.index), GpuKey::Address)
     }
 
     pub fn label(&self) -> String {
-        self.port_name.as_ref().map_or_else(|| format!("{} {}", self.role.noun(), self.index), Text::to_string)
+        self.port_name.as_ref().map_or_else(
+            || format!("{} {}", self.role.noun(), self.index),
+            Text::to_string,
+        )
     }
 
     pub fn model_name(&self) -> &str {
@@ -124,10 +130,16 @@ impl Topology {
     }
 
     pub fn function(&self, address: impl Into<Option<Address>>) -> Option<&Function> {
-        self.evidence.functions.get(&address.into()?).map(Box::as_ref)
+        self.evidence
+            .functions
+            .get(&address.into()?)
+            .map(Box::as_ref)
     }
 
-    pub fn path<'a>(&'a self, endpoint: &'a Endpoint) -> impl DoubleEndedIterator<Item = &'a Hop> + Clone {
+    pub fn path<'a>(
+        &'a self,
+        endpoint: &'a Endpoint,
+    ) -> impl DoubleEndedIterator<Item = &'a Hop> + Clone {
         endpoint.path.iter().map(|&hop| &self.hops[hop])
     }
 
@@ -142,13 +154,18 @@ impl Topology {
 
     /// The endpoint whose own link this is.
     pub fn owner(&self, hop: &Hop) -> Option<&Endpoint> {
-        hop.serves.first().map(|&id| &self.endpoints[id]).filter(|endpoint| endpoint.path[0] == hop.id)
+        hop.serves
+            .first()
+            .map(|&id| &self.endpoints[id])
+            .filter(|endpoint| endpoint.path[0] == hop.id)
     }
 
     /// The slowest hop to the host as it runs under load. Of equals, the one nearest the device.
     pub fn limit<'a>(&'a self, endpoint: &'a Endpoint) -> Option<(&'a Hop, Link)> {
         self.own_hop(endpoint)?.working()?;
-        let known = self.path(endpoint).filter_map(|hop| Some((hop, hop.working()?)));
+        let known = self
+            .path(endpoint)
+            .filter_map(|hop| Some((hop, hop.working()?)));
         known.min_by(|a, b| a.1.gb_s().total_cmp(&b.1.gb_s()))
     }
 
@@ -158,24 +175,44 @@ impl Topology {
 
     /// The rates that pinned copies reach on healthy machines.
     pub fn healthy_for(&self, ceiling_gb_s: f64) -> (f64, f64) {
-        (ceiling_gb_s * if self.is_guest { 0.61 } else { 0.72 }, ceiling_gb_s * 0.92)
+        (
+            ceiling_gb_s * if self.is_guest { 0.61 } else { 0.72 },
+            ceiling_gb_s * 0.92,
+        )
     }
 
     /// For each set of GPUs behind a hop that cannot feed them all at once, the slowest such hop.
     pub fn shared_uplinks(&self) -> Vec<(&Hop, Link)> {
         let gpus = |hop| self.served(hop).filter(|endpoint| endpoint.is_gpu());
-        let demand = |hop| gpus(hop).filter_map(|gpu| self.ceiling_gb_s(gpu)).sum::<f64>();
-        let working =
-            self.hops.iter().filter(|hop| hop.kind == HopKind::Real).filter_map(|hop| Some((hop, hop.working()?)));
+        let demand = |hop| {
+            gpus(hop)
+                .filter_map(|gpu| self.ceiling_gb_s(gpu))
+                .sum::<f64>()
+        };
+        let working = self
+            .hops
+            .iter()
+            .filter(|hop| hop.kind == HopKind::Real)
+            .filter_map(|hop| Some((hop, hop.working()?)));
         let shared = working.filter(|&(hop, link)| demand(hop) > 1.05 * link.gb_s());
-        let sets =
-            crate::base::grouped(shared, |&(hop, _)| gpus(hop).map(|gpu| gpu.id).collect::<Vec<_>>()).into_iter();
-        sets.filter_map(|set| set.into_iter().min_by(|a, b| a.1.gb_s().total_cmp(&b.1.gb_s()))).collect()
+        let sets = crate::base::grouped(shared, |&(hop, _)| {
+            gpus(hop).map(|gpu| gpu.id).collect::<Vec<_>>()
+        })
+        .into_iter();
+        sets.filter_map(|set| {
+            set.into_iter()
+                .min_by(|a, b| a.1.gb_s().total_cmp(&b.1.gb_s()))
+        })
+        .collect()
     }
 
     /// All functions under one root port share a payload size. This is the largest that the known ones all support.
     pub fn possible_payload(&self, endpoint: &Endpoint) -> Option<u16> {
-        let root_port = self.path(endpoint).next_back().filter(|top| top.is_root_port && !self.is_guest)?.port?;
+        let root_port = self
+            .path(endpoint)
+            .next_back()
+            .filter(|top| top.is_root_port && !self.is_guest)?
+            .port?;
         self.function(root_port)?.registers.payload_supported?;
         self.payload_limits.get(&root_port).copied()
     }
@@ -189,15 +226,28 @@ impl Topology {
     pub fn translates_dma(&self, gpu: &Endpoint) -> bool {
         use crate::pci::vendor::{AMD, INTEL};
         let root_port = || self.function(self.path(gpu).next_back()?.port);
-        let by_vendor = || root_port().is_some_and(|port| matches!(port.identity.vendor, Some(INTEL | AMD)));
-        let is_x86 = self.evidence.host.architecture.as_deref().map_or_else(by_vendor, |name| name == "x86_64");
-        let group_type = self.function(gpu.address).and_then(|function| function.iommu.as_deref());
+        let by_vendor =
+            || root_port().is_some_and(|port| matches!(port.identity.vendor, Some(INTEL | AMD)));
+        let is_x86 = self
+            .evidence
+            .host
+            .architecture
+            .as_deref()
+            .map_or_else(by_vendor, |name| name == "x86_64");
+        let group_type = self
+            .function(gpu.address)
+            .and_then(|function| function.iommu.as_deref());
         is_x86 && !self.is_guest && group_type.is_some_and(|name| name.starts_with("DMA"))
     }
 
     pub fn hosts_guests(&self) -> bool {
-        let is_lent = |gpu: &Endpoint| self.function(gpu.address).is_some_and(Function::is_held_by_vfio);
-        self.gpus().iter().any(|gpu| gpu.record.hosts_guests == Some(true) || is_lent(gpu))
+        let is_lent = |gpu: &Endpoint| {
+            self.function(gpu.address)
+                .is_some_and(Function::is_held_by_vfio)
+        };
+        self.gpus()
+            .iter()
+            .any(|gpu| gpu.record.hosts_guests == Some(true) || is_lent(gpu))
     }
 
     /// "the link of GPU 0", "the uplink of switch 0000:02:00.0".
@@ -214,10 +264,17 @@ pub fn labels<'a>(endpoints: impl IntoIterator<Item = &'a Endpoint>) -> String {
     let mut endpoints: Vec<&Endpoint> = endpoints.into_iter().collect();
     endpoints.sort_by_key(|endpoint| endpoint.id);
     endpoints.dedup_by_key(|endpoint| endpoint.id);
-    let groups = crate::base::grouped(endpoints, |endpoint| (endpoint.role, endpoint.port_name.is_some()));
-    let name = |group: &Vec<&Endpoint>| match group[0].port_name.is_some() || (group.len() == 2 && groups.len() > 1) {
+    let groups = crate::base::grouped(endpoints, |endpoint| {
+        (endpoint.role, endpoint.port_name.is_some())
+    });
+    let name = |group: &Vec<&Endpoint>| match group[0].port_name.is_some()
+        || (group.len() == 2 && groups.len() > 1)
+    {
         true => group.iter().map(|endpoint| endpoint.label()).collect(),
-        false => vec![words::numbered(group[0].role.noun(), group.iter().map(|endpoint| endpoint.index))],
+        false => vec![words::numbered(
+            group[0].role.noun(),
+            group.iter().map(|endpoint| endpoint.index),
+        )],
     };
     words::listed(groups.iter().flat_map(name))
 }

@@ -67,10 +67,12 @@ pub fn is_discrete_gpu(function: &Function, parent: Option<&Function>) -> bool {
             Some(vendor::NVIDIA) => !identity.mentions(NVIDIA_INTEGRATED),
             Some(vendor::ATI) => {
                 // Every Ryzen's own display hangs on the internal port 00:08.1.
-                let is_internal =
-                    |port: &Function| (port.address.bus, port.address.device, port.address.function) == (0, 8, 1);
+                let is_internal = |port: &Function| {
+                    (port.address.bus, port.address.device, port.address.function) == (0, 8, 1)
+                };
 
-                is_accelerator || !(identity.mentions(AMD_INTEGRATED) || parent.is_some_and(is_internal))
+                is_accelerator
+                    || !(identity.mentions(AMD_INTEGRATED) || parent.is_some_and(is_internal))
             }
             // On the root bus it is the processor's, unless it is a card that was passed to a guest.
             Some(vendor::INTEL) => {
@@ -86,12 +88,18 @@ pub fn is_discrete_gpu(function: &Function, parent: Option<&Function>) -> bool {
 
 /// An SR-IOV function has its parent's link.
 fn is_virtual_function(function: &Function) -> bool {
-    function.virtual_function || function.identity.is_network() && function.identity.mentions(&["virtual function"])
+    function.virtual_function
+        || function.identity.is_network() && function.identity.mentions(&["virtual function"])
 }
 
 /// RDMA-capable, or 25 Gb/s and up.
 pub fn is_fast_nic(function: &Function) -> bool {
-    let is_fast = || function.ports.iter().any(|port| port.gbit_s.is_some_and(|rate| rate >= 25.0));
+    let is_fast = || {
+        function
+            .ports
+            .iter()
+            .any(|port| port.gbit_s.is_some_and(|rate| rate >= 25.0))
+    };
     function.identity.is_network()
         && !is_virtual_function(function)
         && (is_rdma_nic(function) || is_fast() || function.identity.mentions(FAST_NICS))
@@ -101,7 +109,8 @@ pub fn is_fast_nic(function: &Function) -> bool {
 pub fn is_rdma_nic(function: &Function) -> bool {
     let identity = &function.identity;
     let is_slow = identity.mentions(&["x722", "10g"]) && !identity.mentions(FAST_NICS);
-    let is_efa = identity.is_from(vendor::AMAZON) && identity.device.is_some_and(|id| id >> 4 == 0xefa);
+    let is_efa =
+        identity.is_from(vendor::AMAZON) && identity.device.is_some_and(|id| id >> 4 == 0xefa);
     let is_infiniband = matches!(identity.class, Some(class::INFINIBAND | 0x0c06));
     is_infiniband
         || is_efa
@@ -113,12 +122,17 @@ pub fn is_rdma_nic(function: &Function) -> bool {
 pub fn is_on_card_port(gpu: &Identity, port: &Function, is_root_port: bool) -> bool {
     const AMD_CARD_PORTS: [u16; 4] = [0x1471, 0x14c7, 0x1501, 0x14a1];
     let port = &port.identity;
-    let is_amds = port.is_from(vendor::AMD) && port.device.is_some_and(|id| AMD_CARD_PORTS.contains(&id));
+    let is_amds =
+        port.is_from(vendor::AMD) && port.device.is_some_and(|id| AMD_CARD_PORTS.contains(&id));
     let is_unnamed = port.vendor.is_none() && gpu.mentions(&["navi", "vega", "instinct", "[arc "]);
     !is_root_port
         && match gpu.vendor {
-            Some(vendor::ATI) => port.is_from(vendor::ATI) || is_amds || is_unnamed || port.mentions(&["vega"]),
-            Some(vendor::INTEL) => is_unnamed || port.is_from(vendor::INTEL) && !is_thunderbolt(port),
+            Some(vendor::ATI) => {
+                port.is_from(vendor::ATI) || is_amds || is_unnamed || port.mentions(&["vega"])
+            }
+            Some(vendor::INTEL) => {
+                is_unnamed || port.is_from(vendor::INTEL) && !is_thunderbolt(port)
+            }
             _ => false,
         }
 }
@@ -131,7 +145,9 @@ pub fn is_emulated(identity: &Identity) -> bool {
         Some(vendor::QEMU | vendor::VMWARE | vendor::XEN | vendor::MICROSOFT) => true,
         Some(vendor::INTEL) => {
             identity.class == Some(class::HOST_BRIDGE)
-                && (identity.device.is_some_and(|id| INTEL_EMULATED.contains(&id))
+                && (identity
+                    .device
+                    .is_some_and(|id| INTEL_EMULATED.contains(&id))
                     || identity.mentions(&["440fx", "440bx"]))
         }
         _ => {
@@ -143,19 +159,30 @@ pub fn is_emulated(identity: &Identity) -> bool {
 
 /// A DPU can show virtio devices to a bare-metal host, but not on the root bus.
 pub fn betrays_a_guest(function: &Function) -> bool {
-    is_emulated(&function.identity) || (function.address.bus == 0 && function.identity.is_from(vendor::VIRTIO))
+    is_emulated(&function.identity)
+        || (function.address.bus == 0 && function.identity.is_from(vendor::VIRTIO))
 }
 
 pub fn is_cloud_or_hypervisor(maker: &str, product: &str) -> bool {
     let is_metal = product.contains("metal");
-    ["QEMU", "VMware", "Xen", "innotek", "Amazon EC2"].iter().any(|name| maker.starts_with(name) && !is_metal)
-        || ["Virtual Machine", "Google Compute Engine", "KVM", "OpenStack"].iter().any(|name| product.starts_with(name))
+    ["QEMU", "VMware", "Xen", "innotek", "Amazon EC2"]
+        .iter()
+        .any(|name| maker.starts_with(name) && !is_metal)
+        || [
+            "Virtual Machine",
+            "Google Compute Engine",
+            "KVM",
+            "OpenStack",
+        ]
+        .iter()
+        .any(|name| product.starts_with(name))
 }
 
 /// POWER8 and POWER9 wire their GPU modules to the processor with NVLink. So do Frontier's nodes, with Infinity Fabric.
 pub fn has_coherent_host(gpu: &Identity, is_module: bool, root_port: Option<&Function>) -> bool {
     const MI250X: (u16, u16) = (vendor::ATI, 0x7408);
-    gpu.ids() == Some(MI250X) || is_module && root_port.is_some_and(|port| port.identity.is_from(vendor::IBM))
+    gpu.ids() == Some(MI250X)
+        || is_module && root_port.is_some_and(|port| port.identity.is_from(vendor::IBM))
 }
 
 fn is_thunderbolt(identity: &Identity) -> bool {
@@ -165,15 +192,24 @@ fn is_thunderbolt(identity: &Identity) -> bool {
 /// The kind of the link between a port and a switch's upstream port.
 pub fn uplink_kind(port: Option<&Function>, device: &Function) -> HopKind {
     // NCCL knows the levels inside a PEX88000 or PEX89000 by their subsystem IDs, which a board's own switch changes.
-    let is_inner_level = |function: &Function| match (function.identity.ids(), function.identity.subsystem) {
-        (Some((vendor::LSI, 0xc010)), Some((vendor::LSI, subsystem))) => subsystem >> 12 == 0xa,
-        (Some((vendor::LSI, 0xc030)), Some((vendor::LSI, subsystem))) => subsystem >> 12 == 1,
-        _ => false,
+    let is_inner_level =
+        |function: &Function| match (function.identity.ids(), function.identity.subsystem) {
+            (Some((vendor::LSI, 0xc010)), Some((vendor::LSI, subsystem))) => subsystem >> 12 == 0xa,
+            (Some((vendor::LSI, 0xc030)), Some((vendor::LSI, subsystem))) => subsystem >> 12 == 1,
+            _ => false,
+        };
+    let is_placeholder = |function: &Function| {
+        function
+            .capability()
+            .is_none_or(|link| link.generation == 1)
     };
-    let is_placeholder = |function: &Function| function.capability().is_none_or(|link| link.generation == 1);
     let Some(port) = port else {
         let is_tunnel = is_thunderbolt(&device.identity) && is_placeholder(device);
-        return if is_tunnel { HopKind::Tunnel } else { HopKind::Real };
+        return if is_tunnel {
+            HopKind::Tunnel
+        } else {
+            HopKind::Real
+        };
     };
     // A host's own Thunderbolt controller hangs on a real link, below a port that is not Thunderbolt's.
     let is_tunnel = is_thunderbolt(&port.identity)

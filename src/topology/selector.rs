@@ -23,9 +23,14 @@ impl FromStr for Selector {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let lower = text.to_ascii_lowercase();
         let number = |prefix: &str| lower.strip_prefix(prefix)?.trim().parse().ok();
-        let gpu = number("").or(number("gpu")).map(|index| Self::Numbered(Role::Gpu, index));
+        let gpu = number("")
+            .or(number("gpu"))
+            .map(|index| Self::Numbered(Role::Gpu, index));
         let nic = number("nic").map(|index| Self::Numbered(Role::Nic, index));
-        let known = gpu.or(nic).or(number("node").map(Self::Node)).or(Address::parse_device(text).map(Self::Address));
+        let known = gpu
+            .or(nic)
+            .or(number("node").map(Self::Node))
+            .or(Address::parse_device(text).map(Self::Address));
         Ok(known.unwrap_or_else(|| Self::Name(text.into())))
     }
 }
@@ -50,8 +55,14 @@ impl Topology {
             Selector::Address(address) => endpoint.address == Some(*address),
             Selector::Node(_) => false,
             Selector::Name(name) => {
-                let starts = |uuid: &str| uuid.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
-                let mut ports = self.function(endpoint.address).into_iter().flat_map(|function| &function.ports);
+                let starts = |uuid: &str| {
+                    uuid.get(..name.len())
+                        .is_some_and(|start| start.eq_ignore_ascii_case(name))
+                };
+                let mut ports = self
+                    .function(endpoint.address)
+                    .into_iter()
+                    .flat_map(|function| &function.ports);
                 endpoint.record.uuid.as_deref().is_some_and(starts)
                     || endpoint.port_name.as_ref() == Some(name)
                     || ports.any(|port| port.name == *name)
@@ -61,15 +72,23 @@ impl Topology {
 
     /// The one endpoint of `among` that a selector names.
     pub fn find<'a>(&self, among: &'a [Endpoint], selector: &Selector) -> Result<&'a Endpoint> {
-        let mut named = among.iter().filter(|endpoint| self.is_named(endpoint, selector));
+        let mut named = among
+            .iter()
+            .filter(|endpoint| self.is_named(endpoint, selector));
         match (named.next(), named.next()) {
             (Some(endpoint), None) => Ok(endpoint),
             (Some(_), Some(_)) => Err(anyhow!("{selector} is the start of several UUIDs")),
             _ if among.is_empty() => Err(anyhow!("there is no {selector}: the machine has no GPU")),
             _ => {
-                let name =
-                    |at: &Endpoint| at.port_name.clone().map_or(Selector::Numbered(at.role, at.index), Selector::Name);
-                Err(anyhow!("there is no {selector}; the machine has {}", words::listed(among.iter().map(name))))
+                let name = |at: &Endpoint| {
+                    at.port_name
+                        .clone()
+                        .map_or(Selector::Numbered(at.role, at.index), Selector::Name)
+                };
+                Err(anyhow!(
+                    "there is no {selector}; the machine has {}",
+                    words::listed(among.iter().map(name))
+                ))
             }
         }
     }

@@ -7,22 +7,32 @@ use crate::support::forms::fleet_member;
 use crate::support::machine::*;
 
 fn diff(old: &Machine, new: &Machine) -> Run {
-    Desk::new().write("old", old.capture()).write("new", new.capture()).run("diff old new")
+    Desk::new()
+        .write("old", old.capture())
+        .write("new", new.capture())
+        .run("diff old new")
 }
 
 #[test]
 fn one_machine_in_any_two_forms_shows_no_change() {
     let (desk, mut machine) = (Desk::new(), x8_uplink());
-    desk.write("text", machine.lspci()).write("hex", machine.lspci_hex()).write("capture", machine.capture());
+    desk.write("text", machine.lspci())
+        .write("hex", machine.lspci_hex())
+        .write("capture", machine.capture());
     desk.write("json", desk.run("doctor --format json capture").stdout)
         .write("idle", machine.train(machine.gpus[3], (1, 16)).lspci());
-    desk.write("smi", "GPU 00000000:03:00.0\nGPU 00000000:04:00.0\nGPU 00000000:83:00.0\nGPU 00000000:84:00.0\n");
+    desk.write(
+        "smi",
+        "GPU 00000000:03:00.0\nGPU 00000000:04:00.0\nGPU 00000000:83:00.0\nGPU 00000000:84:00.0\n",
+    );
     for (old, new) in ["text", "hex", "capture", "json", "idle", "smi"]
         .iter()
         .flat_map(|old| ["text", "json", "smi"].map(|new| (old, new)))
     {
         assert_eq!(
-            desk.run(&format!("diff --format json {old} {new}")).exits(0).json(),
+            desk.run(&format!("diff --format json {old} {new}"))
+                .exits(0)
+                .json(),
             json!({"changes": []}),
             "{old} {new}"
         );
@@ -53,8 +63,14 @@ fn devices_are_matched_by_place_when_bus_numbers_shift() {
         machine.gpu(second, L40S);
         machine
     };
-    diff(&build(false), &build(true)).exits(0).says("NIC 0 (0000:03:00.0): absent -> ConnectX-6").says("1 change,");
-    diff(&build(true), &build(false)).exits(1).says("ConnectX-6 -> gone").says("1 change,");
+    diff(&build(false), &build(true))
+        .exits(0)
+        .says("NIC 0 (0000:03:00.0): absent -> ConnectX-6")
+        .says("1 change,");
+    diff(&build(true), &build(false))
+        .exits(1)
+        .says("ConnectX-6 -> gone")
+        .says("1 change,");
 }
 
 #[test]
@@ -70,14 +86,17 @@ fn a_card_swap_says_whether_the_fault_followed_the_card() {
             .for_each(|(gpu, serial)| gpu.serial = serial.into());
         machine
     };
-    diff(&with(0, ["AAA", "BBB"]), &with(1, ["BBB", "AAA"])).says("followed card AAA to GPU 1: return the card");
+    diff(&with(0, ["AAA", "BBB"]), &with(1, ["BBB", "AAA"]))
+        .says("followed card AAA to GPU 1: return the card");
     diff(&with(0, ["AAA", "BBB"]), &with(0, ["BBB", "AAA"])).says("stayed with slot 1");
 }
 
 #[test]
 fn a_rate_that_fell_with_a_driver_change_is_reported_as_just_that() {
     let (old, mut new) = (workstation(L40S, 1, 1), workstation(L40S, 1, 1));
-    diff(&old, new.each_gpu(|gpu| gpu.near_gb_s.0 *= 0.96)).exits(0).says("No change");
+    diff(&old, new.each_gpu(|gpu| gpu.near_gb_s.0 *= 0.96))
+        .exits(0)
+        .says("No change");
     new.each_gpu(|gpu| gpu.near_gb_s.0 = 20.0).driver.version = "590.1".into();
     diff(&old, &new)
         .exits(1)
@@ -91,7 +110,11 @@ fn settings_are_compared() {
     (old.iommu, new.iommu) = (Some("identity"), Some("DMA-FQ"));
     let port = new.port_of(new.gpus[0]);
     new.file("sys/class/dmi/id/bios_version", "2.0").functions[port].acs_redirect = true;
-    diff(&old, &new).exits(1).says("off -> on").says("identity -> DMA-FQ").says("BIOS: 1.4 -> 2.0");
+    diff(&old, &new)
+        .exits(1)
+        .says("off -> on")
+        .says("identity -> DMA-FQ")
+        .says("BIOS: 1.4 -> 2.0");
 }
 
 #[test]
@@ -117,13 +140,28 @@ fn fleet(count: usize, change: impl Fn(usize, &mut Machine)) -> Desk {
 #[test]
 fn planted_faults_are_the_only_outliers_among_noisy_peers() {
     let (desk, template) = (Desk::new(), eight_gpus("node"));
-    (0..60)
-        .for_each(|number| _ = desk.write(&format!("all/{number}.tar.gz"), fleet_member(&template, number).capture()));
+    (0..60).for_each(|number| {
+        _ = desk.write(
+            &format!("all/{number}.tar.gz"),
+            fleet_member(&template, number).capture(),
+        )
+    });
     let result = desk.run("fleet --format json all").exits(1).json();
-    let hosts: Vec<_> = items(&result["outliers"]).iter().map(|outlier| outlier["host"].as_str().unwrap()).collect();
-    assert_eq!(hosts, ["node0003", "node0017", "node0042"], "{:#}", result["outliers"]);
+    let hosts: Vec<_> = items(&result["outliers"])
+        .iter()
+        .map(|outlier| outlier["host"].as_str().unwrap())
+        .collect();
+    assert_eq!(
+        hosts,
+        ["node0003", "node0017", "node0042"],
+        "{:#}",
+        result["outliers"]
+    );
     assert_eq!(items(&result["causes"]).len(), 3, "{:#}", result["causes"]);
-    assert_eq!(result["hosts"][17], json!({"name": "node0017", "verdict": "warn", "group": 0}));
+    assert_eq!(
+        result["hosts"][17],
+        json!({"name": "node0017", "verdict": "warn", "group": 0})
+    );
 }
 
 #[test]
@@ -149,7 +187,10 @@ fn one_cause_on_many_hosts_is_one_line() {
 #[test]
 fn a_fault_that_every_machine_shares_is_still_reported() {
     let desk = fleet(3, |_, machine| _ = machine.train(machine.gpus[0], (4, 8)));
-    desk.run("fleet all").exits(1).says("node[0100-0102]: error[link-width]").says("0 stand out");
+    desk.run("fleet all")
+        .exits(1)
+        .says("node[0100-0102]: error[link-width]")
+        .says("0 stand out");
 }
 
 #[test]

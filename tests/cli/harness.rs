@@ -16,7 +16,10 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_gputopo");
 /// `cargo test` builds it beside the binary, unless a single target is named.
 static STAND_IN: LazyLock<PathBuf> = LazyLock::new(|| {
     let library = Path::new(BINARY).with_file_name("examples/libstand_in.so");
-    assert!(library.exists(), "build the stand-in driver first: cargo build --examples");
+    assert!(
+        library.exists(),
+        "build the stand-in driver first: cargo build --examples"
+    );
     library
 });
 
@@ -28,8 +31,16 @@ pub struct Run {
 
 pub fn finish(command: &mut Command) -> Run {
     let output = command.output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Run { code: output.status.code().unwrap_or_else(|| panic!("killed: {stderr}")), stdout, stderr }
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Run {
+        code: output
+            .status
+            .code()
+            .unwrap_or_else(|| panic!("killed: {stderr}")),
+        stdout,
+        stderr,
+    }
 }
 
 /// Whether some text holds a phrase, however it is wrapped.
@@ -61,7 +72,10 @@ impl Run {
     #[track_caller]
     pub fn report(&self) -> Report {
         let report = Report(self.json());
-        assert_eq!(report.0["verdict"], ["pass", "warn", "fail", "inconclusive"][self.code as usize]);
+        assert_eq!(
+            report.0["verdict"],
+            ["pass", "warn", "fail", "inconclusive"][self.code as usize]
+        );
         report
     }
 }
@@ -77,9 +91,17 @@ pub fn items(value: &Value) -> &[Value] {
 impl Report {
     /// Warnings and errors, as "severity rule".
     pub fn alarms(&self) -> Vec<String> {
-        let findings = items(&self.0["findings"]).iter().filter(|finding| finding["severity"] != "note");
+        let findings = items(&self.0["findings"])
+            .iter()
+            .filter(|finding| finding["severity"] != "note");
         findings
-            .map(|finding| format!("{} {}", finding["severity"].as_str().unwrap(), finding["rule"].as_str().unwrap()))
+            .map(|finding| {
+                format!(
+                    "{} {}",
+                    finding["severity"].as_str().unwrap(),
+                    finding["rule"].as_str().unwrap()
+                )
+            })
             .collect()
     }
 
@@ -91,17 +113,25 @@ impl Report {
 
     #[track_caller]
     pub fn is(&self, verdict: &str) -> &Self {
-        assert_eq!(self.0["verdict"], verdict, "{:#}{:#}", self.0["findings"], self.0["unchecked"]);
+        assert_eq!(
+            self.0["verdict"], verdict,
+            "{:#}{:#}",
+            self.0["findings"], self.0["unchecked"]
+        );
         self
     }
 
     pub fn has(&self, rule: &str) -> bool {
-        items(&self.0["findings"]).iter().any(|finding| finding["rule"] == rule)
+        items(&self.0["findings"])
+            .iter()
+            .any(|finding| finding["rule"] == rule)
     }
 
     #[track_caller]
     pub fn finding(&self, rule: &str) -> &Value {
-        let found = items(&self.0["findings"]).iter().find(|finding| finding["rule"] == rule);
+        let found = items(&self.0["findings"])
+            .iter()
+            .find(|finding| finding["rule"] == rule);
         found.unwrap_or_else(|| panic!("no {rule} in {:#}", self.0["findings"]))
     }
 
@@ -119,7 +149,13 @@ impl Report {
 
     /// The figures of one GPU that have all of the given fields.
     pub fn rates(&self, gpu: usize, fields: Value) -> Vec<f64> {
-        let has_fields = |figure: &&Value| fields.as_object().unwrap().iter().all(|(key, value)| figure[key] == *value);
+        let has_fields = |figure: &&Value| {
+            fields
+                .as_object()
+                .unwrap()
+                .iter()
+                .all(|(key, value)| figure[key] == *value)
+        };
         items(&self.0["gpus"][gpu]["measurements"])
             .iter()
             .filter(has_fields)
@@ -142,12 +178,18 @@ pub struct Desk {
 
 impl Desk {
     pub fn new() -> Self {
-        Self { folder: TempDir::new().unwrap(), is_live: false }
+        Self {
+            folder: TempDir::new().unwrap(),
+            is_live: false,
+        }
     }
 
     /// With the machine's sysfs in `root`, and the stand-in as its driver.
     pub fn live(machine: &Machine) -> Self {
-        let desk = Self { is_live: true, ..Self::new() };
+        let desk = Self {
+            is_live: true,
+            ..Self::new()
+        };
         machine.write_live(desk.folder.path(), &STAND_IN);
         desk
     }
@@ -156,7 +198,8 @@ impl Desk {
     pub fn without_symbols(self, symbols: &[&str]) -> Self {
         let mut library = std::fs::read(&*STAND_IN).unwrap();
         for symbol in symbols {
-            let places: Vec<usize> = memchr::memmem::find_iter(&library, &format!("\0{symbol}\0")).collect();
+            let places: Vec<usize> =
+                memchr::memmem::find_iter(&library, &format!("\0{symbol}\0")).collect();
             assert!(!places.is_empty(), "{symbol}");
             places.into_iter().for_each(|at| library[at + 1] = b'x');
         }
@@ -181,9 +224,14 @@ impl Desk {
 
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.folder.path()).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command
+            .current_dir(self.folder.path())
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap());
         if self.is_live {
-            command.env("LD_LIBRARY_PATH", self.path("lib")).env("LD_PRELOAD", self.path("lib/stand-in.so"));
+            command
+                .env("LD_LIBRARY_PATH", self.path("lib"))
+                .env("LD_PRELOAD", self.path("lib/stand-in.so"));
             command.env(description::VARIABLE, self.path("machine.json"));
         }
         command
@@ -201,7 +249,11 @@ impl Desk {
 
     #[track_caller]
     pub fn doctor(&self, words: &str) -> Report {
-        self.run(&format!("doctor --format json {} {words}", if self.is_live { "--sysroot root" } else { "" })).report()
+        self.run(&format!(
+            "doctor --format json {} {words}",
+            if self.is_live { "--sysroot root" } else { "" }
+        ))
+        .report()
     }
 }
 

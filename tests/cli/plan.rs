@@ -10,19 +10,29 @@ use crate::support::machine::*;
 
 fn planned(machine: &Machine, wishes: &Wishes, allowed: Option<&str>) -> (Topology, Plan) {
     let machine = gputopo::probe::topology_of(&machine.sysfs()).unwrap();
-    let (gpus, allowed) = (machine.gpus().iter().collect::<Vec<_>>(), allowed.map(|nodes| nodes.parse().unwrap()));
+    let (gpus, allowed) = (
+        machine.gpus().iter().collect::<Vec<_>>(),
+        allowed.map(|nodes| nodes.parse().unwrap()),
+    );
     let plan = Plan::new(&machine, &gpus, wishes, allowed.as_ref()).unwrap();
     (machine, plan)
 }
 
 fn numbers(machine: &Topology, gpus: &[Address]) -> Vec<u32> {
-    let mut numbers: Vec<u32> = gpus.iter().map(|&gpu| machine.gpu_at(gpu).unwrap().index).collect();
+    let mut numbers: Vec<u32> = gpus
+        .iter()
+        .map(|&gpu| machine.gpu_at(gpu).unwrap().index)
+        .collect();
     numbers.sort();
     numbers
 }
 
 /// The waves, and each GPU's standing rate, when `rate` gives a GPU's figure in a wave.
-fn play((machine, plan): &(Topology, Plan), away: bool, rate: fn(u32, &[u32]) -> f64) -> (Vec<Vec<u32>>, Vec<f64>) {
+fn play(
+    (machine, plan): &(Topology, Plan),
+    away: bool,
+    rate: fn(u32, &[u32]) -> f64,
+) -> (Vec<Vec<u32>>, Vec<f64>) {
     let mut turns = Turns::new(machine, plan, &plan.seats.iter().collect::<Vec<_>>(), away);
     let (mut waves, mut standing) = (Vec::new(), Vec::new());
     while let Some(wave) = turns.next_wave() {
@@ -47,17 +57,29 @@ fn on_root_ports() -> (Topology, Plan) {
 #[test]
 fn gpus_that_share_only_memory_copy_together_after_one_of_each_node() {
     let (waves, rates) = play(&on_root_ports(), false, |_, _| 26.0);
-    assert_eq!((waves, rates), (vec![vec![0, 4], vec![1, 2, 3, 5, 6, 7]], vec![26.0; 8]));
+    assert_eq!(
+        (waves, rates),
+        (vec![vec![0, 4], vec![1, 2, 3, 5, 6, 7]], vec![26.0; 8])
+    );
 }
 
 #[test]
 fn gpus_that_share_a_link_never_copy_together_unless_that_is_the_probe() {
     let server = planned(&eight_gpus("a"), &Wishes::default(), None);
-    assert_eq!(play(&server, false, |_, _| 26.0).0, [vec![0, 4], vec![1, 2, 5, 6], vec![3, 7]]);
+    assert_eq!(
+        play(&server, false, |_, _| 26.0).0,
+        [vec![0, 4], vec![1, 2, 5, 6], vec![3, 7]]
+    );
     let (machine, plan) = &server;
     let uplinks = |first: usize| -> Vec<_> {
-        let gpus: Vec<_> = plan.seats[first..].iter().map(|seat| seat.address).collect();
-        uplink_waves(machine, plan, &gpus).iter().map(|wave| numbers(machine, wave)).collect()
+        let gpus: Vec<_> = plan.seats[first..]
+            .iter()
+            .map(|seat| seat.address)
+            .collect();
+        uplink_waves(machine, plan, &gpus)
+            .iter()
+            .map(|wave| numbers(machine, wave))
+            .collect()
     };
     assert_eq!(uplinks(0), [[0, 1, 4, 5], [2, 3, 6, 7]]);
     assert_eq!(uplinks(1), [vec![2, 3, 4, 5], vec![6, 7]]);
@@ -66,17 +88,33 @@ fn gpus_that_share_a_link_never_copy_together_unless_that_is_the_probe() {
 #[test]
 fn far_copies_pair_up_only_in_opposite_directions() {
     let server = on_root_ports();
-    assert_eq!((server.1.seats[4].near.node, server.1.seats[4].away[0].node), (Some(1), Some(0)));
-    assert_eq!(play(&server, true, |_, _| 20.0).0, [vec![0], vec![4], vec![1, 5], vec![2, 6], vec![3, 7]]);
+    assert_eq!(
+        (server.1.seats[4].near.node, server.1.seats[4].away[0].node),
+        (Some(1), Some(0))
+    );
+    assert_eq!(
+        play(&server, true, |_, _| 20.0).0,
+        [vec![0], vec![4], vec![1, 5], vec![2, 6], vec![3, 7]]
+    );
 }
 
 #[test]
 fn a_figure_that_company_lowered_is_taken_again_alone() {
-    let (waves, rates) = play(&on_root_ports(), false, |_, company| if company.len() > 2 { 25.5 } else { 26.0 });
-    assert_eq!((&waves[2..], rates), (&[vec![1, 5], vec![2, 6], vec![3, 7]][..], vec![26.0; 8]));
+    let (waves, rates) = play(&on_root_ports(), false, |_, company| {
+        if company.len() > 2 { 25.5 } else { 26.0 }
+    });
+    assert_eq!(
+        (&waves[2..], rates),
+        (&[vec![1, 5], vec![2, 6], vec![3, 7]][..], vec![26.0; 8])
+    );
 
-    let (waves, rates) = play(&on_root_ports(), true, |_, company| 20.0 / company.len() as f64);
-    assert_eq!((waves.iter().filter(|wave| wave.len() > 1).count(), rates), (1, vec![20.0; 8]));
+    let (waves, rates) = play(&on_root_ports(), true, |_, company| {
+        20.0 / company.len() as f64
+    });
+    assert_eq!(
+        (waves.iter().filter(|wave| wave.len() > 1).count(), rates),
+        (1, vec![20.0; 8])
+    );
 }
 
 #[test]
@@ -86,13 +124,23 @@ fn a_slow_gpu_sets_no_mark_for_its_siblings() {
         _ if company.len() > 2 => 20.0,
         _ => 26.0,
     };
-    assert_eq!(play(&on_root_ports(), false, rate).1, [13.0, 26.0, 26.0, 26.0, 26.0, 26.0, 26.0, 26.0]);
+    assert_eq!(
+        play(&on_root_ports(), false, rate).1,
+        [13.0, 26.0, 26.0, 26.0, 26.0, 26.0, 26.0, 26.0]
+    );
 }
 
 #[test]
 fn a_chosen_duration_is_never_spent_in_a_crowd() {
-    let wishes = Wishes { duration: Some(std::time::Duration::from_secs(1)), ..Wishes::default() };
-    let (waves, _) = play(&planned(&workstation(A100, 2, 4), &wishes, None), false, |_, _| 26.0);
+    let wishes = Wishes {
+        duration: Some(std::time::Duration::from_secs(1)),
+        ..Wishes::default()
+    };
+    let (waves, _) = play(
+        &planned(&workstation(A100, 2, 4), &wishes, None),
+        false,
+        |_, _| 26.0,
+    );
     assert_eq!(waves, [[0, 4], [1, 5], [2, 6], [3, 7]]);
 }
 

@@ -26,7 +26,10 @@ fn insert(machine: &mut Machine, port: Id, card: &Card, model: Model) {
         Card::Gpu { is_idle } => {
             let gpu = machine.gpu(port, model);
             if *is_idle {
-                (machine.functions[gpu].state.0, machine.functions[port].state.0) = (1, 1);
+                (
+                    machine.functions[gpu].state.0,
+                    machine.functions[port].state.0,
+                ) = (1, 1);
             }
         }
         Card::Switch(cards) => {
@@ -40,10 +43,19 @@ fn insert(machine: &mut Machine, port: Id, card: &Card, model: Model) {
 }
 
 fn healthy_machines() -> impl Strategy<Value = Machine> {
-    let leaf = prop_oneof![Just(Card::Empty), Just(Card::Nic), any::<bool>().prop_map(|is_idle| Card::Gpu { is_idle })];
-    let card = leaf.prop_recursive(3, 10, 3, |inner| prop::collection::vec(inner, 1..4).prop_map(Card::Switch));
-    (prop::collection::vec(prop::collection::vec(card, 0..3), 1..3), select(&[L40S, A100, H100, RTX4090][..])).prop_map(
-        |(sockets, model)| {
+    let leaf = prop_oneof![
+        Just(Card::Empty),
+        Just(Card::Nic),
+        any::<bool>().prop_map(|is_idle| Card::Gpu { is_idle })
+    ];
+    let card = leaf.prop_recursive(3, 10, 3, |inner| {
+        prop::collection::vec(inner, 1..4).prop_map(Card::Switch)
+    });
+    (
+        prop::collection::vec(prop::collection::vec(card, 0..3), 1..3),
+        select(&[L40S, A100, H100, RTX4090][..]),
+    )
+        .prop_map(|(sockets, model)| {
             let mut machine = Machine::new("a", sockets.len() as u32);
             for (node, cards) in (0..).zip(&sockets) {
                 for card in cards.iter().chain([&Card::Gpu { is_idle: false }]) {
@@ -52,8 +64,7 @@ fn healthy_machines() -> impl Strategy<Value = Machine> {
                 }
             }
             machine
-        },
-    )
+        })
 }
 
 fn read(bytes: &[u8]) -> anyhow::Result<(Topology, Diagnosis)> {
@@ -69,15 +80,34 @@ fn diagnoses(machine: &Machine) -> Vec<Diagnosis> {
         machine.lspci_hex().into(),
         gputopo::capture::archive::encode(&machine.sysfs()).unwrap(),
     ];
-    let live = rules::diagnose(&gputopo::probe::topology_of(&machine.sysfs()).unwrap(), &rules::Options::default());
-    forms.iter().map(|bytes: &Vec<u8>| read(bytes).unwrap().1).chain([live]).collect()
+    let live = rules::diagnose(
+        &gputopo::probe::topology_of(&machine.sysfs()).unwrap(),
+        &rules::Options::default(),
+    );
+    forms
+        .iter()
+        .map(|bytes: &Vec<u8>| read(bytes).unwrap().1)
+        .chain([live])
+        .collect()
 }
 
 /// All that hex, which has no NUMA nodes, can say too.
 fn essence(diagnosis: &Diagnosis) -> String {
-    let gpus: Vec<_> = diagnosis.gpus.iter().map(|gpu| (gpu.address, &gpu.name, gpu.ceiling_gb_s)).collect();
-    let findings = diagnosis.findings.iter().filter(|finding| &*finding.rule != "nic-distant");
-    format!("{gpus:?} {:?}", findings.map(|at| (&at.rule, at.severity, &at.devices, &at.affects)).collect::<Vec<_>>())
+    let gpus: Vec<_> = diagnosis
+        .gpus
+        .iter()
+        .map(|gpu| (gpu.address, &gpu.name, gpu.ceiling_gb_s))
+        .collect();
+    let findings = diagnosis
+        .findings
+        .iter()
+        .filter(|finding| &*finding.rule != "nic-distant");
+    format!(
+        "{gpus:?} {:?}",
+        findings
+            .map(|at| (&at.rule, at.severity, &at.devices, &at.affects))
+            .collect::<Vec<_>>()
+    )
 }
 
 proptest! {

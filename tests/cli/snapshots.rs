@@ -4,14 +4,23 @@ use crate::harness::Desk;
 use crate::support::forms::fleet_member;
 use crate::support::machine::{L40S, RTX4090, eight_gpus, workstation, x8_uplink};
 
-const FIXTURES: [&str; 5] = ["healthy-8gpu", "x8-uplink", "wrong-node", "format-1/h200-guest", "format-1/every-record"];
+const FIXTURES: [&str; 5] = [
+    "healthy-8gpu",
+    "x8-uplink",
+    "wrong-node",
+    "format-1/h200-guest",
+    "format-1/every-record",
+];
 
 /// A desk that holds each fixture under its own short name.
 fn desk_with_fixtures() -> Desk {
     let desk = Desk::new();
     for fixture in FIXTURES {
         let path = format!("{}/fixtures/{fixture}.tar.gz", env!("CARGO_MANIFEST_DIR"));
-        desk.write(fixture.trim_start_matches("format-1/"), std::fs::read(path).unwrap());
+        desk.write(
+            fixture.trim_start_matches("format-1/"),
+            std::fs::read(path).unwrap(),
+        );
     }
     desk
 }
@@ -20,9 +29,15 @@ fn desk_with_fixtures() -> Desk {
 #[track_caller]
 fn pin(desk: &Desk, command: &str) {
     let run = desk.run(command);
-    let words: Vec<&str> = command.split([' ', '-', '.']).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = command
+        .split([' ', '-', '.'])
+        .filter(|word| !word.is_empty())
+        .collect();
     let output = format!("{}{}[exit {}]", run.stdout, run.stderr, run.code);
-    let output = output.replace(concat!("gputopo ", env!("CARGO_PKG_VERSION")), "gputopo VERSION");
+    let output = output.replace(
+        concat!("gputopo ", env!("CARGO_PKG_VERSION")),
+        "gputopo VERSION",
+    );
     let mut settings = insta::Settings::new();
     settings.set_description(format!("gputopo {command}"));
     settings.set_omit_expression(true);
@@ -34,7 +49,10 @@ fn pin(desk: &Desk, command: &str) {
 fn doctor_on_each_fixture() {
     let desk = desk_with_fixtures();
     for fixture in FIXTURES {
-        pin(&desk, &format!("doctor {}", fixture.trim_start_matches("format-1/")));
+        pin(
+            &desk,
+            &format!("doctor {}", fixture.trim_start_matches("format-1/")),
+        );
     }
     pin(&desk, "demo");
 }
@@ -94,7 +112,10 @@ fn report_in_each_format() {
     pin(&desk, "report -o - --format html x8-uplink");
     pin(&desk, "report -o - x8-uplink");
     pin(&desk, "report -o - h200-guest");
-    pin(&desk, "report -o - --anonymize --baseline healthy-8gpu wrong-node");
+    pin(
+        &desk,
+        "report -o - --anonymize --baseline healthy-8gpu wrong-node",
+    );
 }
 
 #[test]
@@ -102,7 +123,10 @@ fn diff_and_fleet() {
     let desk = Desk::new();
     let template = eight_gpus("node");
     for number in [1, 2, 3, 4, 17, 42] {
-        desk.write(&format!("rack/node{number}"), fleet_member(&template, number).capture());
+        desk.write(
+            &format!("rack/node{number}"),
+            fleet_member(&template, number).capture(),
+        );
     }
     desk.write("rack/notes.txt", "Racked on Monday.\n");
     desk.write("good", fleet_member(&template, 1).capture());
@@ -134,8 +158,8 @@ fn help_of_each_command() {
     let desk = Desk::new();
     pin(&desk, "--help");
     let commands = [
-        "doctor", "demo", "tree", "matrix", "path", "probe", "capture", "report", "diff", "fleet", "watch", "run",
-        "policy", "explain", "generate",
+        "doctor", "demo", "tree", "matrix", "path", "probe", "capture", "report", "diff", "fleet",
+        "watch", "run", "policy", "explain", "generate",
     ];
     for command in commands {
         pin(&desk, &format!("{command} --help"));

@@ -13,9 +13,14 @@ static VISIBLE: LazyLock<Vec<&Device>> = LazyLock::new(|| {
     if DRIVER.cuda_order_is_reversed {
         all.reverse();
     }
-    let Ok(list) = std::env::var("CUDA_VISIBLE_DEVICES") else { return all };
+    let Ok(list) = std::env::var("CUDA_VISIBLE_DEVICES") else {
+        return all;
+    };
     let named = |entry: &str| {
-        entry.parse().map_or_else(|_| all.iter().find(|device| device.gpu.uuid == entry), |at: usize| all.get(at))
+        entry.parse().map_or_else(
+            |_| all.iter().find(|device| device.gpu.uuid == entry),
+            |at: usize| all.get(at),
+        )
     };
     list.split(',').map_while(named).copied().collect()
 });
@@ -48,7 +53,13 @@ fn enqueue(stream: Stream, to: usize, from: usize, bytes: usize, rate: f64, corr
 
 /// An even share among the GPUs that are copying now, and that `uses` picks by the node that they copy with.
 fn share(gb_s: Option<f64>, uses: impl Fn(&Gpu, u32) -> bool) -> Option<f64> {
-    let is_user = |other: &&Device| other.copying_with.lock().unwrap().is_some_and(|node| uses(other.gpu, node));
+    let is_user = |other: &&Device| {
+        other
+            .copying_with
+            .lock()
+            .unwrap()
+            .is_some_and(|node| uses(other.gpu, node))
+    };
     gb_s.map(|gb_s| gb_s / DEVICES.iter().filter(is_user).count() as f64)
 }
 
@@ -65,9 +76,14 @@ fn host_rate(host: usize, direction: fn((f64, f64)) -> f64) -> f64 {
         rate = rate.min(0.88 * gb_s(device.link()));
     }
     let shares = [
-        share(gpu.uplink.as_ref().map(|uplink| uplink.1), |other, _| other.uplink == gpu.uplink),
+        share(gpu.uplink.as_ref().map(|uplink| uplink.1), |other, _| {
+            other.uplink == gpu.uplink
+        }),
         share(DRIVER.memory_gb_s, |_, theirs| theirs == node),
-        share(DRIVER.socket_link_gb_s.filter(|_| is_far), |other, theirs| theirs != other.node),
+        share(
+            DRIVER.socket_link_gb_s.filter(|_| is_far),
+            |other, theirs| theirs != other.node,
+        ),
     ];
     rate = shares.into_iter().flatten().fold(rate, f64::min);
     if device.copies.load(Relaxed) < gpu.held_down_copies {
@@ -75,9 +91,21 @@ fn host_rate(host: usize, direction: fn((f64, f64)) -> f64) -> f64 {
     }
     let is_disturbed = device.has_rival()
         || !gpu.compute_pids.is_empty()
-        || (gpu.hiccups && device.loaded_since.get().is_some_and(|since| since.elapsed().as_millis() < 150));
-    let is_pinned = PINNED.lock().unwrap().iter().any(|range| range.contains(&host));
-    if is_pinned { rate / if is_disturbed { 2.0 } else { 1.0 } } else { rate.min(9.0) }
+        || (gpu.hiccups
+            && device
+                .loaded_since
+                .get()
+                .is_some_and(|since| since.elapsed().as_millis() < 150));
+    let is_pinned = PINNED
+        .lock()
+        .unwrap()
+        .iter()
+        .any(|range| range.contains(&host));
+    if is_pinned {
+        rate / if is_disturbed { 2.0 } else { 1.0 }
+    } else {
+        rate.min(9.0)
+    }
 }
 
 static PINNED: Mutex<Vec<std::ops::Range<usize>>> = Mutex::new(Vec::new());

@@ -1,7 +1,12 @@
 //! A stand-in for libcuda and libnvidia-ml, driven by a machine description. The real binary runs on it unchanged.
 //!
 //! Preloaded, it also answers the kernel's NUMA calls, so that a one-node machine can play a two-node one.
-#![allow(unsafe_code, non_snake_case, clippy::undocumented_unsafe_blocks, clippy::missing_safety_doc)]
+#![allow(
+    unsafe_code,
+    non_snake_case,
+    clippy::undocumented_unsafe_blocks,
+    clippy::missing_safety_doc
+)]
 
 mod cuda;
 #[path = "../support/description.rs"]
@@ -24,9 +29,21 @@ static DRIVER: LazyLock<Driver> = LazyLock::new(|| {
 static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
     let device = |gpu| {
         let (loaded_since, has_context, copying_with, copies, shown) = Default::default();
-        Device { gpu, loaded_since, has_context, copying_with, copies, shown }
+        Device {
+            gpu,
+            loaded_since,
+            has_context,
+            copying_with,
+            copies,
+            shown,
+        }
     };
-    DRIVER.gpus.iter().filter(|gpu| !gpu.hidden).map(device).collect()
+    DRIVER
+        .gpus
+        .iter()
+        .filter(|gpu| !gpu.hidden)
+        .map(device)
+        .collect()
 });
 
 struct Device {
@@ -41,8 +58,14 @@ struct Device {
 }
 
 fn note(what: &str) {
-    let mut journal = std::fs::OpenOptions::new().create(true).append(true).open(&DRIVER.journal).unwrap();
-    journal.write_all(format!("{} {what}\n", std::process::id()).as_bytes()).unwrap();
+    let mut journal = std::fs::OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(&DRIVER.journal)
+        .unwrap();
+    journal
+        .write_all(format!("{} {what}\n", std::process::id()).as_bytes())
+        .unwrap();
 }
 
 /// Returns an error code, or zero, if it returns.
@@ -51,7 +74,8 @@ fn suffer(mishap: Option<Mishap>) -> u32 {
         None => 0,
         Some(Mishap::Error(code)) => code,
         Some(Mishap::CrashOnce)
-            if std::fs::read_to_string(&DRIVER.journal).is_ok_and(|journal| journal.contains("crash")) =>
+            if std::fs::read_to_string(&DRIVER.journal)
+                .is_ok_and(|journal| journal.contains("crash")) =>
         {
             0
         }
@@ -70,7 +94,12 @@ fn suffer(mishap: Option<Mishap>) -> u32 {
 
 impl Device {
     fn reach(&self, stage: Stage) -> u32 {
-        suffer(self.gpu.mishap.filter(|mishap| mishap.0 == stage).map(|mishap| mishap.1))
+        suffer(
+            self.gpu
+                .mishap
+                .filter(|mishap| mishap.0 == stage)
+                .map(|mishap| mishap.1),
+        )
     }
 
     fn has_rival(&self) -> bool {
@@ -79,7 +108,9 @@ impl Device {
 
     fn link(&self) -> Link {
         let has_run = |milliseconds| {
-            self.loaded_since.get().is_some_and(|since| since.elapsed().as_millis() >= u128::from(milliseconds))
+            self.loaded_since
+                .get()
+                .is_some_and(|since| since.elapsed().as_millis() >= u128::from(milliseconds))
         };
         match (self.gpu.idles, self.gpu.drops) {
             (Some((generation, until)), _) if !has_run(until) => (generation, self.gpu.link.1),
@@ -91,10 +122,16 @@ impl Device {
     /// Changes the link files under the sysroot, as the kernel would.
     fn show_link(&self) {
         let (link, mut shown) = (self.link(), self.shown.lock().unwrap());
-        let folder = DRIVER.sysroot.join("sys/bus/pci/devices").join(&self.gpu.address);
+        let folder = DRIVER
+            .sysroot
+            .join("sys/bus/pci/devices")
+            .join(&self.gpu.address);
         if shown.replace(link) != Some(link) && folder.exists() {
             let speed = format!("{:.1} GT/s PCIe\n", description::gigatransfers(link.0));
-            for (file, text) in [("current_link_speed", speed), ("current_link_width", format!("{}\n", link.1))] {
+            for (file, text) in [
+                ("current_link_speed", speed),
+                ("current_link_width", format!("{}\n", link.1)),
+            ] {
                 let draft = folder.join(format!("draft{}", std::process::id()));
                 std::fs::write(&draft, text).unwrap();
                 std::fs::rename(draft, folder.join(file)).unwrap();

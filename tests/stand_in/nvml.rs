@@ -23,14 +23,27 @@ unsafe fn optional<T>(to: *mut T, value: Option<T>) -> u32 {
 unsafe fn pci_info(to: *mut sys::nvmlPciInfo_t, address: &str, device_id: u16) -> u32 {
     unsafe {
         (*to).pciDeviceId = u32::from(device_id) << 16 | 0x10de;
-        write_text(&format!("0000{}", address.to_uppercase()), (*to).busId.as_mut_ptr().cast())
+        write_text(
+            &format!("0000{}", address.to_uppercase()),
+            (*to).busId.as_mut_ptr().cast(),
+        )
     }
 }
 
-unsafe fn processes(pids: impl Iterator<Item = u32>, count: *mut u32, to: *mut sys::nvmlProcessInfo_v1_t) -> u32 {
-    let written = pids
-        .enumerate()
-        .map(|(at, pid)| unsafe { answer(to.add(at), sys::nvmlProcessInfo_v1_t { pid, usedGpuMemory: 0 }) });
+unsafe fn processes(
+    pids: impl Iterator<Item = u32>,
+    count: *mut u32,
+    to: *mut sys::nvmlProcessInfo_v1_t,
+) -> u32 {
+    let written = pids.enumerate().map(|(at, pid)| unsafe {
+        answer(
+            to.add(at),
+            sys::nvmlProcessInfo_v1_t {
+                pid,
+                usedGpuMemory: 0,
+            },
+        )
+    });
     unsafe { answer(count, written.count() as u32) }
 }
 

@@ -24,7 +24,10 @@ impl Function {
     pub fn config(&self) -> Vec<u8> {
         let mut bytes = vec![if self.all_ones { 0xff } else { 0 }; 4096];
         let mut put = |at: usize, value: u32| {
-            bytes[at..at + 4].iter_mut().zip(value.to_le_bytes()).for_each(|(byte, bits)| *byte |= bits)
+            bytes[at..at + 4]
+                .iter_mut()
+                .zip(value.to_le_bytes())
+                .for_each(|(byte, bits)| *byte |= bits)
         };
         put(0x00, u32::from(self.ids.1) << 16 | u32::from(self.ids.0));
         put(0x04, 0x10 << 16 | 0x6);
@@ -32,23 +35,56 @@ impl Function {
         put(0x34, EXPRESS as u32);
         if self.is_bridge() {
             put(0x0c, 1 << 16);
-            put(0x18, u32::from(self.secondary_bus) << 16 | u32::from(self.secondary_bus) << 8);
+            put(
+                0x18,
+                u32::from(self.secondary_bus) << 16 | u32::from(self.secondary_bus) << 8,
+            );
         } else if self.kind == Kind::Endpoint {
             put(0x10, 0xf000_0000);
-            put(0x14, if self.bar_is_unassigned { 0xc } else { 0xe000_000c });
+            put(
+                0x14,
+                if self.bar_is_unassigned {
+                    0xc
+                } else {
+                    0xe000_000c
+                },
+            );
         }
-        put(EXPRESS, 0x10 | (2 | (self.kind as u32) << 4 | u32::from(self.slot.is_some()) << 8) << 16);
+        put(
+            EXPRESS,
+            0x10 | (2 | (self.kind as u32) << 4 | u32::from(self.slot.is_some()) << 8) << 16,
+        );
         put(EXPRESS + 0x04, 0x21);
-        put(EXPRESS + 0x08, 2 << 12 | 0x100 | u32::from(self.payload / 256) << 5);
+        put(
+            EXPRESS + 0x08,
+            2 << 12 | 0x100 | u32::from(self.payload / 256) << 5,
+        );
         put(EXPRESS + 0x0c, link_bits(self.supports));
         put(EXPRESS + 0x10, link_bits(self.state) << 16);
         put(EXPRESS + 0x14, u32::from(self.slot.unwrap_or(0)) << 19);
         put(EXPRESS + 0x2c, (2 << self.supports.0) - 2);
-        put(EXPRESS + 0x30, self.target_generation.unwrap_or(self.supports.0).into());
+        put(
+            EXPRESS + 0x30,
+            self.target_generation.unwrap_or(self.supports.0).into(),
+        );
         // ACS, the serial number, and perhaps Resizable BAR.
         put(0x100, 0x1101_000d);
-        put(0x104, if self.acs_redirect { 0x000d_001f } else { 0x0001_001f });
-        put(0x110, if self.resizable_bar.is_some() { 0x1201_0003 } else { 0x0001_0003 });
+        put(
+            0x104,
+            if self.acs_redirect {
+                0x000d_001f
+            } else {
+                0x0001_001f
+            },
+        );
+        put(
+            0x110,
+            if self.resizable_bar.is_some() {
+                0x1201_0003
+            } else {
+                0x0001_0003
+            },
+        );
         put(0x114, self.serial as u32);
         put(0x118, (self.serial >> 32) as u32);
         if let Some((current, largest)) = self.resizable_bar {
@@ -60,7 +96,11 @@ impl Function {
     }
 
     fn header(&self) -> String {
-        let revision = if self.all_ones { " (rev ff) (prog-if ff)" } else { "" };
+        let revision = if self.all_ones {
+            " (rev ff) (prog-if ff)"
+        } else {
+            ""
+        };
         format!(
             "{} Class [{:04x}]: Device [{:04x}:{:04x}]{revision}\n",
             self.address, self.class, self.ids.0, self.ids.1
@@ -72,8 +112,12 @@ impl Function {
         if self.all_ones {
             return text + "\t!!! Unknown header type 7f\n\n";
         }
-        let link =
-            |(generation, width): Link| format!("Speed {}GT/s, Width x{width}", gigatransfers(generation.max(1)));
+        let link = |(generation, width): Link| {
+            format!(
+                "Speed {}GT/s, Width x{width}",
+                gigatransfers(generation.max(1))
+            )
+        };
         let kind = match self.kind {
             Kind::Endpoint => "Endpoint",
             Kind::Root => "Root Port (Slot+)",
@@ -93,7 +137,11 @@ impl Function {
             text,
             "\tCapabilities: [40] Express (v2) {kind}, MSI 00\n\t\tDevCap:\tMaxPayload 256 bytes, PhantFunc 0"
         );
-        _ = writeln!(text, "\t\t\tMaxPayload {} bytes, MaxReadReq 512 bytes", self.payload);
+        _ = writeln!(
+            text,
+            "\t\t\tMaxPayload {} bytes, MaxReadReq 512 bytes",
+            self.payload
+        );
         if self.kind != Kind::Integrated {
             _ = writeln!(
                 text,
@@ -107,7 +155,9 @@ impl Function {
                 gigatransfers(self.target_generation.unwrap_or(self.supports.0))
             );
         }
-        self.slot.iter().for_each(|slot| _ = writeln!(text, "\t\t\tSlot #{slot}, PowerLimit 75W"));
+        self.slot
+            .iter()
+            .for_each(|slot| _ = writeln!(text, "\t\t\tSlot #{slot}, PowerLimit 75W"));
         let sign = if self.acs_redirect { '+' } else { '-' };
         text + &format!(
             "\tCapabilities: [100 v1] Access Control Services\n\t\tACSCtl:\tSrcValid+ TransBlk- ReqRedir{sign} CmpltRedir{sign}\n\n"
@@ -116,9 +166,18 @@ impl Function {
 
     fn hex(&self) -> String {
         let row = |(at, row): (usize, &[u8])| {
-            row.iter().fold(format!("{:02x}:", 16 * at), |text, byte| text + &format!(" {byte:02x}")) + "\n"
+            row.iter().fold(format!("{:02x}:", 16 * at), |text, byte| {
+                text + &format!(" {byte:02x}")
+            }) + "\n"
         };
-        self.header() + &self.config().chunks(16).enumerate().map(row).collect::<String>() + "\n"
+        self.header()
+            + &self
+                .config()
+                .chunks(16)
+                .enumerate()
+                .map(row)
+                .collect::<String>()
+            + "\n"
     }
 
     fn attributes(&self) -> Vec<(String, String)> {
@@ -128,15 +187,25 @@ impl Function {
             ("class".into(), format!("{:#06x}00", self.class)),
             ("numa_node".into(), self.node.to_string()),
             ("irq".into(), "0".into()),
-            ("resource".into(), ["0x0000000000000000 0x0000000000000000 0x0000000000000000"; 7].join("\n")),
+            (
+                "resource".into(),
+                ["0x0000000000000000 0x0000000000000000 0x0000000000000000"; 7].join("\n"),
+            ),
         ];
-        for (prefix, (generation, width)) in
-            [("max", self.supports), ("current", self.state)].into_iter().filter(|entry| entry.1.0 > 0)
+        for (prefix, (generation, width)) in [("max", self.supports), ("current", self.state)]
+            .into_iter()
+            .filter(|entry| entry.1.0 > 0)
         {
-            files.push((format!("{prefix}_link_speed"), format!("{:.1} GT/s PCIe", gigatransfers(generation))));
+            files.push((
+                format!("{prefix}_link_speed"),
+                format!("{:.1} GT/s PCIe", gigatransfers(generation)),
+            ));
             files.push((format!("{prefix}_link_width"), width.to_string()));
             files.push(("power/runtime_status".into(), "active".into()));
-            files.push(("aer_dev_correctable".into(), "RxErr 2\nTOTAL_ERR_COR 2".into()));
+            files.push((
+                "aer_dev_correctable".into(),
+                "RxErr 2\nTOTAL_ERR_COR 2".into(),
+            ));
         }
         files.into_iter().chain(self.files.clone()).collect()
     }
@@ -154,28 +223,46 @@ impl Machine {
     pub fn sysfs(&self) -> Snapshot {
         let mut tree = Snapshot::default();
         for (id, function) in self.functions.iter().enumerate() {
-            let mut chain: Vec<&str> = self.ancestry(id).map(|function| &*function.address).collect();
+            let mut chain: Vec<&str> = self
+                .ancestry(id)
+                .map(|function| &*function.address)
+                .collect();
             chain.reverse();
             let place = format!("devices/pci{}/{}", &chain[0][..7], chain.join("/"));
-            tree.add_link(format!("sys/bus/pci/devices/{}", function.address), format!("../../../{place}"));
+            tree.add_link(
+                format!("sys/bus/pci/devices/{}", function.address),
+                format!("../../../{place}"),
+            );
             let config = function.config();
             tree.add(
                 format!("sys/{place}/config"),
-                &config[..if function.kind == Kind::Integrated { 64 } else { 4096 }],
+                &config[..if function.kind == Kind::Integrated {
+                    64
+                } else {
+                    4096
+                }],
             );
             function
                 .attributes()
                 .into_iter()
                 .for_each(|(file, text)| tree.add(format!("sys/{place}/{file}"), text + "\n"));
             if !function.driver.is_empty() {
-                tree.add_link(format!("sys/{place}/driver"), format!("../../../bus/pci/drivers/{}", function.driver));
+                tree.add_link(
+                    format!("sys/{place}/driver"),
+                    format!("../../../bus/pci/drivers/{}", function.driver),
+                );
             }
             if let Some(kind) = self.iommu {
-                tree.add_link(format!("sys/{place}/iommu_group"), format!("../../../kernel/iommu_groups/{id}"));
+                tree.add_link(
+                    format!("sys/{place}/iommu_group"),
+                    format!("../../../kernel/iommu_groups/{id}"),
+                );
                 tree.add(format!("sys/kernel/iommu_groups/{id}/type"), kind);
             }
         }
-        self.files.iter().for_each(|(path, bytes)| tree.add(path, bytes.clone()));
+        self.files
+            .iter()
+            .for_each(|(path, bytes)| tree.add(path, bytes.clone()));
         tree
     }
 
@@ -194,8 +281,16 @@ impl Machine {
     /// Puts its sysfs in `root`, the stand-in under the driver's names in `lib`, and what that plays in `machine.json`.
     pub fn write_live(&self, folder: &Path, stand_in: &Path) {
         self.write_sysfs(&folder.join("root"));
-        let driver = Driver { sysroot: folder.join("root"), journal: folder.join("journal"), ..self.driver.clone() };
-        std::fs::write(folder.join("machine.json"), serde_json::to_vec(&driver).unwrap()).unwrap();
+        let driver = Driver {
+            sysroot: folder.join("root"),
+            journal: folder.join("journal"),
+            ..self.driver.clone()
+        };
+        std::fs::write(
+            folder.join("machine.json"),
+            serde_json::to_vec(&driver).unwrap(),
+        )
+        .unwrap();
         std::fs::create_dir(folder.join("lib")).unwrap();
         std::os::unix::fs::symlink(stand_in, folder.join("lib/stand-in.so")).unwrap();
         for name in ["libcuda.so", "libcuda.so.1", "libnvidia-ml.so.1"] {
@@ -204,14 +299,26 @@ impl Machine {
     }
 
     pub fn capture(&self) -> Vec<u8> {
-        let (mut snapshot, mut probes) = (self.sysfs(), Probes { attempted: true, ..Probes::default() });
+        let (mut snapshot, mut probes) = (
+            self.sysfs(),
+            Probes {
+                attempted: true,
+                ..Probes::default()
+            },
+        );
         let mut nvml = NvmlAnswers {
-            driver: DriverState { version: Some(self.driver.version.as_str().into()), ..DriverState::default() },
+            driver: DriverState {
+                version: Some(self.driver.version.as_str().into()),
+                ..DriverState::default()
+            },
             gpus: Vec::new(),
         };
         for gpu in &self.driver.gpus {
-            let (key, name, serial) =
-                (GpuKey::Address(gpu.address.parse().unwrap()), gpu.name.as_str().into(), gpu.serial.as_str().into());
+            let (key, name, serial) = (
+                GpuKey::Address(gpu.address.parse().unwrap()),
+                gpu.name.as_str().into(),
+                gpu.serial.as_str().into(),
+            );
             nvml.gpus.push(GpuRecord {
                 key,
                 answering: true,
@@ -219,7 +326,10 @@ impl Machine {
                 serial: Some(serial),
                 ..GpuRecord::default()
             });
-            for (kind, gb_s) in [(CopyKind::H2d, gpu.near_gb_s.0), (CopyKind::D2h, gpu.near_gb_s.1)] {
+            for (kind, gb_s) in [
+                (CopyKind::H2d, gpu.near_gb_s.0),
+                (CopyKind::D2h, gpu.near_gb_s.1),
+            ] {
                 probes.measurements.push(Measurement {
                     gpu: key,
                     kind,
@@ -231,7 +341,11 @@ impl Machine {
         }
         snapshot.add_record(
             records::MANIFEST,
-            &Manifest { format: 1, time: Some("2027-01-01T00:00:00Z".into()), ..Manifest::default() },
+            &Manifest {
+                format: 1,
+                time: Some("2027-01-01T00:00:00Z".into()),
+                ..Manifest::default()
+            },
         );
         snapshot.add_record(records::NVML, &nvml);
         snapshot.add_record(records::PROBES, &probes);

@@ -15,13 +15,41 @@ pub struct Model {
     pub link: Link,
 }
 
-pub const L40S: Model = Model { name: "L40S", ids: (0x10de, 0x26b9), link: GEN4 };
-pub const A100: Model = Model { name: "A100-SXM4-40GB", ids: (0x10de, 0x20b0), link: GEN4 };
-pub const H100: Model = Model { name: "H100 80GB HBM3", ids: (0x10de, 0x2330), link: GEN5 };
-pub const GH200: Model = Model { name: "GH200 480GB", ids: (0x10de, 0x2342), link: GEN5 };
-pub const M2090: Model = Model { name: "Tesla M2090", ids: (0x10de, 0x1091), link: (2, 16) };
-pub const RTX4090: Model = Model { name: "GeForce RTX 4090", ids: (0x10de, 0x2684), link: GEN4 };
-pub const RX6600: Model = Model { name: "Radeon RX 6600", ids: (0x1002, 0x73ff), link: GEN4 };
+pub const L40S: Model = Model {
+    name: "L40S",
+    ids: (0x10de, 0x26b9),
+    link: GEN4,
+};
+pub const A100: Model = Model {
+    name: "A100-SXM4-40GB",
+    ids: (0x10de, 0x20b0),
+    link: GEN4,
+};
+pub const H100: Model = Model {
+    name: "H100 80GB HBM3",
+    ids: (0x10de, 0x2330),
+    link: GEN5,
+};
+pub const GH200: Model = Model {
+    name: "GH200 480GB",
+    ids: (0x10de, 0x2342),
+    link: GEN5,
+};
+pub const M2090: Model = Model {
+    name: "Tesla M2090",
+    ids: (0x10de, 0x1091),
+    link: (2, 16),
+};
+pub const RTX4090: Model = Model {
+    name: "GeForce RTX 4090",
+    ids: (0x10de, 0x2684),
+    link: GEN4,
+};
+pub const RX6600: Model = Model {
+    name: "Radeon RX 6600",
+    ids: (0x1002, 0x73ff),
+    link: GEN4,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Kind {
@@ -77,8 +105,14 @@ pub struct Machine {
 impl Machine {
     /// One NUMA node and sixteen CPUs on each socket.
     pub fn new(name: &str, sockets: u32) -> Self {
-        let driver = Driver { version: "580.178.04".into(), ..Driver::default() };
-        let roots = (0..sockets).map(|node| (node * 256 / sockets) as u8).map(|bus| (0, bus, bus)).collect();
+        let driver = Driver {
+            version: "580.178.04".into(),
+            ..Driver::default()
+        };
+        let roots = (0..sockets)
+            .map(|node| (node * 256 / sockets) as u8)
+            .map(|bus| (0, bus, bus))
+            .collect();
         let mut machine = Self {
             functions: Vec::new(),
             driver,
@@ -89,18 +123,29 @@ impl Machine {
             roots,
         };
         for node in 0..sockets {
-            let distances: Vec<_> = (0..sockets).map(|other| if other == node { "10" } else { "21" }).collect();
+            let distances: Vec<_> = (0..sockets)
+                .map(|other| if other == node { "10" } else { "21" })
+                .collect();
             machine.file(
                 &format!("sys/devices/system/node/node{node}/cpulist"),
                 &format!("{}-{}", 16 * node, 16 * node + 15),
             );
-            machine.file(&format!("sys/devices/system/node/node{node}/distance"), &distances.join(" "));
+            machine.file(
+                &format!("sys/devices/system/node/node{node}/distance"),
+                &distances.join(" "),
+            );
             machine.memory(node, 256);
             machine.onboard(node, 0, 0x0600);
         }
-        machine.file("proc/sys/kernel/hostname", name).file("proc/sys/kernel/osrelease", "6.14.0");
-        machine.file("sys/class/dmi/id/product_name", "Example Server").file("sys/class/dmi/id/bios_version", "1.4");
-        machine.file("dev/kmsg", "6,1,1000,-;booted").bind(&format!("0-{}", 16 * sockets - 1), "default");
+        machine
+            .file("proc/sys/kernel/hostname", name)
+            .file("proc/sys/kernel/osrelease", "6.14.0");
+        machine
+            .file("sys/class/dmi/id/product_name", "Example Server")
+            .file("sys/class/dmi/id/bios_version", "1.4");
+        machine
+            .file("dev/kmsg", "6,1,1000,-;booted")
+            .bind(&format!("0-{}", 16 * sockets - 1), "default");
         machine
     }
 
@@ -125,24 +170,39 @@ impl Machine {
         let nodes = self.roots.len() - 1;
         self.file(
             &format!("proc/{pid}/status"),
-            &format!("Name:\tprivate-program\nCpus_allowed_list:\t{cpus}\nMems_allowed_list:\t0-{nodes}"),
+            &format!(
+                "Name:\tprivate-program\nCpus_allowed_list:\t{cpus}\nMems_allowed_list:\t0-{nodes}"
+            ),
         );
         self.file(&format!("proc/{pid}/numa_maps"), numa_maps)
     }
 
     /// Kernel messages, a second apart.
     pub fn log(&mut self, messages: &[String]) -> &mut Self {
-        let records: Vec<_> =
-            messages.iter().zip(1..).map(|(message, at)| format!("4,{at},{at}000000,-;{message}")).collect();
+        let records: Vec<_> = messages
+            .iter()
+            .zip(1..)
+            .map(|(message, at)| format!("4,{at},{at}000000,-;{message}"))
+            .collect();
         self.file("dev/kmsg", &records.join("\n"))
     }
 
     /// Whatever is added to the node from now on is in a new root complex, with a PCI domain of its own.
     pub fn new_root_complex(&mut self, node: u32) {
-        self.roots[node as usize] = (self.roots.iter().map(|root| root.0).max().unwrap() + 1, 0, 0);
+        self.roots[node as usize] = (
+            self.roots.iter().map(|root| root.0).max().unwrap() + 1,
+            0,
+            0,
+        );
     }
 
-    fn add(&mut self, parent: Option<Id>, node: u32, place: Option<u8>, mut function: Function) -> Id {
+    fn add(
+        &mut self,
+        parent: Option<Id>,
+        node: u32,
+        place: Option<u8>,
+        mut function: Function,
+    ) -> Id {
         let (domain, root_bus, last_bus) = &mut self.roots[node as usize];
         let bus = parent.map_or(*root_bus, |parent| self.functions[parent].secondary_bus);
         let prefix = format!("{domain:04x}:{bus:02x}:");
@@ -159,15 +219,28 @@ impl Machine {
         }
         if let Some(port) = parent.filter(|&parent| self.functions[parent].kind != Kind::Upstream) {
             let theirs = self.functions[port].supports;
-            function.state = (theirs.0.min(function.supports.0), theirs.1.min(function.supports.1));
+            function.state = (
+                theirs.0.min(function.supports.0),
+                theirs.1.min(function.supports.1),
+            );
             self.functions[port].state = function.state;
         }
-        self.functions.push(Function { parent, node: node as i32, payload: 256, ..function });
+        self.functions.push(Function {
+            parent,
+            node: node as i32,
+            payload: 256,
+            ..function
+        });
         self.functions.len() - 1
     }
 
     fn below(&mut self, parent: Id, function: Function) -> Id {
-        self.add(Some(parent), self.functions[parent].node as u32, None, function)
+        self.add(
+            Some(parent),
+            self.functions[parent].node as u32,
+            None,
+            function,
+        )
     }
 
     /// A part of the processor, at this device and function number.
@@ -176,24 +249,48 @@ impl Machine {
             None,
             node,
             Some(place),
-            Function { ids: (0x8086, 0x09a2), class, kind: Kind::Integrated, ..Function::default() },
+            Function {
+                ids: (0x8086, 0x09a2),
+                class,
+                kind: Kind::Integrated,
+                ..Function::default()
+            },
         )
     }
 
     pub fn root_port(&mut self, node: u32, supports: Link) -> Id {
-        let slot = Some(self.functions.iter().filter(|function| function.kind == Kind::Root).count() as u16 + 1);
+        let slot = Some(
+            self.functions
+                .iter()
+                .filter(|function| function.kind == Kind::Root)
+                .count() as u16
+                + 1,
+        );
         self.add(
             None,
             node,
             None,
-            Function { ids: (0x8086, 0x347a), class: 0x0604, kind: Kind::Root, supports, slot, ..Function::default() },
+            Function {
+                ids: (0x8086, 0x347a),
+                class: 0x0604,
+                kind: Kind::Root,
+                supports,
+                slot,
+                ..Function::default()
+            },
         )
     }
 
     pub fn switch(&mut self, port: Id, supports: Link) -> Id {
         self.below(
             port,
-            Function { ids: (0x1000, 0xc010), class: 0x0604, kind: Kind::Upstream, supports, ..Function::default() },
+            Function {
+                ids: (0x1000, 0xc010),
+                class: 0x0604,
+                kind: Kind::Upstream,
+                supports,
+                ..Function::default()
+            },
         )
     }
 
@@ -213,7 +310,13 @@ impl Machine {
     pub fn gpu(&mut self, port: Id, model: Model) -> Id {
         let id = self.below(
             port,
-            Function { ids: model.ids, class: 0x0302, supports: model.link, driver: "nvidia", ..Function::default() },
+            Function {
+                ids: model.ids,
+                class: 0x0302,
+                supports: model.link,
+                driver: "nvidia",
+                ..Function::default()
+            },
         );
         let number = self.gpus.len() + 1;
         self.gpus.push(id);
@@ -293,12 +396,20 @@ impl Machine {
     fn derive_rates(&mut self) {
         for at in 0..self.gpus.len() {
             let function = self.gpus[at];
-            let ceiling = self.ancestry(function).map(|function| gb_s(function.state)).fold(f64::MAX, f64::min);
-            let uplink =
-                self.ancestry(function).nth(2).map(|switch| (switch.address.clone(), 0.84 * gb_s(switch.state)));
+            let ceiling = self
+                .ancestry(function)
+                .map(|function| gb_s(function.state))
+                .fold(f64::MAX, f64::min);
+            let uplink = self
+                .ancestry(function)
+                .nth(2)
+                .map(|switch| (switch.address.clone(), 0.84 * gb_s(switch.state)));
             let gpu = &mut self.driver.gpus[at];
             (gpu.link, gpu.uplink) = (self.functions[function].state, uplink);
-            (gpu.near_gb_s, gpu.far_gb_s) = ((0.832 * ceiling, 0.84 * ceiling), (0.81 * ceiling, 0.76 * ceiling));
+            (gpu.near_gb_s, gpu.far_gb_s) = (
+                (0.832 * ceiling, 0.84 * ceiling),
+                (0.81 * ceiling, 0.76 * ceiling),
+            );
         }
     }
 

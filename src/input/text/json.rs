@@ -21,7 +21,10 @@ fn first_key_is(text: &str, key: &str) -> bool {
 }
 
 fn is_known(text: &str) -> bool {
-    DIAGNOSIS.iter().chain([&NVBANDWIDTH]).any(|key| first_key_is(text, key))
+    DIAGNOSIS
+        .iter()
+        .chain([&NVBANDWIDTH])
+        .any(|key| first_key_is(text, key))
 }
 
 /// How many more braces the line opens than it closes. JSON strings never span lines.
@@ -41,13 +44,22 @@ fn depth_change(text: &str) -> i64 {
 
 impl Reader for JsonDocument {
     fn read(&mut self, line: &Line, page: &mut Page) -> Result<bool> {
-        if self.held.as_ref().is_some_and(|held| held.lines() == 1 && !is_known(&held.text)) && !is_known(line.text) {
+        if self
+            .held
+            .as_ref()
+            .is_some_and(|held| held.lines() == 1 && !is_known(&held.text))
+            && !is_known(line.text)
+        {
             self.held = None;
         }
-        if self.held.is_none() && (line.text == "{" || line.text.starts_with('{') && is_known(line.text)) {
+        if self.held.is_none()
+            && (line.text == "{" || line.text.starts_with('{') && is_known(line.text))
+        {
             (self.held, self.depth) = (Some(Held::new(page)), 0);
         }
-        let Some(held) = &mut self.held else { return Ok(false) };
+        let Some(held) = &mut self.held else {
+            return Ok(false);
+        };
         held.push(line.text, line.number)?;
         self.depth += depth_change(line.text);
         if self.depth <= 0 {
@@ -59,9 +71,12 @@ impl Reader for JsonDocument {
     fn end_block(&mut self, page: &mut Page) -> Result<()> {
         match self.held.take().filter(|held| is_known(&held.text)) {
             Some(held) if first_key_is(&held.text, NVBANDWIDTH) => {
-                nvbandwidth::read_json(&held, page).context("nvbandwidth's JSON is damaged or cut short")?;
+                nvbandwidth::read_json(&held, page)
+                    .context("nvbandwidth's JSON is damaged or cut short")?;
             }
-            Some(held) if held.text.contains("\"verdict\"") => page.saved_diagnosis = Some(held.text),
+            Some(held) if held.text.contains("\"verdict\"") => {
+                page.saved_diagnosis = Some(held.text)
+            }
             _ => {}
         }
         Ok(())

@@ -16,7 +16,10 @@ pub struct Launched {
 const BENCHMARKS: [&str; 3] = ["bandwidthTest", "nvbandwidth", "p2pBandwidthLatencyTest"];
 
 fn is_plain(word: &&str) -> bool {
-    word.len() <= 64 && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=,".contains(&byte))
+    word.len() <= 64
+        && word
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_=,".contains(&byte))
 }
 
 /// Reads options written as `-m 1`, `-m1`, `--membind 1` or `--membind=1`.
@@ -26,7 +29,9 @@ fn binding(words: &[&str]) -> Binding {
     while let Some(word) = words.next() {
         in_taskset = word.ends_with("taskset") || (in_taskset && !word.ends_with("numactl"));
         if word.ends_with("taskset") {
-            binding.cpus = words.next_if(|next| !next.starts_with('-')).map(crate::base::IdSet::from_hex_mask);
+            binding.cpus = words
+                .next_if(|next| !next.starts_with('-'))
+                .map(crate::base::IdSet::from_hex_mask);
         }
         let (option, attached) = match word.split_once('=') {
             Some(pair) => pair,
@@ -37,7 +42,9 @@ fn binding(words: &[&str]) -> Binding {
             "-c" if in_taskset => &mut binding.cpus,
             "--cpu-list" | "-C" | "--physcpubind" => &mut binding.cpus,
             "-N" | "-c" | "--cpunodebind" | "--cpubind" => &mut binding.cpu_nodes,
-            "-m" | "--membind" | "-p" | "--preferred" | "-i" | "--interleave" => &mut binding.memory_nodes,
+            "-m" | "--membind" | "-p" | "--preferred" | "-i" | "--interleave" => {
+                &mut binding.memory_nodes
+            }
             _ => continue,
         };
         *place = Some(attached)
@@ -51,19 +58,40 @@ fn binding(words: &[&str]) -> Binding {
 fn launched(line: &Line) -> Option<Launched> {
     let words: Vec<&str> = line.text.split(' ').collect();
     let named = |word: &str| {
-        BENCHMARKS.into_iter().find(|name| word.rsplit('/').next().is_some_and(|last| last.eq_ignore_ascii_case(name)))
+        BENCHMARKS.into_iter().find(|name| {
+            word.rsplit('/')
+                .next()
+                .is_some_and(|last| last.eq_ignore_ascii_case(name))
+        })
     };
-    let (at, name) = words.iter().enumerate().find_map(|(at, word)| Some((at, named(word)?)))?;
-    let visible = words[..at].iter().find_map(|word| word.strip_prefix("CUDA_VISIBLE_DEVICES="));
-    let visible: Option<Vec<u32>> = visible.and_then(|list| list.split(',').map(|id| id.parse().ok()).collect());
+    let (at, name) = words
+        .iter()
+        .enumerate()
+        .find_map(|(at, word)| Some((at, named(word)?)))?;
+    let visible = words[..at]
+        .iter()
+        .find_map(|word| word.strip_prefix("CUDA_VISIBLE_DEVICES="));
+    let visible: Option<Vec<u32>> =
+        visible.and_then(|list| list.split(',').map(|id| id.parse().ok()).collect());
     let program = format!("./{name}");
     let command = words::joined(
-        [&*program].into_iter().chain(words[at + 1..].iter().copied().take(32).take_while(is_plain)),
+        [&*program].into_iter().chain(
+            words[at + 1..]
+                .iter()
+                .copied()
+                .take(32)
+                .take_while(is_plain),
+        ),
         " ",
     );
-    let environment = visible.as_ref().map(|ids| format!("env CUDA_VISIBLE_DEVICES={} ", words::joined(ids, ",")));
+    let environment = visible
+        .as_ref()
+        .map(|ids| format!("env CUDA_VISIBLE_DEVICES={} ", words::joined(ids, ",")));
     Some(Launched {
-        launch: Launch { binding: binding(&words[..at]), command: environment.unwrap_or_default() + &command },
+        launch: Launch {
+            binding: binding(&words[..at]),
+            command: environment.unwrap_or_default() + &command,
+        },
         visible,
     })
 }
@@ -73,8 +101,20 @@ pub struct LaunchLine;
 impl Reader for LaunchLine {
     /// People leave the prompt off, so a line counts as a command if it starts like one.
     fn read(&mut self, line: &Line, page: &mut Page) -> Result<bool> {
-        const STARTS: [&str; 7] = ["numactl ", "taskset ", "sudo ", "time ", "cuda_visible_devices=", "./", "env "];
-        let launched = STARTS.iter().any(|start| line.lower.starts_with(start)).then(|| launched(line)).flatten();
+        const STARTS: [&str; 7] = [
+            "numactl ",
+            "taskset ",
+            "sudo ",
+            "time ",
+            "cuda_visible_devices=",
+            "./",
+            "env ",
+        ];
+        let launched = STARTS
+            .iter()
+            .any(|start| line.lower.starts_with(start))
+            .then(|| launched(line))
+            .flatten();
         let is_command = launched.is_some();
         if is_command {
             page.launch = launched;
@@ -98,17 +138,35 @@ mod tests {
 
     #[test]
     fn each_spelling_of_a_binding() {
-        for spelling in ["-m 1", "-m1", "--membind=1", "--membind 1", "-N 0 --preferred=1"] {
+        for spelling in [
+            "-m 1",
+            "-m1",
+            "--membind=1",
+            "--membind 1",
+            "-N 0 --preferred=1",
+        ] {
             let binding = launch(&format!("time -p numactl {spelling} ./bandwidthTest")).binding;
             assert_eq!(binding.memory_nodes, "1".parse().ok(), "{spelling}");
         }
-        assert_eq!(launch("time -p ./bandwidthTest").binding, Binding::default());
-        assert_eq!(launch("taskset -c 4-7 nvbandwidth").binding.cpus, "4-7".parse().ok());
-        assert_eq!(launch("taskset 0xf0 nvbandwidth").binding.cpus, "4-7".parse().ok());
+        assert_eq!(
+            launch("time -p ./bandwidthTest").binding,
+            Binding::default()
+        );
+        assert_eq!(
+            launch("taskset -c 4-7 nvbandwidth").binding.cpus,
+            "4-7".parse().ok()
+        );
+        assert_eq!(
+            launch("taskset 0xf0 nvbandwidth").binding.cpus,
+            "4-7".parse().ok()
+        );
     }
 
     #[test]
     fn the_command_keeps_nothing_that_a_shell_would_act_on() {
-        assert_eq!(launch("/home/me/bandwidthTest --device=0 $(reboot) --dtoh").command, "./bandwidthTest --device=0");
+        assert_eq!(
+            launch("/home/me/bandwidthTest --device=0 $(reboot) --dtoh").command,
+            "./bandwidthTest --device=0"
+        );
     }
 }

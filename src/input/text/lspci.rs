@@ -54,14 +54,27 @@ struct Block {
 }
 
 fn class_of(name: &str) -> Option<u16> {
-    let code = name.trim_end_matches(']').rsplit([' ', '[']).next().filter(|code| code.len() == 4);
-    let listed = || CLASS_NAMES.iter().find(|(known, _)| name == *known).map(|(_, code)| *code);
-    code.and_then(|code| u16::from_str_radix(code, 16).ok()).or_else(listed)
+    let code = name
+        .trim_end_matches(']')
+        .rsplit([' ', '['])
+        .next()
+        .filter(|code| code.len() == 4);
+    let listed = || {
+        CLASS_NAMES
+            .iter()
+            .find(|(known, _)| name == *known)
+            .map(|(_, code)| *code)
+    };
+    code.and_then(|code| u16::from_str_radix(code, 16).ok())
+        .or_else(listed)
 }
 
 /// Reads `Speed 8GT/s (downgraded), Width x16 (ok)`. The labels compare one end with itself, and are ignored.
 fn link(text: &str) -> Option<Link> {
-    Link::new(Link::generation_of(past(text, "speed ")?)?.into(), leading(past(text, "width x")?)?)
+    Link::new(
+        Link::generation_of(past(text, "speed ")?)?.into(),
+        leading(past(text, "width x")?)?,
+    )
 }
 
 fn flag(text: &str, name: &str) -> Option<bool> {
@@ -79,9 +92,20 @@ fn hex_row(text: &[u8]) -> Option<(usize, [u8; 16])> {
         digits
     };
     let digit = |byte: u8| DIGITS[usize::from(byte)];
-    let ([label @ .., b':'], fields) = text.split_last_chunk::<48>()? else { return None };
-    let (mut bytes, mut seen) = ([0; 16], if (2..=3).contains(&label.len()) { 0 } else { return None });
-    let offset = label.iter().fold(0, |offset, &byte| offset << 4 | usize::from(digit(byte)));
+    let ([label @ .., b':'], fields) = text.split_last_chunk::<48>()? else {
+        return None;
+    };
+    let (mut bytes, mut seen) = (
+        [0; 16],
+        if (2..=3).contains(&label.len()) {
+            0
+        } else {
+            return None;
+        },
+    );
+    let offset = label
+        .iter()
+        .fold(0, |offset, &byte| offset << 4 | usize::from(digit(byte)));
     for (byte, &[_, high, low]) in bytes.iter_mut().zip(fields.as_chunks::<3>().0) {
         seen |= digit(high) | digit(low);
         *byte = digit(high) << 4 | digit(low);
@@ -91,18 +115,27 @@ fn hex_row(text: &[u8]) -> Option<(usize, [u8; 16])> {
 
 impl Block {
     fn start(line: &Line, page: &Page) -> Option<Self> {
-        let (address, rest) = line.lower.split_once(' ').filter(|_| line.lower.as_bytes()[0].is_ascii_hexdigit())?;
+        let (address, rest) = line
+            .lower
+            .split_once(' ')
+            .filter(|_| line.lower.as_bytes()[0].is_ascii_hexdigit())?;
         let mut function = Function::new(Address::parse(address)?, page.at(line));
         let mut is_certain = false;
         if let Some((class_name, description)) = rest.split_once(": ") {
             function.identity = Identity::from_description(line.cased(description));
             let class = class_of(class_name);
-            is_certain = class.is_some() || function.identity.vendor.is_some() || description.contains("(rev ");
+            is_certain = class.is_some()
+                || function.identity.vendor.is_some()
+                || description.contains("(rev ");
             function.identity.class = class.or(Some(class::OTHER));
             function.all_ones = description.contains("(rev ff) (prog-if ff)");
         }
         function.detail = 1;
-        Some(Self { function, is_certain, ..Self::default() })
+        Some(Self {
+            function,
+            is_certain,
+            ..Self::default()
+        })
     }
 
     fn read(&mut self, line: &Line) -> bool {
@@ -137,7 +170,11 @@ impl Block {
 
     /// Most lines of `-vv` are registers that no rule needs. Taking them spares every other reader a look.
     fn lists_flags(&self, text: &str) -> bool {
-        self.in_capabilities && matches!(text.as_bytes(), [.., b'a'..=b'z' | b'0'..=b'9', b'+' | b'-'])
+        self.in_capabilities
+            && matches!(
+                text.as_bytes(),
+                [.., b'a'..=b'z' | b'0'..=b'9', b'+' | b'-']
+            )
     }
 
     fn read_field(&mut self, key: &str, value: &str, line: &Line) -> bool {
@@ -150,32 +187,48 @@ impl Block {
             "lnkcap" => registers.capability = link(value),
             "lnksta" => (registers.status, self.status_line) = (link(value), Some(line.number)),
             // The oldest pciutils called both "Link".
-            "link" if value.starts_with("supported speed") => return self.read_field("lnkcap", value, line),
+            "link" if value.starts_with("supported speed") => {
+                return self.read_field("lnkcap", value, line);
+            }
             "link" if value.starts_with("speed") => return self.read_field("lnksta", value, line),
             "lnkcap2" => {
                 let speeds = past(value, "speeds:").and_then(|speeds| speeds.split(',').next());
-                registers.top_generation = speeds.and_then(|speeds| Link::generation_of(speeds.rsplit('-').next()?));
+                registers.top_generation =
+                    speeds.and_then(|speeds| Link::generation_of(speeds.rsplit('-').next()?));
             }
-            "lnkctl2" => registers.target_generation = past(value, "speed:").and_then(Link::generation_of),
+            "lnkctl2" => {
+                registers.target_generation = past(value, "speed:").and_then(Link::generation_of)
+            }
             "devcap" => registers.payload_supported = past(value, "maxpayload").and_then(leading),
-            "acsctl" => registers.acs_redirect = Some(value.contains("reqredir+") || value.contains("cmpltredir+")),
+            "acsctl" => {
+                registers.acs_redirect =
+                    Some(value.contains("reqredir+") || value.contains("cmpltredir+"))
+            }
             "bus" if value.starts_with("primary=") => {
-                registers.secondary_bus =
-                    past(value, "secondary=").and_then(|bus| u8::from_str_radix(bus.get(..2)?, 16).ok());
+                registers.secondary_bus = past(value, "secondary=")
+                    .and_then(|bus| u8::from_str_radix(bus.get(..2)?, 16).ok());
             }
             "subsystem" => function.identity.subsystem = Identity::from_description(value).ids(),
             "physical slot" => function.slot = Text::known(line.cased(value)),
             "numa node" => function.numa_node = leading(value).map(Some),
-            "flags" => function.numa_node = function.numa_node.or(past(value, "numa node").and_then(leading).map(Some)),
+            "flags" => {
+                function.numa_node = function
+                    .numa_node
+                    .or(past(value, "numa node").and_then(leading).map(Some))
+            }
             "kernel driver in use" => function.driver = Text::known(value),
-            "control" | "status" | "interrupt" | "latency" | "kernel modules" | "iommu group" | "devicename" => {}
-            _ => match key.split_once(' ').and_then(|(name, index)| Some((name, index.parse::<u8>().ok()?))) {
+            "control" | "status" | "interrupt" | "latency" | "kernel modules" | "iommu group"
+            | "devicename" => {}
+            _ => match key
+                .split_once(' ')
+                .and_then(|(name, index)| Some((name, index.parse::<u8>().ok()?)))
+            {
                 Some(("region", index)) => self.read_bar(index, value),
                 Some(("bar", index @ 0..6)) if self.in_resizable_bar => {
                     let bar = registers.bar(index);
                     bar.bytes = past(value, "current size:").and_then(size);
-                    bar.largest_bytes =
-                        past(value, "supported:").and_then(|sizes| sizes.split(' ').filter_map(size).max());
+                    bar.largest_bytes = past(value, "supported:")
+                        .and_then(|sizes| sizes.split(' ').filter_map(size).max());
                 }
                 _ => return false,
             },
@@ -185,7 +238,9 @@ impl Block {
 
     fn read_capability(&mut self, value: &str) {
         self.in_capabilities = true;
-        let Some((offset, name)) = value.split_once("] ") else { return };
+        let Some((offset, name)) = value.split_once("] ") else {
+            return;
+        };
         let registers = &mut self.function.registers;
         self.has_extended |= offset.len() > 3;
         self.in_resizable_bar = name.contains("resizable bar") && !name.starts_with("virtual");
@@ -193,13 +248,17 @@ impl Block {
         if name.starts_with("advanced error reporting") {
             registers.has_aer = Some(true);
         } else if name.starts_with("express") {
-            registers.port = PORT_NAMES.iter().find(|(known, _)| name.contains(known)).map(|(_, kind)| *kind);
+            registers.port = PORT_NAMES
+                .iter()
+                .find(|(known, _)| name.contains(known))
+                .map(|(_, kind)| *kind);
         }
     }
 
     /// The SR-IOV capability lists regions too, which are not this function's.
     fn read_bar(&mut self, index: u8, text: &str) {
-        if let Some(place) = past(text, "memory at").filter(|_| !self.in_capabilities && index < 6) {
+        if let Some(place) = past(text, "memory at").filter(|_| !self.in_capabilities && index < 6)
+        {
             let bar = self.function.registers.bar(index);
             bar.assigned = Some(!place.starts_with('<'));
             bar.bytes = past(place, "[size=").and_then(size);
@@ -223,8 +282,14 @@ impl Block {
             registers.has_aer.get_or_insert(false);
         }
         if let Some(link) = function.registers.status {
-            let origin = self.status_line.map_or(function.origin.clone(), |line| function.origin.at(line));
-            function.add_reading(Reading { link, load: Load::Unknown, origin });
+            let origin = self
+                .status_line
+                .map_or(function.origin.clone(), |line| function.origin.at(line));
+            function.add_reading(Reading {
+                link,
+                load: Load::Unknown,
+                origin,
+            });
         }
         page.recognise("lspci", function.origin.line.unwrap_or(1));
         page.evidence.complete |= function.address == Address::default();
@@ -233,7 +298,8 @@ impl Block {
 
     /// A second LnkCap or LnkSta belongs to a function whose first line was filtered out.
     fn is_overrun_by(&self, line: &Line) -> bool {
-        self.status_line.is_some() && (line.lower.starts_with("lnkcap:") || line.lower.starts_with("lnksta:"))
+        self.status_line.is_some()
+            && (line.lower.starts_with("lnkcap:") || line.lower.starts_with("lnksta:"))
     }
 }
 
@@ -250,7 +316,12 @@ impl Reader for Lspci {
         }
         let next = Block::start(line, page);
         // Prose after a plain listing ends it, so that an excerpt further on is not taken for its last function's.
-        if next.is_some() || self.block.as_ref().is_some_and(|block| block.function.detail == 1) {
+        if next.is_some()
+            || self
+                .block
+                .as_ref()
+                .is_some_and(|block| block.function.detail == 1)
+        {
             self.end_block(page)?;
         }
         let is_start = next.is_some();
@@ -267,10 +338,20 @@ impl Reader for Lspci {
 
     /// In `lspci -s 02:00.0 -vv | grep Lnk`, only the command says whose lines follow.
     fn command(&mut self, line: &Line, page: &mut Page) {
-        let mut words = past(line.lower, "lspci ").unwrap_or_default().split(' ').take_while(|&word| word != "|");
-        if let Some(address) = words.find_map(|word| Address::parse(word.trim_start_matches("-s"))) {
-            let function = Function { detail: 1, ..Function::new(address, page.at(line)) };
-            self.block = Some(Block { function, ..Block::default() });
+        let mut words = past(line.lower, "lspci ")
+            .unwrap_or_default()
+            .split(' ')
+            .take_while(|&word| word != "|");
+        if let Some(address) = words.find_map(|word| Address::parse(word.trim_start_matches("-s")))
+        {
+            let function = Function {
+                detail: 1,
+                ..Function::new(address, page.at(line))
+            };
+            self.block = Some(Block {
+                function,
+                ..Block::default()
+            });
         }
     }
 }

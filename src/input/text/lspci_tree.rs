@@ -31,17 +31,26 @@ fn bus_range(text: &str) -> Option<(Option<u32>, u8, &str)> {
         Some((domain, buses)) => (Some(u32::from_str_radix(domain, 16).ok()?), buses),
         None => (None, inside),
     };
-    Some((domain, u8::from_str_radix(buses.split('-').next().filter(|bus| bus.len() == 2)?, 16).ok()?, rest))
+    Some((
+        domain,
+        u8::from_str_radix(buses.split('-').next().filter(|bus| bus.len() == 2)?, 16).ok()?,
+        rest,
+    ))
 }
 
 /// Reads `1f.3`.
 fn device_and_function(text: &str) -> Option<(Address, &str)> {
-    let (place, rest) = text.split_at_checked(4).filter(|(_, rest)| rest.is_empty() || rest.starts_with([' ', '-']))?;
+    let (place, rest) = text
+        .split_at_checked(4)
+        .filter(|(_, rest)| rest.is_empty() || rest.starts_with([' ', '-']))?;
     Some((Address::parse(&format!("00:{place}"))?, rest))
 }
 
 fn split_joint(text: &str) -> (&str, &str) {
-    text.split_at(text.find(|c| !matches!(c, '-' | '+' | '\\')).unwrap_or(text.len()))
+    text.split_at(
+        text.find(|c| !matches!(c, '-' | '+' | '\\'))
+            .unwrap_or(text.len()),
+    )
 }
 
 impl LspciTree {
@@ -49,18 +58,39 @@ impl LspciTree {
     fn resume(&mut self, bars: usize, joint: &str) -> Branch {
         self.open.resize(bars + 1, None);
         // Markdown eats the backslash of `\-`.
-        if joint.starts_with('+') { self.open[bars] } else { self.open.pop().flatten() }
+        if joint.starts_with('+') {
+            self.open[bars]
+        } else {
+            self.open.pop().flatten()
+        }
     }
 
-    fn read_items(&mut self, mut bus: Branch, mut rest: &str, line: &Line, page: &mut Page) -> Option<()> {
+    fn read_items(
+        &mut self,
+        mut bus: Branch,
+        mut rest: &str,
+        line: &Line,
+        page: &mut Page,
+    ) -> Option<()> {
         loop {
             if let Some((Some(domain), number, after)) = bus_range(rest) {
                 self.domain = domain;
-                (bus, rest) = (Some(Bus { domain, number, parent: Some(Parent::RootBus) }), after);
+                (bus, rest) = (
+                    Some(Bus {
+                        domain,
+                        number,
+                        parent: Some(Parent::RootBus),
+                    }),
+                    after,
+                );
             } else {
                 let (place, after) = device_and_function(rest)?;
                 let below = after.strip_prefix('-').and_then(bus_range);
-                let address = bus.map(|bus| Address { domain: bus.domain, bus: bus.number, ..place });
+                let address = bus.map(|bus| Address {
+                    domain: bus.domain,
+                    bus: bus.number,
+                    ..place
+                });
                 if let Some(address) = address {
                     let mut function = Function::new(address, page.at(line));
                     function.parent = bus.and_then(|bus| bus.parent);
@@ -75,7 +105,14 @@ impl LspciTree {
                 }
                 let (domain, number, after) = below?;
                 let domain = domain.unwrap_or(self.domain);
-                (bus, rest) = (Some(Bus { domain, number, parent: address.map(Parent::Bridge) }), after);
+                (bus, rest) = (
+                    Some(Bus {
+                        domain,
+                        number,
+                        parent: address.map(Parent::Bridge),
+                    }),
+                    after,
+                );
             }
             let joint;
             (joint, rest) = split_joint(rest);
@@ -92,15 +129,24 @@ impl Reader for LspciTree {
             return Ok(false);
         }
         let branch = line.lower.trim_start_matches(['|', ' ']);
-        let bars = line.lower[..line.lower.len() - branch.len()].matches('|').count();
+        let bars = line.lower[..line.lower.len() - branch.len()]
+            .matches('|')
+            .count();
         let (joint, rest) = split_joint(branch);
         let is_root = matches!(bus_range(rest), Some((Some(_), ..)));
-        if !joint.ends_with('-') || bars >= limits::DEPTH || !(is_root || device_and_function(rest).is_some()) {
+        if !joint.ends_with('-')
+            || bars >= limits::DEPTH
+            || !(is_root || device_and_function(rest).is_some())
+        {
             return Ok(false);
         }
         let mut bus = None;
         if is_root && bars == 0 && joint.starts_with('-') {
-            self.open = if joint.contains('+') { vec![None] } else { Vec::new() };
+            self.open = if joint.contains('+') {
+                vec![None]
+            } else {
+                Vec::new()
+            };
             page.evidence.complete = true;
         } else {
             bus = self.resume(bars, joint);

@@ -90,13 +90,22 @@ impl Page {
     }
 
     fn recognise(&mut self, format: &str, line: u64) {
-        if !self.evidence.sources.iter().any(|source| *source.format == *format) {
-            self.evidence.sources.push(Source::new(&self.origin.at(line), format));
+        if !self
+            .evidence
+            .sources
+            .iter()
+            .any(|source| *source.format == *format)
+        {
+            self.evidence
+                .sources
+                .push(Source::new(&self.origin.at(line), format));
         }
     }
 
     fn take_launch(&mut self) -> (Option<Launch>, Option<Vec<u32>>) {
-        self.launch.take().map_or((None, None), |launched| (Some(launched.launch), launched.visible))
+        self.launch.take().map_or((None, None), |launched| {
+            (Some(launched.launch), launched.visible)
+        })
     }
 }
 
@@ -112,9 +121,22 @@ pub fn is_old_log(name: &str) -> bool {
 }
 
 pub fn read(reader: impl Read, origin: &Origin, is_old_log: bool) -> Result<Found> {
-    let page = Page { origin: origin.clone(), in_old_log: is_old_log, ..Page::default() };
-    let mut text = TextReader { readers: readers(), current: 0, page, parts: Vec::new(), is_old_log };
-    let is_whole = lines::each(reader, |line| text.read(&line).with_context(|| format!("line {}", line.number)))?;
+    let page = Page {
+        origin: origin.clone(),
+        in_old_log: is_old_log,
+        ..Page::default()
+    };
+    let mut text = TextReader {
+        readers: readers(),
+        current: 0,
+        page,
+        parts: Vec::new(),
+        is_old_log,
+    };
+    let is_whole = lines::each(reader, |line| {
+        text.read(&line)
+            .with_context(|| format!("line {}", line.number))
+    })?;
     text.end_part()?;
     if !is_whole {
         let last = text.parts.last_mut().context("the file is cut short")?;
@@ -124,7 +146,10 @@ pub fn read(reader: impl Read, origin: &Origin, is_old_log: bool) -> Result<Foun
             "get the whole file",
         ));
     }
-    Ok(Found { parts: text.parts, saved_diagnosis: text.page.saved_diagnosis })
+    Ok(Found {
+        parts: text.parts,
+        saved_diagnosis: text.page.saved_diagnosis,
+    })
 }
 
 struct TextReader {
@@ -137,7 +162,10 @@ struct TextReader {
 
 impl TextReader {
     fn read(&mut self, line: &Line) -> Result<()> {
-        if ["____", "```", "~~~"].iter().any(|rule| line.lower.starts_with(rule)) {
+        if ["____", "```", "~~~"]
+            .iter()
+            .any(|rule| line.lower.starts_with(rule))
+        {
             self.page.in_old_log = self.is_old_log;
             return self.readers[self.current].end_block(&mut self.page);
         }
@@ -157,7 +185,9 @@ impl TextReader {
     }
 
     fn read_prompt(&mut self, prompt: Prompt) -> Result<()> {
-        self.readers.iter_mut().try_for_each(|reader| reader.end_block(&mut self.page))?;
+        self.readers
+            .iter_mut()
+            .try_for_each(|reader| reader.end_block(&mut self.page))?;
         self.page.in_old_log = self.is_old_log;
         if let Some(host) = prompt.host.map(Text::new)
             && self.page.evidence.host.name.as_ref() != Some(&host)
@@ -165,41 +195,62 @@ impl TextReader {
             self.end_part()?;
             self.page.evidence.host.name = Some(host);
         }
-        self.readers.iter_mut().for_each(|reader| reader.command(&prompt.command, &mut self.page));
+        self.readers
+            .iter_mut()
+            .for_each(|reader| reader.command(&prompt.command, &mut self.page));
         Ok(())
     }
 
     fn end_part(&mut self) -> Result<()> {
-        self.readers.iter_mut().try_for_each(|reader| reader.end(&mut self.page))?;
+        self.readers
+            .iter_mut()
+            .try_for_each(|reader| reader.end(&mut self.page))?;
         self.readers = readers();
         let part = std::mem::take(&mut self.page.evidence);
         if !part.sources.is_empty() {
             self.parts.push(part);
         }
-        Ok(limits::within(self.parts.len(), limits::HOSTS_IN_A_TEXT, "changes of host in one text")?)
+        Ok(limits::within(
+            self.parts.len(),
+            limits::HOSTS_IN_A_TEXT,
+            "changes of host in one text",
+        )?)
     }
 }
 
 /// A rate as a benchmark prints it.
 fn rate(text: &str) -> Option<f64> {
-    text.parse().ok().filter(|rate: &f64| (1e-9..1e9).contains(rate))
+    text.parse()
+        .ok()
+        .filter(|rate: &f64| (1e-9..1e9).contains(rate))
 }
 
 /// The number at the start of a text.
 fn leading<T: std::str::FromStr>(text: &str) -> Option<T> {
-    text[..text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len())].parse().ok()
+    text[..text
+        .find(|c: char| !c.is_ascii_digit())
+        .unwrap_or(text.len())]
+        .parse()
+        .ok()
 }
 
 /// What follows the first `mark` in a text.
 fn past<'a>(text: &'a str, mark: &str) -> Option<&'a str> {
     // Lines are short, and a general search takes longer to set up than this takes to run.
     let mut starts = memchr::memchr_iter(*mark.as_bytes().first()?, text.as_bytes());
-    starts.find_map(|at| text[at..].strip_prefix(mark)).map(str::trim_start)
+    starts
+        .find_map(|at| text[at..].strip_prefix(mark))
+        .map(str::trim_start)
 }
 
 /// A size such as `16G`, `256MB` or `32 GB`, in binary units.
 fn size(text: &str) -> Option<u64> {
-    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ').chars().next();
-    let power = unit.and_then(|unit| "kmgt".find(unit)).map_or(0, |at| at + 1);
+    let unit = text
+        .trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ')
+        .chars()
+        .next();
+    let power = unit
+        .and_then(|unit| "kmgt".find(unit))
+        .map_or(0, |at| at + 1);
     leading::<u64>(text)?.checked_mul(1 << (10 * power))
 }

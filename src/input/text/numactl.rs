@@ -18,11 +18,23 @@ impl Numactl {
             return Some(());
         }
         match key.split(' ').collect::<Vec<_>>()[..] {
-            ["node", id, "cpus"] => page.evidence.host.node(id.parse().ok()?)?.cpus = value.parse().ok(),
-            ["node", id, "size"] => page.evidence.host.node(id.parse().ok()?)?.memory_bytes = size(value),
+            ["node", id, "cpus"] => {
+                page.evidence.host.node(id.parse().ok()?)?.cpus = value.parse().ok()
+            }
+            ["node", id, "size"] => {
+                page.evidence.host.node(id.parse().ok()?)?.memory_bytes = size(value)
+            }
             [id] => {
-                let distances = value.split(' ').map(|distance| distance.parse().ok()).collect::<Option<_>>()?;
-                page.evidence.host.nodes.get_mut(&id.parse().ok()?)?.distances.get_or_insert(distances);
+                let distances = value
+                    .split(' ')
+                    .map(|distance| distance.parse().ok())
+                    .collect::<Option<_>>()?;
+                page.evidence
+                    .host
+                    .nodes
+                    .get_mut(&id.parse().ok()?)?
+                    .distances
+                    .get_or_insert(distances);
             }
             _ => return None,
         }
@@ -33,7 +45,8 @@ impl Numactl {
 
 impl Reader for Numactl {
     fn read(&mut self, line: &Line, page: &mut Page) -> Result<bool> {
-        Ok((self.in_distances || line.lower.starts_with("node ")) && self.read_field(line, page).is_some())
+        Ok((self.in_distances || line.lower.starts_with("node "))
+            && self.read_field(line, page).is_some())
     }
 
     fn end_block(&mut self, _: &mut Page) -> Result<()> {

@@ -16,14 +16,23 @@ use crate::pci::Address;
 const TESTS: [(&str, CopyKind); 6] = [
     ("host_to_device_memcpy_ce", CopyKind::H2d),
     ("device_to_host_memcpy_ce", CopyKind::D2h),
-    ("host_to_device_bidirectional_memcpy_ce", CopyKind::Bidirectional),
-    ("device_to_host_bidirectional_memcpy_ce", CopyKind::Bidirectional),
+    (
+        "host_to_device_bidirectional_memcpy_ce",
+        CopyKind::Bidirectional,
+    ),
+    (
+        "device_to_host_bidirectional_memcpy_ce",
+        CopyKind::Bidirectional,
+    ),
     ("device_local_copy", CopyKind::D2d),
     ("device_to_device_memcpy_write_ce", CopyKind::P2p),
 ];
 
 fn kind_of(test: &str) -> Option<CopyKind> {
-    TESTS.iter().find(|known| known.0.eq_ignore_ascii_case(test)).map(|known| known.1)
+    TESTS
+        .iter()
+        .find(|known| known.0.eq_ignore_ascii_case(test))
+        .map(|known| known.1)
 }
 
 #[derive(Default)]
@@ -38,18 +47,29 @@ struct Run {
 impl Run {
     fn new(page: &mut Page) -> Self {
         let (launch, visible) = page.take_launch();
-        Self { launch, visible, ..Self::default() }
+        Self {
+            launch,
+            visible,
+            ..Self::default()
+        }
     }
 
     /// Reads `0: NVIDIA H200 (00000000:00:06)`. Versions before 0.6 print no address.
     fn add_device(&mut self, text: &str, origin: Origin, page: &mut Page) -> Option<()> {
         let (number, rest) = text.split_once(':')?;
-        let number = number.trim().parse().ok().filter(|&number| number < limits::GPUS as u32)?;
+        let number = number
+            .trim()
+            .parse()
+            .ok()
+            .filter(|&number| number < limits::GPUS as u32)?;
         let (name, rest) = rest.split_once('(').unwrap_or((rest, ""));
         let address = rest.split(')').next().and_then(Address::parse_device);
         let key = address.map_or(cuda_key(number, self.visible.as_deref()), GpuKey::Address);
         self.devices.insert(number, key);
-        page.evidence.add_gpu(GpuRecord { name: Text::known(name), ..GpuRecord::new(key, origin) });
+        page.evidence.add_gpu(GpuRecord {
+            name: Text::known(name),
+            ..GpuRecord::new(key, origin)
+        });
         Some(())
     }
 
@@ -70,8 +90,13 @@ impl Run {
         page: &mut Page,
     ) {
         // Host tests have one row: the run moves itself next to each GPU in turn.
-        for (column, cell) in (0..limits::GPUS as u32).zip(cells).filter(|_| row == 0 || kind == CopyKind::P2p) {
-            let (Some(mut gb_s), Some(key)) = (rate(cell), self.key(column)) else { continue };
+        for (column, cell) in (0..limits::GPUS as u32)
+            .zip(cells)
+            .filter(|_| row == 0 || kind == CopyKind::P2p)
+        {
+            let (Some(mut gb_s), Some(key)) = (rate(cell), self.key(column)) else {
+                continue;
+            };
             page.evidence.add_gpu(GpuRecord::new(key, origin.clone()));
             if kind == CopyKind::Bidirectional {
                 let Some(first) = self.first_halves.remove(&key) else {
@@ -87,7 +112,11 @@ impl Run {
                 _ => (key, None, Memory::Pinned),
             };
             let figure = Measurement::pasted(gpu, kind, memory, gb_s, origin.clone());
-            page.evidence.probes.measurements.push(Measurement { peer, launch: self.launch.clone(), ..figure });
+            page.evidence.probes.measurements.push(Measurement {
+                peer,
+                launch: self.launch.clone(),
+                ..figure
+            });
         }
     }
 }
@@ -123,10 +152,14 @@ pub fn read_json(held: &Held, page: &mut Page) -> Result<()> {
         run.add_device(device, origin.clone(), page);
     }
     for test in results.testcases {
-        let Some(kind) = kind_of(&test.name) else { continue };
+        let Some(kind) = kind_of(&test.name) else {
+            continue;
+        };
         for (row, cells) in (0..).zip(test.bandwidth_matrix) {
-            let cells: Vec<String> =
-                cells.iter().map(|cell| cell.as_str().map_or_else(|| cell.to_string(), String::from)).collect();
+            let cells: Vec<String> = cells
+                .iter()
+                .map(|cell| cell.as_str().map_or_else(|| cell.to_string(), String::from))
+                .collect();
             run.add_row(kind, row, cells.iter().map(String::as_str), &origin, page);
             page.evidence.check_limits()?;
         }
@@ -150,19 +183,34 @@ impl Nvbandwidth {
             return Some(());
         }
         // The row of column numbers has no decimal point.
-        let (row, cells) = line.lower.split_once(' ').filter(|_| line.lower.contains('.'))?;
-        run.add_row(self.kind?, row.parse().ok()?, cells.split(' '), &page.at(line), page);
+        let (row, cells) = line
+            .lower
+            .split_once(' ')
+            .filter(|_| line.lower.contains('.'))?;
+        run.add_row(
+            self.kind?,
+            row.parse().ok()?,
+            cells.split(' '),
+            &page.at(line),
+            page,
+        );
         Some(())
     }
 }
 
 impl Reader for Nvbandwidth {
     fn read(&mut self, line: &Line, page: &mut Page) -> Result<bool> {
-        let test =
-            line.after("running ").and_then(|test| test.strip_suffix('.')).filter(|test| !test.contains([' ', '.']));
+        let test = line
+            .after("running ")
+            .and_then(|test| test.strip_suffix('.'))
+            .filter(|test| !test.contains([' ', '.']));
         if line.lower.starts_with("nvbandwidth version") {
-            *self = Self { run: Some(Run::new(page)), kind: None };
-        } else if let Some(test) = test.filter(|test| self.run.is_some() || kind_of(test).is_some()) {
+            *self = Self {
+                run: Some(Run::new(page)),
+                kind: None,
+            };
+        } else if let Some(test) = test.filter(|test| self.run.is_some() || kind_of(test).is_some())
+        {
             self.kind = kind_of(test);
             self.run.get_or_insert_with(|| Run::new(page));
         } else {

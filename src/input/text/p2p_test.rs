@@ -21,12 +21,28 @@ impl P2pTest {
     /// Reads `0, Tesla P100, pciBusID: 6, pciDeviceID: 0, pciDomainID:0`.
     fn read_device(&mut self, text: &str, line: &Line, page: &mut Page) -> Option<()> {
         let id = |key| u32::from_str_radix(past(text, key)?.split(',').next()?.trim(), 16).ok();
-        let (bus, device) =
-            (id("pcibusid:")?.try_into().ok()?, id("pcideviceid:").filter(|&device| device < 32)? as u8);
-        let address = Address { domain: id("pcidomainid:")?, bus, device, function: 0 };
-        self.devices.insert(leading(text).filter(|&number| number < limits::GPUS)?, address);
-        let name = text.split(',').nth(1).and_then(|name| Text::known(line.cased(name)));
-        page.evidence.add_gpu(GpuRecord { name, ..GpuRecord::new(GpuKey::Address(address), page.at(line)) });
+        let (bus, device) = (
+            id("pcibusid:")?.try_into().ok()?,
+            id("pcideviceid:").filter(|&device| device < 32)? as u8,
+        );
+        let address = Address {
+            domain: id("pcidomainid:")?,
+            bus,
+            device,
+            function: 0,
+        };
+        self.devices.insert(
+            leading(text).filter(|&number| number < limits::GPUS)?,
+            address,
+        );
+        let name = text
+            .split(',')
+            .nth(1)
+            .and_then(|name| Text::known(line.cased(name)));
+        page.evidence.add_gpu(GpuRecord {
+            name,
+            ..GpuRecord::new(GpuKey::Address(address), page.at(line))
+        });
         page.recognise("p2pBandwidthLatencyTest", line.number);
         Some(())
     }
@@ -34,7 +50,10 @@ impl P2pTest {
     /// Reads `0 CAN Access Peer Device=1`.
     fn read_access(&mut self, text: &str) -> Option<()> {
         let peer = *self.devices.get(&leading(past(text, "peer device=")?)?)?;
-        let peers = self.peers.entry(leading(text).filter(|number| self.devices.contains_key(number))?).or_default();
+        let peers = self
+            .peers
+            .entry(leading(text).filter(|number| self.devices.contains_key(number))?)
+            .or_default();
         if text.contains(" can access") && !peers.contains(&peer) {
             peers.push(peer);
         }
@@ -55,7 +74,10 @@ impl P2pTest {
                     rate(word)?,
                     page.at(line),
                 );
-                page.evidence.probes.measurements.push(Measurement { peer: Some(GpuKey::Address(to)), ..figure });
+                page.evidence.probes.measurements.push(Measurement {
+                    peer: Some(GpuKey::Address(to)),
+                    ..figure
+                });
             }
         }
         Some(())
@@ -71,7 +93,9 @@ impl Reader for P2pTest {
         } else if let Some(text) = line.after("device=") {
             self.read_access(text)
         } else if line.lower.contains("matrix") {
-            self.in_matrix = line.lower.starts_with("unidirectional p2p=enabled bandwidth");
+            self.in_matrix = line
+                .lower
+                .starts_with("unidirectional p2p=enabled bandwidth");
             Some(())
         } else {
             self.in_matrix.then(|| self.read_row(line, page)).flatten()
@@ -83,7 +107,10 @@ impl Reader for P2pTest {
         let Self { devices, peers, .. } = std::mem::take(self);
         for (number, peers) in peers {
             let record = GpuRecord::new(GpuKey::Address(devices[&number]), page.origin.clone());
-            page.evidence.add_gpu(GpuRecord { peers: Some(peers), ..record });
+            page.evidence.add_gpu(GpuRecord {
+                peers: Some(peers),
+                ..record
+            });
         }
         Ok(())
     }

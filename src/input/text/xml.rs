@@ -25,14 +25,32 @@ impl<'a> Element<'a> {
         let mut all = Attributes::new(self.tag, self.name.len());
         all.with_checks(false);
         let wanted = all.map_while(Result::ok).filter_map(|attribute| {
-            let at = names.iter().position(|name| name.as_bytes() == attribute.key.0)?;
+            let at = names
+                .iter()
+                .position(|name| name.as_bytes() == attribute.key.0)?;
             // The value is a part of the tag, which is known to be text.
-            let start = attribute.value.as_ptr().addr().checked_sub(self.tag.as_ptr().addr())?;
-            let value = self.tag.get(start..start + attribute.value.len())?.trim_ascii();
-            Some((at, if value.as_bytes().contains(&b'&') { unescape(value).ok()? } else { value.into() }))
+            let start = attribute
+                .value
+                .as_ptr()
+                .addr()
+                .checked_sub(self.tag.as_ptr().addr())?;
+            let value = self
+                .tag
+                .get(start..start + attribute.value.len())?
+                .trim_ascii();
+            Some((
+                at,
+                if value.as_bytes().contains(&b'&') {
+                    unescape(value).ok()?
+                } else {
+                    value.into()
+                },
+            ))
         });
         let mut values = [const { None }; N];
-        wanted.take(N).for_each(|(at, value)| values[at] = Some(value));
+        wanted
+            .take(N)
+            .for_each(|(at, value)| values[at] = Some(value));
         values
     }
 
@@ -57,19 +75,29 @@ pub fn parse(text: &str) -> Result<(Element<'_>, Option<String>)> {
     let close = |open: &mut Vec<Element<'_>>| {
         if open.len() > 1 {
             let element = open.pop();
-            open.last_mut().into_iter().zip(element).for_each(|(parent, element)| parent.children.push(element));
+            open.last_mut()
+                .into_iter()
+                .zip(element)
+                .for_each(|(parent, element)| parent.children.push(element));
         }
     };
     let mut elements = 0;
     let damage = loop {
         let offset = reader.buffer_position() as usize;
         let event = reader.read_event();
-        let source = text.get(offset..reader.buffer_position() as usize).unwrap_or_default();
+        let source = text
+            .get(offset..reader.buffer_position() as usize)
+            .unwrap_or_default();
         match event {
             Ok(Event::Start(ref start) | Event::Empty(ref start)) => {
                 let tag = source.get(1..=start.len()).unwrap_or_default();
                 let name = tag.get(..start.name().0.len()).unwrap_or_default();
-                open.push(Element { name, tag, offset, ..Element::default() });
+                open.push(Element {
+                    name,
+                    tag,
+                    offset,
+                    ..Element::default()
+                });
                 elements += 1;
                 limits::within(open.len(), limits::DEPTH, "nested XML elements")?;
                 limits::within(elements, limits::ENTRIES, "XML elements")?;
@@ -78,9 +106,11 @@ pub fn parse(text: &str) -> Result<(Element<'_>, Option<String>)> {
                 }
             }
             Ok(Event::End(_)) => close(&mut open),
-            Ok(Event::Text(_)) => {
-                open.last_mut().filter(|at| at.text.is_empty()).into_iter().for_each(|at| at.text = source.trim())
-            }
+            Ok(Event::Text(_)) => open
+                .last_mut()
+                .filter(|at| at.text.is_empty())
+                .into_iter()
+                .for_each(|at| at.text = source.trim()),
             Ok(Event::Eof) => break (open.len() > 1).then(|| "it is cut short".to_owned()),
             Ok(_) => {}
             Err(error) => break Some(error.to_string()),
@@ -89,7 +119,12 @@ pub fn parse(text: &str) -> Result<(Element<'_>, Option<String>)> {
     while open.len() > 1 {
         close(&mut open);
     }
-    Ok((open.pop().and_then(|top| top.children.into_iter().next()).unwrap_or_default(), damage))
+    Ok((
+        open.pop()
+            .and_then(|top| top.children.into_iter().next())
+            .unwrap_or_default(),
+        damage,
+    ))
 }
 
 #[cfg(test)]
@@ -98,6 +133,9 @@ mod tests {
     fn attributes_come_in_the_order_asked_trimmed_and_unescaped() {
         let (root, _) = super::parse("<a x='é' empty=\"\" y=\" R&amp;D \"/>").unwrap();
         let values = root.attributes(["y", "absent", "empty", "x"]);
-        assert_eq!(values.each_ref().map(Option::as_deref), [Some("R&D"), None, Some(""), Some("é")]);
+        assert_eq!(
+            values.each_ref().map(Option::as_deref),
+            [Some("R&D"), None, Some(""), Some("é")]
+        );
     }
 }

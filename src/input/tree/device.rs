@@ -5,11 +5,21 @@ use crate::base::Text;
 use crate::evidence::{Function, Load, Origin, Parent, Reading};
 use crate::pci::{Address, Link};
 
-pub const LINK_FILES: [&str; 4] = ["current_link_speed", "current_link_width", "max_link_speed", "max_link_width"];
+pub const LINK_FILES: [&str; 4] = [
+    "current_link_speed",
+    "current_link_width",
+    "max_link_speed",
+    "max_link_width",
+];
 
 /// The total in one of the `aer_dev_*` files.
 pub fn aer_total(text: &str) -> Option<u64> {
-    text.lines().find(|line| line.starts_with("TOTAL_ERR_"))?.split(' ').next_back()?.parse().ok()
+    text.lines()
+        .find(|line| line.starts_with("TOTAL_ERR_"))?
+        .split(' ')
+        .next_back()?
+        .parse()
+        .ok()
 }
 
 pub struct Device {
@@ -26,7 +36,12 @@ fn hex(text: &str) -> Option<u64> {
 impl Device {
     pub fn new(address: Address, origin: Origin) -> Self {
         let function = Function::new(address, origin);
-        Self { function, iommu_group: None, link_files: Default::default(), subsystem: (None, None) }
+        Self {
+            function,
+            iommu_group: None,
+            link_files: Default::default(),
+            subsystem: (None, None),
+        }
     }
 
     pub fn address(&self) -> Address {
@@ -47,13 +62,19 @@ impl Device {
         let id = || hex(text).map(|id| id as u16);
         let link_target = || text.rsplit('/').next().unwrap_or_default();
         match file {
-            "" => function.parent = function.parent.or_else(|| super::place::parent_in(text.rsplit_once('/')?.0)),
+            "" => {
+                function.parent = function
+                    .parent
+                    .or_else(|| super::place::parent_in(text.rsplit_once('/')?.0))
+            }
             "vendor" => function.identity.vendor = id(),
             "device" => function.identity.device = id(),
             "class" => function.identity.class = hex(text).map(|code| (code >> 8) as u16),
             "subsystem_vendor" => self.subsystem.0 = id(),
             "subsystem_device" => self.subsystem.1 = id(),
-            "numa_node" => function.numa_node = text.parse::<i32>().ok().map(|node| node.try_into().ok()),
+            "numa_node" => {
+                function.numa_node = text.parse::<i32>().ok().map(|node| node.try_into().ok())
+            }
             "local_cpulist" => function.local_cpus = text.parse().ok(),
             "power/runtime_status" => function.asleep = Some(text.starts_with("suspend")),
             "driver" => function.driver = Text::known(link_target()),
@@ -62,7 +83,8 @@ impl Device {
             "resource" => self.read_resources(text),
             "irq" | "revision" => {}
             _ if file.starts_with("aer_dev_") => {
-                function.aer_total = aer_total(text).map(|total| total.saturating_add(function.aer_total.unwrap_or(0)));
+                function.aer_total = aer_total(text)
+                    .map(|total| total.saturating_add(function.aer_total.unwrap_or(0)));
             }
             _ => match LINK_FILES.iter().position(|&name| name == file) {
                 Some(at) => self.link_files[at] = text.chars().take(32).collect(),
@@ -82,15 +104,26 @@ impl Device {
                 && end > start
             {
                 let bar = self.function.registers.bar(index);
-                (bar.assigned, bar.bytes) = (Some(start != 0 && flags & UNSET == 0), (end - start).checked_add(1));
+                (bar.assigned, bar.bytes) = (
+                    Some(start != 0 && flags & UNSET == 0),
+                    (end - start).checked_add(1),
+                );
             }
         }
     }
 
     fn read_port(&mut self, file: &str, text: &str) {
-        let rate = || text.split(' ').next()?.parse::<f64>().ok().filter(|rate| rate.is_finite() && *rate > 0.0);
+        let rate = || {
+            text.split(' ')
+                .next()?
+                .parse::<f64>()
+                .ok()
+                .filter(|rate| rate.is_finite() && *rate > 0.0)
+        };
         match file.split('/').collect::<Vec<_>>()[..] {
-            ["net", name, "speed"] => self.function.port(name, false, 1).gbit_s = rate().map(|mbit_s| mbit_s / 1000.0),
+            ["net", name, "speed"] => {
+                self.function.port(name, false, 1).gbit_s = rate().map(|mbit_s| mbit_s / 1000.0)
+            }
             ["net", name, "operstate"] => {
                 self.function.port(name, false, 1).up = (text != "unknown").then_some(text == "up")
             }
@@ -108,11 +141,24 @@ impl Device {
     }
 
     pub fn finish(self, iommu: Option<Text>, slot: Option<Text>) -> Function {
-        let Self { mut function, link_files: [speed, width, max_speed, max_width], subsystem, .. } = self;
+        let Self {
+            mut function,
+            link_files: [speed, width, max_speed, max_width],
+            subsystem,
+            ..
+        } = self;
         function.identity.subsystem = subsystem.0.zip(subsystem.1).or(function.identity.subsystem);
         function.capability_file = Link::from_files(&max_speed, &max_width);
-        if let Some(link) = function.registers.status.or_else(|| Link::from_files(&speed, &width)) {
-            function.add_reading(Reading { link, load: Load::Unknown, origin: function.origin.clone() });
+        if let Some(link) = function
+            .registers
+            .status
+            .or_else(|| Link::from_files(&speed, &width))
+        {
+            function.add_reading(Reading {
+                link,
+                load: Load::Unknown,
+                origin: function.origin.clone(),
+            });
         }
         (function.iommu, function.slot) = (iommu, slot);
         function

@@ -12,7 +12,10 @@ use std::io::Read;
 use anyhow::Result;
 
 pub use device::{LINK_FILES, aer_total};
-pub use place::{DEVICE_FILES, DEVICE_LINKS, DMI_FILES, Place, is_barren, is_system_file, without_private_folders};
+pub use place::{
+    DEVICE_FILES, DEVICE_LINKS, DMI_FILES, Place, is_barren, is_system_file,
+    without_private_folders,
+};
 pub use system::{field, nvidia_version, relevant_modules, relevant_parameters};
 
 use crate::base::{Text, limits};
@@ -38,11 +41,16 @@ impl Snapshot {
     }
 
     pub fn file(&self, path: &str) -> Option<&[u8]> {
-        if let Stored::File(bytes) = self.entries.get(path)? { Some(bytes) } else { None }
+        if let Stored::File(bytes) = self.entries.get(path)? {
+            Some(bytes)
+        } else {
+            None
+        }
     }
 
     pub fn add_link(&mut self, path: impl Into<String>, target: impl Into<String>) {
-        self.entries.insert(path.into(), Stored::Link(target.into()));
+        self.entries
+            .insert(path.into(), Stored::Link(target.into()));
     }
 }
 
@@ -58,7 +66,14 @@ pub struct TreeReader {
 impl TreeReader {
     pub fn new(origin: Origin) -> Self {
         let (evidence, devices, system, records, buffer) = Default::default();
-        Self { origin, evidence, devices, system, records, buffer }
+        Self {
+            origin,
+            evidence,
+            devices,
+            system,
+            records,
+            buffer,
+        }
     }
 
     /// Where the files that follow are quoted.
@@ -78,7 +93,10 @@ impl TreeReader {
         match content {
             Content::File(_) if place.is_only_for_lspci() => {}
             // A copy of sysfs is full of files that could not be read, and that is no fault of the input.
-            Content::File(file) => match file.take(place.longest() as u64 + 1).read_to_end(&mut self.buffer) {
+            Content::File(file) => match file
+                .take(place.longest() as u64 + 1)
+                .read_to_end(&mut self.buffer)
+            {
                 Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => return Ok(()),
                 other => drop(other?),
             },
@@ -86,32 +104,58 @@ impl TreeReader {
             Content::Link(_) => return Ok(()),
         }
         match place {
-            Place::Device { address, parent, file } => {
+            Place::Device {
+                address,
+                parent,
+                file,
+            } => {
                 let origin = &self.origin;
-                let device =
-                    self.devices.entry(address).or_insert_with(|| device::Device::new(address, origin.clone()));
+                let device = self
+                    .devices
+                    .entry(address)
+                    .or_insert_with(|| device::Device::new(address, origin.clone()));
                 device.read(parent, file, &self.buffer);
                 limits::within(self.devices.len(), limits::FUNCTIONS, "PCI functions")?;
             }
             Place::Record(name) => {
-                limits::within(self.buffer.len(), limits::DOCUMENT_BYTES, "bytes in a document")?;
-                self.records.read(name, &self.buffer, &self.origin, &mut self.evidence)?;
+                limits::within(
+                    self.buffer.len(),
+                    limits::DOCUMENT_BYTES,
+                    "bytes in a document",
+                )?;
+                self.records
+                    .read(name, &self.buffer, &self.origin, &mut self.evidence)?;
             }
-            Place::System(file) => self.system.read(file, &self.buffer, &self.origin, &mut self.evidence)?,
+            Place::System(file) => {
+                self.system
+                    .read(file, &self.buffer, &self.origin, &mut self.evidence)?
+            }
         }
         Ok(self.evidence.check_limits()?)
     }
 
     pub fn finish(self) -> Result<Evidence> {
-        let Self { origin, mut evidence, devices, system, records, .. } = self;
+        let Self {
+            origin,
+            mut evidence,
+            devices,
+            system,
+            records,
+            ..
+        } = self;
         if records.is_capture()? {
             evidence.sources.insert(0, Source::new(&origin, "capture"));
-        } else if !devices.is_empty() || !evidence.host.nodes.is_empty() || !evidence.gpus.is_empty() {
+        } else if !devices.is_empty()
+            || !evidence.host.nodes.is_empty()
+            || !evidence.gpus.is_empty()
+        {
             evidence.sources.insert(0, Source::new(&origin, "sysfs"));
         }
         evidence.complete = !devices.is_empty();
         for device in devices.into_values() {
-            let iommu = device.iommu_group.and_then(|group| system.iommu_types.get(&group));
+            let iommu = device
+                .iommu_group
+                .and_then(|group| system.iommu_types.get(&group));
             let slot: Option<&Text> = system.slots.get(&device.address().first_function());
             evidence.add_function(device.finish(iommu.cloned(), slot.cloned()));
         }

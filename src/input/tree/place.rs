@@ -5,11 +5,26 @@ use crate::evidence::Parent;
 use crate::pci::Address;
 
 /// `irq` and `resource` are what `lspci -A linux-sysfs` cannot do without.
-pub const DEVICE_FILES: [&str; 9] =
-    ["vendor", "device", "class", "revision", "subsystem_vendor", "subsystem_device", "numa_node", "irq", "resource"];
+pub const DEVICE_FILES: [&str; 9] = [
+    "vendor",
+    "device",
+    "class",
+    "revision",
+    "subsystem_vendor",
+    "subsystem_device",
+    "numa_node",
+    "irq",
+    "resource",
+];
 pub const DEVICE_LINKS: [&str; 3] = ["driver", "iommu_group", "physfn"];
-pub const DMI_FILES: [&str; 6] =
-    ["sys_vendor", "product_name", "product_serial", "board_name", "bios_version", "chassis_type"];
+pub const DMI_FILES: [&str; 6] = [
+    "sys_vendor",
+    "product_name",
+    "product_serial",
+    "board_name",
+    "bios_version",
+    "chassis_type",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SystemFile<'a> {
@@ -45,7 +60,8 @@ fn last(path: &str) -> (&str, &str) {
 }
 
 fn ends_in(path: &str, names: &str) -> bool {
-    path.strip_suffix(names).is_some_and(|before| before.is_empty() || before.ends_with('/'))
+    path.strip_suffix(names)
+        .is_some_and(|before| before.is_empty() || before.ends_with('/'))
 }
 
 /// What the folder that holds a device's folder says of its parent.
@@ -63,7 +79,14 @@ fn is_device_file(file: &str) -> bool {
         (Some(("infiniband", _)), "rate" | "state" | "node_type") => true,
         _ => false,
     };
-    [&DEVICE_FILES[..], &DEVICE_LINKS, &super::LINK_FILES, &OTHERS].iter().any(|files| files.contains(&file))
+    [
+        &DEVICE_FILES[..],
+        &DEVICE_LINKS,
+        &super::LINK_FILES,
+        &OTHERS,
+    ]
+    .iter()
+    .any(|files| files.contains(&file))
         || file.starts_with("aer_dev_")
         || is_port_file()
 }
@@ -75,12 +98,19 @@ impl<'a> Place<'a> {
 
     fn in_device(path: &'a str) -> Option<Self> {
         const DEEPEST: usize = 6;
-        let mut names = std::iter::successors(Some(last(path)), |(folder, _)| Some(last(folder))).take(DEEPEST);
-        let (folder, name, address) = names.find_map(|(folder, name)| Some((folder, name, Address::parse(name)?)))?;
-        let file = path[folder.len()..].trim_start_matches('/')[name.len()..].trim_start_matches('/');
+        let mut names =
+            std::iter::successors(Some(last(path)), |(folder, _)| Some(last(folder))).take(DEEPEST);
+        let (folder, name, address) =
+            names.find_map(|(folder, name)| Some((folder, name, Address::parse(name)?)))?;
+        let file =
+            path[folder.len()..].trim_start_matches('/')[name.len()..].trim_start_matches('/');
         let parent = parent_in(folder);
         if parent.is_some() && !file.is_empty() || ends_in(folder, "pci/devices") {
-            return is_device_file(file).then_some(Self::Device { address, parent, file });
+            return is_device_file(file).then_some(Self::Device {
+                address,
+                parent,
+                file,
+            });
         }
         let is_drivers = ends_in(folder, "gpus") && ["information", "numa_status"].contains(&file);
         is_drivers.then_some(Self::System(SystemFile::NvidiaGpu(address)))
@@ -91,18 +121,24 @@ impl<'a> Place<'a> {
         let (above, folder_name) = last(folder);
         let number = |name: &str, prefix: &str| name.strip_prefix(prefix)?.parse::<u32>().ok();
         let file = match name {
-            _ if folder_name == "gputopo" && super::records::NAMES.contains(&name) => return Some(Self::Record(name)),
+            _ if folder_name == "gputopo" && super::records::NAMES.contains(&name) => {
+                return Some(Self::Record(name));
+            }
             "cpulist" | "cpumap" | "meminfo" | "distance" if ends_in(above, "system/node") => {
                 SystemFile::Node(number(folder_name, "node")?, name)
             }
-            "physical_package_id" => {
-                SystemFile::CpuPackage(number(last(above).1, "cpu").filter(|&cpu| cpu < limits::CPUS)?)
+            "physical_package_id" => SystemFile::CpuPackage(
+                number(last(above).1, "cpu").filter(|&cpu| cpu < limits::CPUS)?,
+            ),
+            "type" if ends_in(above, "iommu_groups") => {
+                SystemFile::IommuType(number(folder_name, "")?)
             }
-            "type" if ends_in(above, "iommu_groups") => SystemFile::IommuType(number(folder_name, "")?),
             "address" if ends_in(above, "pci/slots") => SystemFile::SlotAddress(folder_name),
             "DMI" if ends_in(folder, "dmi/tables") => SystemFile::Smbios,
             "version" if folder.contains("driver/nvidia") => SystemFile::NvidiaVersion,
-            "cmdline" | "modules" | "cpuinfo" | "version" if folder_name == "proc" => SystemFile::Proc(name),
+            "cmdline" | "modules" | "cpuinfo" | "version" if folder_name == "proc" => {
+                SystemFile::Proc(name)
+            }
             "hostname" | "osrelease" if ends_in(folder, "sys/kernel") => SystemFile::Proc(name),
             _ if ends_in(folder, "dmi/id") && DMI_FILES.contains(&name) => SystemFile::Dmi(name),
             _ => return None,
@@ -115,7 +151,13 @@ impl<'a> Place<'a> {
     }
 
     pub(super) fn is_only_for_lspci(self) -> bool {
-        matches!(self, Self::Device { file: "irq" | "revision", .. })
+        matches!(
+            self,
+            Self::Device {
+                file: "irq" | "revision",
+                ..
+            }
+        )
     }
 
     /// How much of the file is worth reading.
@@ -132,7 +174,10 @@ impl<'a> Place<'a> {
 pub fn is_system_file(path: &str) -> bool {
     let mut previous = "";
     last(path).0.split('/').any(|name| {
-        let is_sysfs = matches!((previous, name), ("sys", _) | ("bus", "pci") | ("devices", "system"));
+        let is_sysfs = matches!(
+            (previous, name),
+            ("sys", _) | ("bus", "pci") | ("devices", "system")
+        );
         previous = name;
         is_sysfs || name == "proc" || (name.starts_with("pci") && name.contains(':'))
     })
@@ -149,7 +194,10 @@ pub fn is_barren(path: &str) -> bool {
     } else if parent_name == "proc" {
         !["sys", "driver"].contains(&name)
     } else {
-        ["system/node", "net"].iter().any(|folder| ends_in(above, folder)) || ends_in(parent, "system/memory")
+        ["system/node", "net"]
+            .iter()
+            .any(|folder| ends_in(above, folder))
+            || ends_in(parent, "system/memory")
     };
     leads_nowhere && is_system_file(path)
 }
@@ -175,10 +223,16 @@ mod tests {
             "proc/sys/kernel/hostname",
         ] {
             assert!(Place::of(path).is_some(), "{path}");
-            assert!(!path.match_indices('/').any(|(end, _)| is_barren(&path[..end])), "{path}");
+            assert!(
+                !path
+                    .match_indices('/')
+                    .any(|(end, _)| is_barren(&path[..end])),
+                "{path}"
+            );
         }
         assert!(
-            is_barren("sys/devices/system/cpu/cpu3/cache") && is_barren("sys/bus/pci/devices/0000:01:00.0/msi_irqs")
+            is_barren("sys/devices/system/cpu/cpu3/cache")
+                && is_barren("sys/bus/pci/devices/0000:01:00.0/msi_irqs")
         );
         assert!(!is_barren("tickets/0000:01:00.0/logs"));
     }
@@ -196,7 +250,11 @@ mod tests {
         );
         for unread in ["rom", "vpd", "resource0", "net/eth0/address"] {
             let path = format!("sys/devices/pci0000:00/0000:00:01.0/{unread}");
-            assert_eq!((Place::of(&path), is_system_file(&path)), (None, true), "{unread}");
+            assert_eq!(
+                (Place::of(&path), is_system_file(&path)),
+                (None, true),
+                "{unread}"
+            );
         }
     }
 }

@@ -42,7 +42,10 @@ pub fn path(name: &str) -> String {
 
 impl Snapshot {
     pub fn add_record(&mut self, name: &str, record: &impl Serialize) {
-        self.add(path(name), serde_json::to_vec(record).expect("records have only string keys"));
+        self.add(
+            path(name),
+            serde_json::to_vec(record).expect("records have only string keys"),
+        );
     }
 
     pub fn record<T: serde::de::DeserializeOwned>(&self, name: &str) -> Option<T> {
@@ -57,7 +60,13 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub fn read(&mut self, name: &str, bytes: &[u8], origin: &Origin, evidence: &mut Evidence) -> Result<()> {
+    pub fn read(
+        &mut self,
+        name: &str,
+        bytes: &[u8],
+        origin: &Origin,
+        evidence: &mut Evidence,
+    ) -> Result<()> {
         fn parse<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {
             serde_json::from_slice(bytes).context("the record is damaged")
         }
@@ -71,7 +80,10 @@ impl Records {
                     manifest.format,
                     manifest.gputopo
                 );
-                ensure!(!self.has_manifest, "it holds several captures; `gputopo fleet` reads those");
+                ensure!(
+                    !self.has_manifest,
+                    "it holds several captures; `gputopo fleet` reads those"
+                );
                 self.has_manifest = true;
                 let host = &mut evidence.host;
                 (host.time, host.architecture) = (manifest.time, manifest.architecture);
@@ -82,7 +94,12 @@ impl Records {
                 crate::base::limits::within(answers.gpus.len(), crate::base::limits::GPUS, "GPUs")?;
                 evidence.driver = Some(answers.driver);
                 let origin = Origin::named("NVML");
-                answers.gpus.into_iter().for_each(|gpu| evidence.add_gpu(GpuRecord { origin: origin.clone(), ..gpu }));
+                answers.gpus.into_iter().for_each(|gpu| {
+                    evidence.add_gpu(GpuRecord {
+                        origin: origin.clone(),
+                        ..gpu
+                    })
+                });
             }
             PROBES => evidence.probes = parse(bytes)?,
             JOB => evidence.job = parse(bytes)?,
@@ -90,7 +107,10 @@ impl Records {
             FIRMWARE => evidence.host.firmware = parse(bytes)?,
             _ => {
                 evidence.has_log = true;
-                for mut part in text::read(bytes, &Origin::named(KERNEL_LOG), false).context(origin.file())?.parts {
+                for mut part in text::read(bytes, &Origin::named(KERNEL_LOG), false)
+                    .context(origin.file())?
+                    .parts
+                {
                     part.sources.clear();
                     evidence.absorb(part);
                 }
@@ -100,7 +120,11 @@ impl Records {
     }
 
     pub fn is_capture(&self) -> Result<bool> {
-        ensure!(self.has_manifest || !self.has_others, "the capture has lost its {}", path(MANIFEST));
+        ensure!(
+            self.has_manifest || !self.has_others,
+            "the capture has lost its {}",
+            path(MANIFEST)
+        );
         Ok(self.has_manifest)
     }
 }

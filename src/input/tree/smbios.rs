@@ -11,7 +11,11 @@ const MEMORY_DEVICE: u8 = 17;
 
 pub fn read(table: &[u8]) -> Firmware {
     let table = UndefinedStructTable::from(table.to_vec());
-    let of_type = |wanted: u8| table.iter().filter(move |entry| entry.header.struct_type() == wanted);
+    let of_type = |wanted: u8| {
+        table
+            .iter()
+            .filter(move |entry| entry.header.struct_type() == wanted)
+    };
     Firmware {
         slots: of_type(SYSTEM_SLOT).filter_map(slot).collect(),
         dimms: of_type(MEMORY_DEVICE).filter_map(dimm).collect(),
@@ -23,9 +27,22 @@ fn string(entry: &UndefinedStruct, offset: usize) -> Option<Text> {
 }
 
 fn slot(entry: &UndefinedStruct) -> Option<Slot> {
-    let (segment, bus, place) = (entry.get_field_word(0x0d)?, entry.get_field_byte(0x0f)?, entry.get_field_byte(0x10)?);
-    let address = Address { domain: segment.into(), bus, device: place >> 3, function: place & 7 };
-    Some(Slot { name: string(entry, 0x04)?, address }).filter(|_| segment != 0xffff && (bus, place) != (0xff, 0xff))
+    let (segment, bus, place) = (
+        entry.get_field_word(0x0d)?,
+        entry.get_field_byte(0x0f)?,
+        entry.get_field_byte(0x10)?,
+    );
+    let address = Address {
+        domain: segment.into(),
+        bus,
+        device: place >> 3,
+        function: place & 7,
+    };
+    Some(Slot {
+        name: string(entry, 0x04)?,
+        address,
+    })
+    .filter(|_| segment != 0xffff && (bus, place) != (0xff, 0xff))
 }
 
 fn dimm(entry: &UndefinedStruct) -> Option<Dimm> {
@@ -36,5 +53,9 @@ fn dimm(entry: &UndefinedStruct) -> Option<Dimm> {
         size if size & IN_KIBIBYTES != 0 => u64::from(size & !IN_KIBIBYTES) << 10,
         size => u64::from(size) << 20,
     };
-    Some(Dimm { locator: string(entry, 0x10)?, bank: string(entry, 0x11).unwrap_or_default(), bytes })
+    Some(Dimm {
+        locator: string(entry, 0x10)?,
+        bank: string(entry, 0x11).unwrap_or_default(),
+        bytes,
+    })
 }

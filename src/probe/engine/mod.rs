@@ -16,7 +16,9 @@ use super::{Progress, topology_of};
 use crate::capture::System;
 use crate::causes;
 use crate::driver::{Copy, Rates, Worker};
-use crate::evidence::{Company, CopyKind, CounterKind, GpuKey, Growth, Measurement, Memory, Probes};
+use crate::evidence::{
+    Company, CopyKind, CounterKind, GpuKey, Growth, Measurement, Memory, Probes,
+};
 use crate::input::tree::{Snapshot, records};
 use crate::pci::Address;
 use crate::topology::{Endpoint, Topology};
@@ -43,21 +45,42 @@ impl<'a> Engine<'a> {
         progress: Progress<'a>,
     ) -> Self {
         let (results, replays, housed) = Default::default();
-        Self { snapshot, machine, plan, progress, links: Links::new(system, machine), results, replays, housed }
+        Self {
+            snapshot,
+            machine,
+            plan,
+            progress,
+            links: Links::new(system, machine),
+            results,
+            replays,
+            housed,
+        }
     }
 
     pub fn run(&self, supervisor: &mut Supervisor, probes: &mut Probes) -> Result<()> {
         probes.skipped.extend(self.plan.skipped.clone());
         let (start, mut before) = (Instant::now(), self.links.aer_counters());
-        let replays = |gpu: &Endpoint| Some(((gpu.address?, CounterKind::Replays), gpu.record.replays?));
+        let replays =
+            |gpu: &Endpoint| Some(((gpu.address?, CounterKind::Replays), gpu.record.replays?));
         before.extend(self.machine.gpus().iter().filter_map(replays));
 
-        let attempt =
-            |steps: fn(&Round)| move |worker: &Worker, gpus: &[Address]| Round::take(self, worker, gpus, steps);
+        let attempt = |steps: fn(&Round)| {
+            move |worker: &Worker, gpus: &[Address]| Round::take(self, worker, gpus, steps)
+        };
         let gpus: Vec<Address> = self.plan.seats.iter().map(|seat| seat.address).collect();
-        let sound = supervisor.persevere(&gpus, true, COPIES, probes, attempt(|round| round.each_alone()))?;
+        let sound = supervisor.persevere(
+            &gpus,
+            true,
+            COPIES,
+            probes,
+            attempt(|round| round.each_alone()),
+        )?;
         if sound.len() > 1 || self.plan.wishes.soak.is_some() {
-            if !sound.iter().all(|&gpu| supervisor.worker().is_ok_and(|worker| worker.has_opened(gpu))) {
+            if !sound.iter().all(|&gpu| {
+                supervisor
+                    .worker()
+                    .is_ok_and(|worker| worker.has_opened(gpu))
+            }) {
                 supervisor.restart(&sound)?;
             }
             supervisor.persevere(
@@ -72,24 +95,41 @@ impl<'a> Engine<'a> {
         let (mut after, seconds) = (self.links.aer_counters(), start.elapsed().as_secs_f64());
         after.append(&mut self.replays.lock().unwrap());
         let growth = |((device, counter), after)| {
-            Some(Growth { device, counter, before: *before.get(&(device, counter))?, after, seconds })
+            Some(Growth {
+                device,
+                counter,
+                before: *before.get(&(device, counter))?,
+                after,
+                seconds,
+            })
         };
-        probes.counters = after.into_iter().filter(|_| !gpus.is_empty()).filter_map(growth).collect();
+        probes.counters = after
+            .into_iter()
+            .filter(|_| !gpus.is_empty())
+            .filter_map(growth)
+            .collect();
         probes.absorb(self.so_far());
         Ok(())
     }
 
     fn so_far(&self) -> Probes {
-        Probes { links: self.links.loaded(), ..self.results.lock().unwrap().clone() }
+        Probes {
+            links: self.links.loaded(),
+            ..self.results.lock().unwrap().clone()
+        }
     }
 
     /// The GPUs whose figures or links would make a finding, judged just as the rules will judge them.
     fn doubtful(&self) -> BTreeSet<Address> {
         let mut snapshot = self.snapshot.clone();
         snapshot.add_record(records::PROBES, &self.so_far());
-        let Ok(machine) = topology_of(&snapshot) else { return BTreeSet::new() };
+        let Ok(machine) = topology_of(&snapshot) else {
+            return BTreeSet::new();
+        };
         let is_under_floor = |at: &causes::Assessment| {
-            let mut floors = CopyKind::ONE_WAY.into_iter().zip(self.plan.wishes.floors_gb_s);
+            let mut floors = CopyKind::ONE_WAY
+                .into_iter()
+                .zip(self.plan.wishes.floors_gb_s);
             floors.any(|(kind, floor)| at.near.of(kind).is_some_and(|figure| figure.gb_s < floor))
         };
         let is_stuck = |gpu| machine.own_hop(gpu).is_some_and(|hop| hop.is_slow());
@@ -102,7 +142,13 @@ impl<'a> Engine<'a> {
     }
 
     fn record(&self, seat: &Seat, copy: &Copy, rates: Rates, company: Company, repeated: bool) {
-        let host_node = self.housed.lock().unwrap().get(&(seat.address, copy.away)).copied().flatten();
+        let host_node = self
+            .housed
+            .lock()
+            .unwrap()
+            .get(&(seat.address, copy.away))
+            .copied()
+            .flatten();
         self.results.lock().unwrap().measurements.push(Measurement {
             gpu: GpuKey::Address(seat.address),
             kind: copy.kind,

@@ -26,10 +26,16 @@ struct Bar {
 fn bars(machine: &Topology, at: &Assessment, baseline: Option<&Assessment>) -> Vec<Bar> {
     let healthy = expectation(machine, at).1;
     let bar = |figure: &Measurement, place: &str, is_aside: bool| {
-        let node =
-            causes::host_nodes(machine, figure).filter(|_| place != "baseline").map(|nodes| format!("node {nodes}"));
-        let place = joined(node.into_iter().chain((!place.is_empty()).then(|| place.to_owned())), ", ");
-        let is_low = healthy.is_some_and(|(low, _)| figure.gb_s < low) && at.cause != causes::Cause::Healthy;
+        let node = causes::host_nodes(machine, figure)
+            .filter(|_| place != "baseline")
+            .map(|nodes| format!("node {nodes}"));
+        let place = joined(
+            node.into_iter()
+                .chain((!place.is_empty()).then(|| place.to_owned())),
+            ", ",
+        );
+        let is_low =
+            healthy.is_some_and(|(low, _)| figure.gb_s < low) && at.cause != causes::Cause::Healthy;
         let class = if is_aside {
             "bar other"
         } else if is_low {
@@ -37,7 +43,13 @@ fn bars(machine: &Topology, at: &Assessment, baseline: Option<&Assessment>) -> V
         } else {
             "bar"
         };
-        Bar { gpu: None, what: format!("{} {place}", figure.kind), gb_s: figure.gb_s, healthy, class }
+        Bar {
+            gpu: None,
+            what: format!("{} {place}", figure.kind),
+            gb_s: figure.gb_s,
+            healthy,
+            class,
+        }
     };
     let mut bars = Vec::new();
     for kind in CopyKind::ONE_WAY {
@@ -49,17 +61,33 @@ fn bars(machine: &Topology, at: &Assessment, baseline: Option<&Assessment>) -> V
                 .take(1)
                 .map(|figure| bar(figure, "far", at.near.of(kind).is_some())),
         );
-        bars.extend(baseline.and_then(|good| good.near.of(kind)).map(|figure| bar(figure, "baseline", true)));
+        bars.extend(
+            baseline
+                .and_then(|good| good.near.of(kind))
+                .map(|figure| bar(figure, "baseline", true)),
+        );
     }
-    bars.iter_mut().take(1).for_each(|first| first.gpu = Some(at.gpu.label()));
+    bars.iter_mut()
+        .take(1)
+        .for_each(|first| first.gpu = Some(at.gpu.label()));
     bars
 }
 
 fn draw(bars: &[Bar]) -> String {
-    let most = bars.iter().map(|bar| bar.gb_s.max(bar.healthy.map_or(0.0, |healthy| healthy.1))).fold(1e-9, f64::max);
+    let most = bars
+        .iter()
+        .map(|bar| bar.gb_s.max(bar.healthy.map_or(0.0, |healthy| healthy.1)))
+        .fold(1e-9, f64::max);
     let x = |gb_s: f64| PLOT_LEFT + (gb_s / most * PLOT_WIDTH) as usize;
-    let mut body = format!("<rect class=\"good\" x=\"{PLOT_LEFT}\" y=\"6\" width=\"22\" height=\"12\"/>\n");
-    body += &label("faint", PLOT_LEFT + 28, 12, "what a healthy machine gives. Pinned copies, in GB/s.", WIDTH);
+    let mut body =
+        format!("<rect class=\"good\" x=\"{PLOT_LEFT}\" y=\"6\" width=\"22\" height=\"12\"/>\n");
+    body += &label(
+        "faint",
+        PLOT_LEFT + 28,
+        12,
+        "what a healthy machine gives. Pinned copies, in GB/s.",
+        WIDTH,
+    );
     let mut top = 20;
     for bar in bars {
         top += if bar.gpu.is_some() { 8 } else { 0 };
@@ -77,21 +105,38 @@ fn draw(bars: &[Bar]) -> String {
             x(bar.gb_s).saturating_sub(PLOT_LEFT)
         );
         let middle = top + ROW / 2;
-        if let Some(healthy) = bar.healthy.filter(|healthy| bar.gpu.is_some() && bar.gb_s < 0.85 * healthy.0) {
+        if let Some(healthy) = bar
+            .healthy
+            .filter(|healthy| bar.gpu.is_some() && bar.gb_s < 0.85 * healthy.0)
+        {
             body += &label("faint", x(healthy.0) + 4, middle, &range(healthy), 100);
         }
-        body += &(label("name", 10, middle, bar.gpu.as_deref().unwrap_or_default(), 66)
-            + &label("", 76, middle, &bar.what, 140));
+        body += &(label(
+            "name",
+            10,
+            middle,
+            bar.gpu.as_deref().unwrap_or_default(),
+            66,
+        ) + &label("", 76, middle, &bar.what, 140));
         body += &label("", x(bar.gb_s) + 5, middle, &format!("{:.1}", bar.gb_s), 60);
         top += ROW;
     }
     document("Measured against expected rates", WIDTH, top + 8, &body)
 }
 
-pub fn blocks(Subject { machine, .. }: Subject, assessments: &[Assessment], baseline: Option<&Topology>) -> Vec<Block> {
-    let good = baseline.map(|good| causes::assess(good, &good.evidence.probes.measurements)).unwrap_or_default();
+pub fn blocks(
+    Subject { machine, .. }: Subject,
+    assessments: &[Assessment],
+    baseline: Option<&Topology>,
+) -> Vec<Block> {
+    let good = baseline
+        .map(|good| causes::assess(good, &good.evidence.probes.measurements))
+        .unwrap_or_default();
     let counterpart = |at: &Assessment| good.iter().find(|other| other.gpu.index == at.gpu.index);
-    let bars: Vec<Bar> = assessments.iter().flat_map(|at| bars(machine, at, counterpart(at))).collect();
+    let bars: Vec<Bar> = assessments
+        .iter()
+        .flat_map(|at| bars(machine, at, counterpart(at)))
+        .collect();
     if bars.is_empty() {
         return Vec::new();
     }
@@ -103,11 +148,17 @@ pub fn blocks(Subject { machine, .. }: Subject, assessments: &[Assessment], base
             or_dash(bar.healthy.map(range)),
         ]
     };
-    let rows: Vec<_> =
-        [table::row(["", "Pinned copy", "GB/s", "Healthy"])].into_iter().chain(bars.iter().map(row)).collect();
-    let remarks = Some(remarks(machine, assessments).replace('\n', " ")).filter(|remarks| !remarks.is_empty());
-    [Block::Figure { svg: draw(&bars), text: table::columns(&rows, &[2, 3]) }]
+    let rows: Vec<_> = [table::row(["", "Pinned copy", "GB/s", "Healthy"])]
         .into_iter()
-        .chain(remarks.map(Block::Paragraph))
-        .collect()
+        .chain(bars.iter().map(row))
+        .collect();
+    let remarks = Some(remarks(machine, assessments).replace('\n', " "))
+        .filter(|remarks| !remarks.is_empty());
+    [Block::Figure {
+        svg: draw(&bars),
+        text: table::columns(&rows, &[2, 3]),
+    }]
+    .into_iter()
+    .chain(remarks.map(Block::Paragraph))
+    .collect()
 }

@@ -9,17 +9,32 @@ const STYLE: &str = include_str!("report.css");
 /// In prose, commands stand between backticks.
 fn element(tag: &str, text: &str) -> String {
     let is_prose = matches!(tag, "p" | "dd" | "td") && text.matches('`').count().is_multiple_of(2);
-    let span = |(at, span): (usize, &str)| if at % 2 == 1 { element("code", span) } else { escape(span).into_owned() };
-    let inside = if is_prose { text.split('`').enumerate().map(span).collect() } else { escape(text).into_owned() };
+    let span = |(at, span): (usize, &str)| {
+        if at % 2 == 1 {
+            element("code", span)
+        } else {
+            escape(span).into_owned()
+        }
+    };
+    let inside = if is_prose {
+        text.split('`').enumerate().map(span).collect()
+    } else {
+        escape(text).into_owned()
+    };
     format!("<{tag}>{inside}</{tag}>")
 }
 
 fn facts(facts: &[(String, String)]) -> String {
-    let previous = [""].into_iter().chain(facts.iter().map(|(term, _)| &**term));
+    let previous = [""]
+        .into_iter()
+        .chain(facts.iter().map(|(term, _)| &**term));
     let entry = |((term, value), previous): (&(String, String), &str)| {
         element("dt", if term == previous { "" } else { term }) + &element("dd", value)
     };
-    format!("<dl>{}</dl>", facts.iter().zip(previous).map(entry).collect::<String>())
+    format!(
+        "<dl>{}</dl>",
+        facts.iter().zip(previous).map(entry).collect::<String>()
+    )
 }
 
 fn block(block: &Block) -> String {
@@ -30,11 +45,19 @@ fn block(block: &Block) -> String {
         Block::Facts(list) => facts(list),
         Block::Figure { svg, .. } => format!("<figure>{svg}</figure>"),
         Block::Table { head, rows, marked } => {
-            let cells = |tag: &str, row: &[String]| row.iter().map(|cell| element(tag, cell)).collect::<String>();
+            let cells = |tag: &str, row: &[String]| {
+                row.iter()
+                    .map(|cell| element(tag, cell))
+                    .collect::<String>()
+            };
             let row = |(at, row): (usize, &Vec<String>)| {
                 format!(
                     "<tr{}>{}</tr>\n",
-                    if marked.contains(&at) { " class=\"marked\"" } else { "" },
+                    if marked.contains(&at) {
+                        " class=\"marked\""
+                    } else {
+                        ""
+                    },
                     cells("td", row)
                 )
             };
@@ -46,16 +69,24 @@ fn block(block: &Block) -> String {
         }
         Block::Finding(finding) => {
             let severity = finding.severity.name();
-            let title =
-                format!("<h3><span>{severity}[{}]</span> {}</h3>", escape(&*finding.rule), escape(&*finding.message));
-            format!("<section class=\"finding {severity}\">{title}{}</section>", facts(&finding_facts(finding)))
+            let title = format!(
+                "<h3><span>{severity}[{}]</span> {}</h3>",
+                escape(&*finding.rule),
+                escape(&*finding.message)
+            );
+            format!(
+                "<section class=\"finding {severity}\">{title}{}</section>",
+                facts(&finding_facts(finding))
+            )
         }
     }
 }
 
 pub fn page(report: &Report) -> String {
-    let (verdict, blocks): (_, String) =
-        (report.verdict.name(), report.blocks.iter().map(|at| block(at) + "\n").collect());
+    let (verdict, blocks): (_, String) = (
+        report.verdict.name(),
+        report.blocks.iter().map(|at| block(at) + "\n").collect(),
+    );
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n{}\n<style>\n{STYLE}</style>\n\

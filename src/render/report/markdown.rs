@@ -17,12 +17,24 @@ fn escape(text: &str) -> String {
 
 /// The fence is longer than any run of backticks inside.
 fn fenced(text: &str) -> String {
-    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    let fence = "`".repeat(
+        text.split(|c| c != '`')
+            .map(str::len)
+            .max()
+            .unwrap_or(0)
+            .max(2)
+            + 1,
+    );
     format!("{fence}\n{}\n{fence}", text.trim_end())
 }
 
 fn facts(facts: &[(String, String)]) -> String {
-    words::joined(facts.iter().map(|(term, value)| format!("- **{term}:** {}", escape(value))), "\n")
+    words::joined(
+        facts
+            .iter()
+            .map(|(term, value)| format!("- **{term}:** {}", escape(value))),
+        "\n",
+    )
 }
 
 fn block(block: &Block) -> String {
@@ -33,13 +45,28 @@ fn block(block: &Block) -> String {
         Block::Facts(list) => facts(list),
         Block::Table { head, rows, marked } => {
             let cell = |text: &String, is_bold: bool| {
-                if is_bold && !text.is_empty() { format!("**{}**", escape(text)) } else { escape(text) }
+                if is_bold && !text.is_empty() {
+                    format!("**{}**", escape(text))
+                } else {
+                    escape(text)
+                }
             };
             let line = |row: &[String], is_bold| {
-                format!("| {} |", words::joined(row.iter().map(|text| cell(text, is_bold)), " | "))
+                format!(
+                    "| {} |",
+                    words::joined(row.iter().map(|text| cell(text, is_bold)), " | ")
+                )
             };
-            let body = rows.iter().enumerate().map(|(at, row)| line(row, marked.contains(&at)));
-            words::joined([line(head, false), "|---".repeat(head.len()) + "|"].into_iter().chain(body), "\n")
+            let body = rows
+                .iter()
+                .enumerate()
+                .map(|(at, row)| line(row, marked.contains(&at)));
+            words::joined(
+                [line(head, false), "|---".repeat(head.len()) + "|"]
+                    .into_iter()
+                    .chain(body),
+                "\n",
+            )
         }
         Block::Finding(finding) => {
             format!(
@@ -61,5 +88,8 @@ pub fn page(report: &Report) -> String {
         escape(&report.subtitle),
         escape(&report.summary)
     );
-    words::joined([opening].into_iter().chain(report.blocks.iter().map(block)), "\n\n") + "\n"
+    words::joined(
+        [opening].into_iter().chain(report.blocks.iter().map(block)),
+        "\n\n",
+    ) + "\n"
 }

@@ -52,31 +52,55 @@ pub struct Subject<'a> {
 
 /// Leaves out the columns that have nothing to say.
 fn table<const N: usize>(head: [&str; N], rows: Vec<Vec<String>>) -> Option<Block> {
-    let is_used: Vec<bool> = (0..N).map(|at| rows.iter().any(|row| !["", "-"].contains(&&*row[at]))).collect();
+    let is_used: Vec<bool> = (0..N)
+        .map(|at| rows.iter().any(|row| !["", "-"].contains(&&*row[at])))
+        .collect();
     let trim = |row: Vec<String>| {
-        row.into_iter().zip(&is_used).filter(|(_, is_used)| **is_used).map(|(cell, _)| cell).collect()
+        row.into_iter()
+            .zip(&is_used)
+            .filter(|(_, is_used)| **is_used)
+            .map(|(cell, _)| cell)
+            .collect()
     };
     let head = trim(super::table::row(head));
-    (!rows.is_empty()).then(|| Block::Table { head, rows: rows.into_iter().map(trim).collect(), marked: Vec::new() })
+    (!rows.is_empty()).then(|| Block::Table {
+        head,
+        rows: rows.into_iter().map(trim).collect(),
+        marked: Vec::new(),
+    })
 }
 
 fn finding_facts(finding: &Finding) -> Vec<(String, String)> {
     let seen = finding.evidence.iter().map(|fact| ("Seen", Some(fact)));
-    let facts = [("Cost", Some(&finding.cost)), ("Where", finding.location.as_ref())].into_iter().chain(seen);
-    let facts = facts.chain([("Fix", Some(&finding.fix)), ("Accepted", finding.accepted.as_ref())]);
-    facts.filter_map(|(term, value)| Some((term.to_owned(), value?.to_string()))).collect()
+    let facts = [
+        ("Cost", Some(&finding.cost)),
+        ("Where", finding.location.as_ref()),
+    ]
+    .into_iter()
+    .chain(seen);
+    let facts = facts.chain([
+        ("Fix", Some(&finding.fix)),
+        ("Accepted", finding.accepted.as_ref()),
+    ]);
+    facts
+        .filter_map(|(term, value)| Some((term.to_owned(), value?.to_string())))
+        .collect()
 }
 
 impl Report {
     pub fn new(subject: Subject, baseline: Option<Subject>) -> Self {
         let Subject { machine, diagnosis } = subject;
-        let (host, assessments) =
-            (&machine.evidence.host, causes::assess(machine, &machine.evidence.probes.measurements));
+        let (host, assessments) = (
+            &machine.evidence.host,
+            causes::assess(machine, &machine.evidence.probes.measurements),
+        );
         let mut report = Self {
             title: host
                 .name
                 .as_ref()
-                .map_or("GPU transfer report".into(), |name| format!("GPU transfer report for {name}")),
+                .map_or("GPU transfer report".into(), |name| {
+                    format!("GPU transfer report for {name}")
+                }),
             subtitle: words::joined(
                 host.product
                     .iter()
@@ -95,30 +119,51 @@ impl Report {
             .filter(|finding| finding.counts())
             .flat_map(|finding| finding.hops.clone())
             .collect();
-        let diagram =
-            || Block::Figure { svg: svg::topology(machine, &blamed), text: Tree::new(machine).text(machine, false) };
+        let diagram = || Block::Figure {
+            svg: svg::topology(machine, &blamed),
+            text: Tree::new(machine).text(machine, false),
+        };
         report.section("Topology", (!machine.endpoints.is_empty()).then(diagram));
         report.section(
             "Measured against expected",
             chart::blocks(subject, &assessments, baseline.map(|good| good.machine)),
         );
-        report.section("Findings", diagnosis.findings.iter().map(|finding| Block::Finding(Box::new(finding.clone()))));
-        report.section("Against the baseline", baseline.into_iter().flat_map(|good| against(good, diagnosis)));
+        report.section(
+            "Findings",
+            diagnosis
+                .findings
+                .iter()
+                .map(|finding| Block::Finding(Box::new(finding.clone()))),
+        );
+        report.section(
+            "Against the baseline",
+            baseline
+                .into_iter()
+                .flat_map(|good| against(good, diagnosis)),
+        );
         report.section("Links", inventory::links(machine, &blamed));
         report.section("Machine", inventory::machine(machine));
         report.section("Method", method(subject));
-        let gaps = diagnosis
-            .unchecked
-            .iter()
-            .map(|entry| [&entry.what, &entry.why, &entry.how].map(|text| words::capitalised(text)).into());
-        report.section("Not checked", table(["What", "Why", "How to check it"], gaps.collect()));
-        report.section("Reproduce it without gputopo", [Block::Code(commands(subject, &assessments))]);
+        let gaps = diagnosis.unchecked.iter().map(|entry| {
+            [&entry.what, &entry.why, &entry.how]
+                .map(|text| words::capitalised(text))
+                .into()
+        });
+        report.section(
+            "Not checked",
+            table(["What", "Why", "How to check it"], gaps.collect()),
+        );
+        report.section(
+            "Reproduce it without gputopo",
+            [Block::Code(commands(subject, &assessments))],
+        );
         report
     }
 
     fn section(&mut self, heading: &str, blocks: impl IntoIterator<Item = Block>) {
         let mut blocks = blocks.into_iter().peekable();
-        self.blocks.extend(blocks.peek().map(|_| Block::Heading(heading.into())));
+        self.blocks
+            .extend(blocks.peek().map(|_| Block::Heading(heading.into())));
         self.blocks.extend(blocks);
     }
 }
@@ -128,9 +173,21 @@ fn against(good: Subject, diagnosis: &Diagnosis) -> Vec<Block> {
         .changes
         .into_iter()
         .filter(|change| !change.what.starts_with("serial number"));
-    let (rows, worse): (Vec<_>, Vec<_>) =
-        changes.map(|at| ([at.what, at.before, at.after].map(|text| text.to_string()).into(), at.worse)).unzip();
-    let outcome = if rows.is_empty() { " Nothing that both recorded differs." } else { "" };
+    let (rows, worse): (Vec<_>, Vec<_>) = changes
+        .map(|at| {
+            (
+                [at.what, at.before, at.after]
+                    .map(|text| text.to_string())
+                    .into(),
+                at.worse,
+            )
+        })
+        .unzip();
+    let outcome = if rows.is_empty() {
+        " Nothing that both recorded differs."
+    } else {
+        ""
+    };
     let intro = format!(
         "The baseline ({}) has the verdict {}.{outcome}",
         headline(good.machine),
@@ -152,29 +209,51 @@ fn method(Subject { machine, diagnosis }: Subject) -> Vec<Block> {
         Some(time) => format!(
             "The machine's own registers were read at {time} (UTC), and judged by {version}. Nothing was written to any device."
         ),
-        None => format!("{version} judged other tools' output: {}.", words::listed(&diagnosis.sources)),
+        None => format!(
+            "{version} judged other tools' output: {}.",
+            words::listed(&diagnosis.sources)
+        ),
     };
     text += " Each link is held against what both of its ends support. An idle GPU's link speed is not judged.";
-    if evidence.probes.measurements.iter().any(|figure| figure.pasted.is_none()) {
+    if evidence
+        .probes
+        .measurements
+        .iter()
+        .any(|figure| figure.pasted.is_none())
+    {
         text += " Copies ran through the CUDA driver, timed with the GPU's own clock, and every link was read while they ran. \
             Where a node is given, the kernel confirmed that the buffer's pages were on it, or the machine has only that node.";
     }
     let checks = &evidence.probes.byte_checks;
     if !checks.is_empty() {
-        let (bytes, wrong) = checks
-            .iter()
-            .fold((0u64, 0u64), |sum, at| (sum.0.saturating_add(at.bytes), sum.1.saturating_add(at.wrong_bytes)));
+        let (bytes, wrong) = checks.iter().fold((0u64, 0u64), |sum, at| {
+            (
+                sum.0.saturating_add(at.bytes),
+                sum.1.saturating_add(at.wrong_bytes),
+            )
+        });
         text += &format!(
             " {} of copied data was compared, and {} differed.",
             words::size(bytes),
             words::counted(wrong as usize, "byte")
         );
     }
-    text.extend(diagnosis.assumptions.iter().map(|assumption| format!(" Assumed: {assumption}")));
+    text.extend(
+        diagnosis
+            .assumptions
+            .iter()
+            .map(|assumption| format!(" Assumed: {assumption}")),
+    );
     let rows = probe::rows(diagnosis);
-    text +=
-        if rows.is_empty() { "" } else { " Rates are decimal GB/s; \"both ways\" is the sum of the two directions." };
-    [Block::Paragraph(text)].into_iter().chain(table(probe::HEAD, rows)).collect()
+    text += if rows.is_empty() {
+        ""
+    } else {
+        " Rates are decimal GB/s; \"both ways\" is the sum of the two directions."
+    };
+    [Block::Paragraph(text)]
+        .into_iter()
+        .chain(table(probe::HEAD, rows))
+        .collect()
 }
 
 fn commands(Subject { machine, diagnosis }: Subject, assessments: &[Assessment]) -> String {
@@ -184,22 +263,43 @@ fn commands(Subject { machine, diagnosis }: Subject, assessments: &[Assessment])
     ];
     for finding in diagnosis.findings.iter().filter(|finding| finding.counts()) {
         lines.push(format!("\n# {}", finding.rule));
-        let ends =
-            finding.hops.iter().flat_map(|&hop| machine.hops[hop].ends()).map(|end| draft::lspci(end, "LnkCap|LnkSta"));
-        lines.extend(ends.take(8).filter(|command| **command != *finding.confirm).chain([finding.confirm.to_string()]));
+        let ends = finding
+            .hops
+            .iter()
+            .flat_map(|&hop| machine.hops[hop].ends())
+            .map(|end| draft::lspci(end, "LnkCap|LnkSta"));
+        lines.extend(
+            ends.take(8)
+                .filter(|command| **command != *finding.confirm)
+                .chain([finding.confirm.to_string()]),
+        );
     }
     let is_blamed = |at: &&Assessment| {
-        diagnosis.findings.iter().any(|finding| finding.counts() && finding.gpus.contains(&at.gpu.index))
+        diagnosis
+            .findings
+            .iter()
+            .any(|finding| finding.counts() && finding.gpus.contains(&at.gpu.index))
     };
-    if let Some(at) = assessments.iter().find(is_blamed).or(assessments.first()).filter(|at| at.gpu.is_nvidia) {
+    if let Some(at) = assessments
+        .iter()
+        .find(is_blamed)
+        .or(assessments.first())
+        .filter(|at| at.gpu.is_nvidia)
+    {
         lines.extend([
-            format!("\n# The rates of {}, from memory next to it", at.gpu.label()),
+            format!(
+                "\n# The rates of {}, from memory next to it",
+                at.gpu.label()
+            ),
             draft::nvbandwidth(at.gpu),
         ]);
         for node in at.far.keys().take(1) {
             lines.extend([
                 format!("\n# The same from node {node}"),
-                format!("numactl --membind={node} env {} --disableAffinity", draft::nvbandwidth(at.gpu)),
+                format!(
+                    "numactl --membind={node} env {} --disableAffinity",
+                    draft::nvbandwidth(at.gpu)
+                ),
             ]);
         }
     }
