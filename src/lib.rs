@@ -1,17 +1,18 @@
-//! Says why a GPU server's transfers are slow. The `gputopo` binary is the product: this library is its inside, and
-//! makes no promise of a stable interface. docs/architecture.md is the map.
+//! Says why a GPU server's transfers are slow. docs/architecture.md is the map.
 
+pub mod assessment;
 pub mod base;
-pub mod capture;
-pub mod causes;
+#[cfg(feature = "cli")]
+pub mod cli;
 pub mod compare;
 pub mod diagnosis;
-pub mod driver;
+#[cfg(feature = "live")]
+pub mod disk;
 pub mod evidence;
-pub mod files;
 pub mod input;
+#[cfg(feature = "live")]
+pub mod live;
+pub mod machine;
 pub mod pci;
-pub mod probe;
 pub mod render;
 pub mod rules;
-pub mod topology;

@@ -6,7 +6,7 @@ use gputopo::diagnosis::Diagnosis;
 use gputopo::evidence::Evidence;
 use gputopo::render::report::{Report, Subject, html, markdown};
 use gputopo::rules::policy::Policy;
-use gputopo::topology::{Topology, Vertex};
+use gputopo::machine::{Machine, Vertex};
 use gputopo::{render, rules};
 
 pub fn compare(diagnosis: Diagnosis) {
@@ -22,7 +22,7 @@ pub fn compare(diagnosis: Diagnosis) {
 
 /// Judges it and renders it in every way. No output may hold a character that a terminal would act on.
 pub fn exercise(evidence: Evidence) {
-    let machine = &Topology::new(evidence);
+    let machine = &Machine::new(evidence);
     let diagnosis = rules::diagnose(
         machine,
         &rules::Options {

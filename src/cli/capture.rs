@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
+use crate::base::{Text, words};
+use crate::live::capture::archive;
+use crate::live::probe::{Survey, machine_of};
+use crate::{render, rules};
 use anyhow::{Result, ensure};
-use gputopo::base::{Text, words};
-use gputopo::capture::archive;
-use gputopo::probe::{Survey, topology_of};
-use gputopo::{render, rules};
 
 use super::output::{self, Output};
 use super::source::{Live, Probing};
@@ -46,7 +46,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     output.write(&bytes)?;
     if arguments.output.as_os_str() != "-" {
         let summary = render::doctor::summary(&rules::diagnose(
-            &topology_of(&snapshot)?,
+            &machine_of(&snapshot)?,
             &rules::Options::default(),
         ));
         output::tell(&format!(

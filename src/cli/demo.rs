@@ -1,7 +1,7 @@
+use crate::input::Inputs;
+use crate::machine::Machine;
+use crate::{render, rules};
 use anyhow::Result;
-use gputopo::input::Inputs;
-use gputopo::topology::Topology;
-use gputopo::{render, rules};
 
 use super::output::Formatted;
 
@@ -16,9 +16,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let machine = Topology::new(Inputs::from_bytes("example", EXAMPLE)?.into_evidence(None)?);
+    let machine = Machine::new(Inputs::from_bytes("example", EXAMPLE)?.into_evidence(None)?);
     let diagnosis = rules::diagnose(&machine, &rules::Options::default());
-    let labelled = gputopo::diagnosis::Diagnosis {
+    let labelled = crate::diagnosis::Diagnosis {
         assumptions: vec![LABEL.into()],
         ..diagnosis.clone()
     };

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
+use crate::compare::diff::Diff;
+use crate::live::probe::Survey;
+use crate::{render, rules};
 use anyhow::Result;
-use gputopo::compare::diff::Diff;
-use gputopo::probe::Survey;
-use gputopo::{render, rules};
 
 use super::output::Formatted;
 use super::source::{Live, diagnosis_at};

@@ -1,15 +1,15 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::base::Text;
+use crate::diagnosis::{Diagnosis, Verdict};
+use crate::live::probe::Survey;
+use crate::machine::Machine;
+use crate::render;
+use crate::rules::policy::{ExpectedGpus, ExpectedNics, Policy};
+use crate::rules::{self, Options};
 use anyhow::Result;
 use clap::ValueEnum;
-use gputopo::base::Text;
-use gputopo::diagnosis::{Diagnosis, Verdict};
-use gputopo::probe::Survey;
-use gputopo::render;
-use gputopo::rules::policy::{ExpectedGpus, ExpectedNics, Policy};
-use gputopo::rules::{self, Options};
-use gputopo::topology::Topology;
 
 use super::output::{self, Output};
 use super::source::{Probing, Source};
@@ -96,7 +96,7 @@ impl Examination {
         &self,
         anonymous: bool,
         adjust: impl FnOnce(&mut Survey),
-    ) -> Result<(Topology, Diagnosis)> {
+    ) -> Result<(Machine, Diagnosis)> {
         let mut options = Options {
             policy: self.policy()?,
             jobs: self.jobs,

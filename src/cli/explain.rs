@@ -1,5 +1,5 @@
+use crate::{render, rules};
 use anyhow::{Context, Result};
-use gputopo::{render, rules};
 
 use super::output::{self, Format, Formatted};
 

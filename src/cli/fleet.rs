@@ -1,10 +1,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use crate::base::Text;
+use crate::compare::fleet::{Fleet, Member, Unreadable};
+use crate::render;
 use anyhow::{Context, Result, ensure};
-use gputopo::base::Text;
-use gputopo::compare::fleet::{Fleet, Member, Unreadable};
-use gputopo::render;
 use rayon::iter::{Either, IntoParallelIterator, ParallelIterator};
 
 use super::COULD_NOT_RUN;

@@ -1,8 +1,8 @@
+use crate::diagnosis::Diagnosis;
+use crate::render;
 use anyhow::Result;
 use clap::{CommandFactory, ValueEnum};
 use clap_complete::Shell;
-use gputopo::diagnosis::Diagnosis;
-use gputopo::render;
 
 use super::output;
 

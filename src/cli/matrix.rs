@@ -1,6 +1,6 @@
+use crate::live::probe::Survey;
+use crate::render::matrix::Matrix;
 use anyhow::Result;
-use gputopo::probe::Survey;
-use gputopo::render::matrix::Matrix;
 
 use super::output::Formatted;
 use super::source::Source;
@@ -18,9 +18,9 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     let machine = arguments.source.machine(Survey::default(), false)?;
-    gputopo::base::limits::within(
+    crate::base::limits::within(
         machine.endpoints.len(),
-        gputopo::base::limits::GPUS,
+        crate::base::limits::GPUS,
         "devices in a matrix",
     )?;
     let matrix = Matrix::new(&machine, arguments.bandwidth);

@@ -19,10 +19,10 @@ mod tree;
 mod values;
 mod watch;
 
+use crate::base::Text;
+use crate::live::driver::worker;
 use anyhow::Result;
 use clap::{ColorChoice, Parser, Subcommand};
-use gputopo::base::Text;
-use gputopo::driver::worker;
 
 /// Usage, or unreadable input. Codes 0 to 3 are the verdicts.
 const COULD_NOT_RUN: u8 = 4;

@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use crate::disk::atomic::Destination;
 use anyhow::{Context, Result};
 use clap::{ColorChoice, ValueEnum};
-use gputopo::files::atomic::Destination;
 use indicatif::{ProgressBar, ProgressStyle};
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -31,7 +31,7 @@ impl Formatted {
         text: impl FnOnce() -> String,
     ) -> Result<()> {
         print(if self.format == Format::Json {
-            gputopo::render::json(result)
+            crate::render::json(result)
         } else {
             text()
         })
@@ -90,7 +90,7 @@ impl Output {
 }
 
 /// Runs `work` with a spinner on standard error, if that is a terminal.
-pub fn with_progress<T>(work: impl FnOnce(gputopo::probe::Progress) -> T) -> T {
+pub fn with_progress<T>(work: impl FnOnce(crate::live::probe::Progress) -> T) -> T {
     let spinner = OnceLock::new();
     let start = || {
         let style = ProgressStyle::with_template("{spinner} {elapsed} {msg}")

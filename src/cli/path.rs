@@ -1,7 +1,7 @@
+use crate::live::probe::Survey;
+use crate::machine::{Machine, Selector, Vertex};
+use crate::render::path::Path;
 use anyhow::{Result, ensure};
-use gputopo::probe::Survey;
-use gputopo::render::path::Path;
-use gputopo::topology::{Selector, Topology, Vertex};
 
 use super::output::Formatted;
 use super::source::Source;
@@ -20,7 +20,7 @@ pub struct Arguments {
     source: Source,
 }
 
-fn vertex(machine: &Topology, selector: &Selector) -> Result<Vertex> {
+fn vertex(machine: &Machine, selector: &Selector) -> Result<Vertex> {
     let Selector::Node(id) = *selector else {
         return Ok(Vertex::Endpoint(
             machine.find(&machine.endpoints, selector)?.id,
@@ -34,7 +34,7 @@ fn vertex(machine: &Topology, selector: &Selector) -> Result<Vertex> {
     ensure!(
         machine.numa.node(id).is_some(),
         "there is no {selector}; the machine has {}",
-        gputopo::base::words::numbered("node", nodes.iter().copied())
+        crate::base::words::numbered("node", nodes.iter().copied())
     );
     Ok(Vertex::Node(Some(id)))
 }

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
+use crate::diagnosis::Severity;
+use crate::rules::{self, policy::Policy};
 use anyhow::{Result, ensure};
-use gputopo::diagnosis::Severity;
-use gputopo::rules::{self, policy::Policy};
 
 use super::output::{self, Output};
 use super::source::{Probing, Source};

@@ -1,11 +1,11 @@
 use std::time::Duration;
 
+use crate::diagnosis::Verdict;
+use crate::live::probe::Survey;
+use crate::live::probe::plan::{Pairs, Wishes};
+use crate::machine::Selector;
+use crate::{render, rules};
 use anyhow::Result;
-use gputopo::diagnosis::Verdict;
-use gputopo::probe::Survey;
-use gputopo::probe::plan::{Pairs, Wishes};
-use gputopo::topology::Selector;
-use gputopo::{render, rules};
 
 use super::output::Formatted;
 use super::source::Live;

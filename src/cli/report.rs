@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::base::Text;
+use crate::input::Inputs;
+use crate::machine::Machine;
+use crate::render::report::{Report, Subject, html, markdown};
+use crate::{render, rules};
 use anyhow::{Result, bail};
 use clap::ValueEnum;
-use gputopo::base::Text;
-use gputopo::input::Inputs;
-use gputopo::render::report::{Report, Subject, html, markdown};
-use gputopo::topology::Topology;
-use gputopo::{render, rules};
 
 use super::doctor::Examination;
 use super::output::{self, Output};
@@ -62,7 +62,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     };
     let output = Output::new(Some(path), arguments.force)?;
     let read = |path: PathBuf| {
-        anyhow::Ok(Topology::new(
+        anyhow::Ok(Machine::new(
             Inputs::read(&[path], arguments.anonymize)?.into_evidence(None)?,
         ))
     };

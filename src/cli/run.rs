@@ -1,11 +1,11 @@
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 
+use crate::base::words;
+use crate::live::driver::placement::{self, Policy};
+use crate::live::probe::job::{self, Seating};
+use crate::machine::{Endpoint, Machine, Selector, labels};
 use anyhow::{Context, Result, bail};
-use gputopo::base::words;
-use gputopo::driver::placement::{self, Policy};
-use gputopo::probe::job::{self, Seating};
-use gputopo::topology::{Endpoint, Selector, Topology, labels};
 
 use super::output;
 use super::source::Live;
@@ -54,7 +54,7 @@ fn local_rank() -> Result<usize> {
     })
 }
 
-fn choose<'a>(arguments: &Arguments, machine: &'a Topology) -> Result<&'a Endpoint> {
+fn choose<'a>(arguments: &Arguments, machine: &'a Machine) -> Result<&'a Endpoint> {
     let visible = || job::visible_gpus(machine, arguments.live.timeout());
     if arguments.gpu == "local" {
         // A launcher that gives each rank one GPU has made the choice already.

@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::diagnosis::{Diagnosis, SCHEMA};
+use crate::input::Inputs;
+use crate::input::tree::Snapshot;
+use crate::live::capture::{Depth, System, privacy};
+use crate::live::probe::plan::Wishes;
+use crate::live::probe::{self, Survey};
+use crate::machine::{Machine, Selector};
+use crate::rules::{self, Options};
 use anyhow::{Context, Result, ensure};
-use gputopo::capture::{Depth, System, privacy};
-use gputopo::diagnosis::{Diagnosis, SCHEMA};
-use gputopo::input::Inputs;
-use gputopo::input::tree::Snapshot;
-use gputopo::probe::plan::Wishes;
-use gputopo::probe::{self, Survey};
-use gputopo::rules::{self, Options};
-use gputopo::topology::{Selector, Topology};
 
 use super::{output, values};
 
@@ -80,7 +80,7 @@ impl Probing {
     }
 
     /// Which GPUs the rules judge.
-    pub fn choose(&self, machine: &Topology, options: &mut Options) -> Result<()> {
+    pub fn choose(&self, machine: &Machine, options: &mut Options) -> Result<()> {
         let chosen = self
             .gpus
             .iter()
@@ -111,13 +111,13 @@ impl Live {
         Ok(snapshot)
     }
 
-    pub fn machine(&self, survey: Survey) -> Result<Topology> {
-        probe::topology_of(&self.snapshot(survey, false)?)
+    pub fn machine(&self, survey: Survey) -> Result<Machine> {
+        probe::machine_of(&self.snapshot(survey, false)?)
     }
 
     /// From sysfs alone, which is quick and wakes no GPU.
-    pub fn layout(&self) -> Result<Topology> {
-        probe::topology_of(&self.system()?.snapshot(Depth::Layout)?)
+    pub fn layout(&self) -> Result<Machine> {
+        probe::machine_of(&self.system()?.snapshot(Depth::Layout)?)
     }
 }
 
@@ -126,15 +126,15 @@ impl Source {
         self.inputs.is_empty()
     }
 
-    pub fn machine(&self, survey: Survey, anonymous: bool) -> Result<Topology> {
+    pub fn machine(&self, survey: Survey, anonymous: bool) -> Result<Machine> {
         if self.is_live() {
-            return probe::topology_of(&self.live.snapshot(survey, anonymous)?);
+            return probe::machine_of(&self.live.snapshot(survey, anonymous)?);
         }
         ensure!(
             survey.probes.is_none_or(|wishes| wishes.soak.is_none()),
             "--deep probes this machine, and takes no input"
         );
-        Ok(Topology::new(
+        Ok(Machine::new(
             Inputs::read(&self.inputs, anonymous)?.into_evidence(self.host.as_deref())?,
         ))
     }
@@ -154,7 +154,7 @@ pub fn diagnosis_at(path: &Path) -> Result<Diagnosis> {
             Ok(diagnosis)
         }
         None => Ok(rules::diagnose(
-            &Topology::new(inputs.into_evidence(None)?),
+            &Machine::new(inputs.into_evidence(None)?),
             &Options::default(),
         )),
     };

@@ -1,7 +1,7 @@
+use crate::live::probe::Survey;
+use crate::render::{self, tree::Tree};
 use anyhow::Result;
 use clap::ValueEnum;
-use gputopo::probe::Survey;
-use gputopo::render::{self, tree::Tree};
 
 use super::output;
 use super::source::Source;

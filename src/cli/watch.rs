@@ -1,11 +1,11 @@
 use std::time::{Duration, Instant};
 
+use crate::base::words;
+use crate::live::probe::watch::Watcher;
+use crate::live::probe::{Supervisor, Survey};
+use crate::machine::labels;
+use crate::render;
 use anyhow::{Result, ensure};
-use gputopo::base::words;
-use gputopo::probe::watch::Watcher;
-use gputopo::probe::{Supervisor, Survey};
-use gputopo::render;
-use gputopo::topology::labels;
 
 use super::output::{self, Format, Formatted};
 use super::source::Live;

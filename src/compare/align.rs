@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use crate::base::Text;
-use crate::diagnosis::Machine;
+use crate::diagnosis::Inventory;
 use crate::pci::Address;
 
 /// Renames `machine`'s places to `reference`'s.
-pub fn align(machine: &mut Machine, reference: &Machine) {
+pub fn align(machine: &mut Inventory, reference: &Inventory) {
     // Firmware hands out root bus numbers by how many buses lie below, so adding a card can shift them too.
     if machine.root_buses != reference.root_buses
         && machine.root_buses.len() == reference.root_buses.len()

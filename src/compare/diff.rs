@@ -6,7 +6,7 @@ use super::align::align;
 use super::facts::Facts;
 use super::{Change, changes};
 use crate::base::Text;
-use crate::diagnosis::{Device, Diagnosis, Machine, Scope};
+use crate::diagnosis::{Device, Diagnosis, Inventory, Scope};
 
 #[derive(Debug, Serialize)]
 pub struct Diff {
@@ -30,7 +30,7 @@ fn is_faulty(diagnosis: &Diagnosis, device: &Device) -> bool {
 fn swap_verdict(
     old: &Diagnosis,
     new: &Diagnosis,
-    machine: &Machine,
+    machine: &Inventory,
     card: &Device,
 ) -> Option<Change> {
     let serial = card.serial.as_ref().filter(|_| is_faulty(old, card))?;
@@ -91,7 +91,7 @@ impl Diff {
         let mut changes = changes(&Facts::of(&old.machine, true), &Facts::of(&machine, true));
         let has_new_driver = changes
             .iter()
-            .any(|change| &*change.what == Machine::DRIVER);
+            .any(|change| &*change.what == Inventory::DRIVER);
         for change in changes
             .iter_mut()
             .filter(|change| has_new_driver && change.worse && change.explained == Some(false))

@@ -5,10 +5,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::base::Text;
-use crate::diagnosis::{Device, LinkSummary, Machine};
+use crate::diagnosis::{Device, Inventory, LinkSummary};
 use crate::evidence::CopyKind;
+use crate::machine::Role;
 use crate::pci::{Address, models};
-use crate::topology::Role;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Aspect {
@@ -129,7 +129,7 @@ fn device_name(device: &Device) -> String {
 
 fn setting(name: &Text, value: &Text) -> (Aspect, Option<Value>) {
     let rank = match &**name {
-        Device::NVLINKS | Device::PORT_RATE | Device::PAYLOAD | Machine::DIMMS => {
+        Device::NVLINKS | Device::PORT_RATE | Device::PAYLOAD | Inventory::DIMMS => {
             value.parse().ok()
         }
         Device::IOMMU => Some(f64::from(!value.starts_with("DMA"))),
@@ -175,7 +175,7 @@ fn link_values(link: &LinkSummary) -> [(Aspect, Option<Value>); 4] {
 }
 
 impl Facts {
-    pub fn of(machine: &Machine, with_serials: bool) -> Self {
+    pub fn of(machine: &Inventory, with_serials: bool) -> Self {
         let has_drivers_list = machine
             .devices
             .iter()

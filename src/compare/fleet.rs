@@ -9,14 +9,14 @@ use super::align::align;
 use super::facts::{Aspect, Fact, Facts, Key, Value};
 use super::{Change, changes, host_ranges};
 use crate::base::{Text, grouped, median, words};
-use crate::diagnosis::{Diagnosis, Machine, Severity, Verdict};
+use crate::diagnosis::{Diagnosis, Inventory, Severity, Verdict};
+use crate::machine::Role;
 use crate::pci::Address;
-use crate::topology::Role;
 
 /// What is kept of each machine.
 pub struct Member {
     pub name: Text,
-    pub machine: Machine,
+    pub machine: Inventory,
     verdict: Verdict,
     faults: Vec<Fault>,
 }

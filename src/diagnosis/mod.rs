@@ -1,16 +1,16 @@
 //! The result of `doctor`, as its JSON has it. docs/schema.json is generated from these types.
 
-mod machine;
+mod inventory;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use machine::{Device, LinkSummary, Machine};
+pub use inventory::{Device, Inventory, LinkSummary};
 
 use crate::base::{Text, rounded};
 use crate::evidence::{self, Company, CopyKind, Memory, Source, Unchecked};
+use crate::machine::Machine;
 use crate::pci::Address;
-use crate::topology::Topology;
 
 pub const SCHEMA: u32 = 1;
 
@@ -106,7 +106,7 @@ impl Finding {
 
 /// Rates are decimal GB/s in one direction, except that `bidirectional` is the sum of both.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Measurement {
+pub struct MeasurementSummary {
     pub kind: CopyKind,
     pub memory: Memory,
     pub host_node: Option<u32>,
@@ -138,12 +138,12 @@ pub struct Gpu {
     pub numa_node: Option<u32>,
     /// The line rate after encoding of the slowest real hop to the host, as it runs under load.
     pub ceiling_gb_s: Option<f64>,
-    pub measurements: Vec<Measurement>,
+    pub measurements: Vec<MeasurementSummary>,
 }
 
 impl Gpu {
-    pub fn all(machine: &Topology) -> Vec<Self> {
-        let describe = |gpu: &crate::topology::Endpoint| Self {
+    pub fn all(machine: &Machine) -> Vec<Self> {
+        let describe = |gpu: &crate::machine::Endpoint| Self {
             index: gpu.index,
             address: gpu.address,
             name: gpu.name.clone(),
@@ -156,22 +156,23 @@ impl Gpu {
             if let Some(gpu) = machine.gpu(figure.gpu) {
                 gpus[gpu.id]
                     .measurements
-                    .push(Measurement::new(machine, figure));
+                    .push(MeasurementSummary::new(machine, figure));
             }
         }
         gpus
     }
 }
 
-impl Measurement {
-    fn new(machine: &Topology, figure: &evidence::Measurement) -> Self {
+impl MeasurementSummary {
+    fn new(machine: &Machine, figure: &evidence::CopyRecord) -> Self {
         let rate = |gb_s: f64| rounded(gb_s, if gb_s < 1.0 { 6 } else { 2 });
         let is_timed =
             figure.pasted.is_none() && figure.kind != CopyKind::Bidirectional && figure.gb_s > 0.0;
         Self {
             kind: figure.kind,
             memory: figure.memory,
-            host_node: crate::causes::host_nodes(machine, figure).and_then(|nodes| nodes.only()),
+            host_node: crate::assessment::host_nodes(machine, figure)
+                .and_then(|nodes| nodes.only()),
             gb_s: rate(figure.gb_s),
             min_gb_s: figure.min_gb_s.map(rate),
             max_gb_s: figure.max_gb_s.map(rate),
@@ -207,7 +208,7 @@ pub struct Diagnosis {
     pub unchecked: Vec<Unchecked>,
     pub assumptions: Vec<Text>,
     pub sources: Vec<Source>,
-    pub machine: Machine,
+    pub machine: Inventory,
 }
 
 impl Diagnosis {

@@ -16,7 +16,7 @@ pub use host::{Binding, Dimm, Firmware, Host, Job, Node, Process, Slot};
 pub use log::{Event, EventKind};
 pub use origin::{Origin, Source, Unchecked};
 pub use probes::{
-    ByteCheck, Company, CopyKind, CounterKind, Failure, Growth, Launch, LoadedLink, Measurement,
+    ByteCheck, Company, CopyKind, CopyRecord, CounterKind, Failure, Growth, Launch, LoadedLink,
     Memory, Probes, Skip,
 };
 

@@ -86,7 +86,7 @@ pub struct Launch {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Measurement {
+pub struct CopyRecord {
     pub gpu: GpuKey,
     pub kind: CopyKind,
     pub memory: Memory,
@@ -111,7 +111,7 @@ pub struct Measurement {
     pub launch: Option<Launch>,
 }
 
-impl Measurement {
+impl CopyRecord {
     /// Smaller copies show the cost of a call more than the rate of a link.
     pub const TELLING_BYTES: u64 = 8_000_000;
 
@@ -208,7 +208,7 @@ pub struct Probes {
     /// Whether gputopo set out to probe.
     pub attempted: bool,
     pub deep: bool,
-    pub measurements: Vec<Measurement>,
+    pub measurements: Vec<CopyRecord>,
     pub links: Vec<LoadedLink>,
     pub byte_checks: Vec<ByteCheck>,
     pub counters: Vec<Growth>,

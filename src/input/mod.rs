@@ -1,21 +1,19 @@
 //! Recognises inputs by their content and reads them into evidence.
 
+pub mod container;
 pub mod text;
 pub mod tree;
 
 use std::cell::Cell;
-use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::base::limits::{self, Exceeded};
 use crate::base::{Text, words};
 use crate::evidence::{Evidence, GpuRecord, Origin, Unchecked};
-use crate::files::folder::{Folder, is_live_sysfs};
-use crate::files::stream::{Metered, Sniffed, Wrapping};
-use crate::files::{Content, Visit, archive, listing};
+use crate::input::container::stream::{Metered, Sniffed, Wrapping};
+use crate::input::container::{Content, Visit, archive};
 use tree::{Place, Snapshot, TreeReader};
 
 /// Everything read so far, in parts that each speak of one host.
@@ -28,15 +26,6 @@ pub struct Inputs {
     entries: u64,
     /// Keeps no name of a file or host, and no serial number.
     anonymous: bool,
-}
-
-fn file_name(path: &Path) -> String {
-    let absolute = std::path::absolute(path).unwrap_or_default();
-    path.file_name()
-        .or(absolute.file_name())
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
 }
 
 fn is_past_a_limit(error: &anyhow::Error) -> bool {
@@ -55,22 +44,11 @@ fn short_host(name: &str) -> String {
 }
 
 impl Inputs {
-    pub fn read(paths: &[PathBuf], anonymous: bool) -> Result<Self> {
-        let mut inputs = Self {
+    pub fn new(anonymous: bool) -> Self {
+        Self {
             anonymous,
             ..Self::default()
-        };
-        for path in paths {
-            let name = if path == Path::new("-") {
-                "standard input".into()
-            } else {
-                path.to_string_lossy()
-            };
-            inputs
-                .expecting_something(|inputs| inputs.path(path))
-                .with_context(|| name.into_owned())?;
         }
-        Ok(inputs)
     }
 
     pub fn from_bytes(name: &str, mut bytes: &[u8]) -> Result<Self> {
@@ -100,7 +78,10 @@ impl Inputs {
         }
     }
 
-    fn expecting_something(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    pub(crate) fn expecting_something(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         let before = (self.parts.len(), self.saved_diagnosis.is_some());
         read(self)?;
         if before == (self.parts.len(), self.saved_diagnosis.is_some()) {
@@ -116,31 +97,7 @@ impl Inputs {
         Ok(())
     }
 
-    fn path(&mut self, path: &Path) -> Result<()> {
-        let allowance = Cell::new(limits::EXPANDED_BYTES);
-        if path == Path::new("-") {
-            return self.stream("stdin", &mut std::io::stdin().lock(), &allowance, 0);
-        }
-        let (metadata, name) = (path.metadata()?, file_name(path));
-        if metadata.is_dir() {
-            let folder = Folder::open(path)?;
-            ensure!(
-                !is_live_sysfs(&folder) && !folder.child("sys").is_some_and(is_live_sysfs),
-                "this is a running system: give no input, or name the folder that holds sys with --sysroot"
-            );
-            return self.members(&name, &allowance, 0, |visit| {
-                listing::each(&folder, tree::is_barren, visit)
-            });
-        }
-        limits::within(metadata.len(), limits::FILE_BYTES, "bytes in a file")?;
-        ensure!(
-            metadata.len() > 0 || !metadata.is_file(),
-            "the file is empty"
-        );
-        self.stream(&name, &mut File::open(path)?, &allowance, 0)
-    }
-
-    fn stream(
+    pub(crate) fn stream(
         &mut self,
         name: &str,
         reader: &mut dyn Read,
@@ -179,7 +136,7 @@ impl Inputs {
     }
 
     /// Reads a folder or an archive: system files by their paths, and any other file by its content.
-    fn members(
+    pub(crate) fn members(
         &mut self,
         name: &str,
         allowance: &Cell<u64>,

@@ -2,7 +2,7 @@
 
 use super::link_state;
 use super::tree::{Kind, Part, Tree};
-use crate::topology::Topology;
+use crate::machine::Machine;
 
 pub struct Tile {
     pub kind: Kind,
@@ -33,7 +33,7 @@ pub struct Diagram {
 }
 
 struct Layout<'a> {
-    machine: &'a Topology,
+    machine: &'a Machine,
     blamed: &'a [usize],
     tiles: Vec<Tile>,
     row: usize,
@@ -87,7 +87,7 @@ impl Layout<'_> {
 
 impl Diagram {
     /// Degraded hops are always marked, and `blamed` ones too.
-    pub fn new(machine: &Topology, blamed: &[usize]) -> Self {
+    pub fn new(machine: &Machine, blamed: &[usize]) -> Self {
         let (tree, mut layout) = (
             Tree::new(machine),
             Layout {

@@ -5,14 +5,14 @@ use colored::Colorize;
 use super::path::ladder;
 use super::table::{columns, row};
 use super::{by_severity, by_verdict, hanging, headline, or_dash};
+use crate::assessment::{self, Assessment, Cause};
 use crate::base::{grouped, words};
-use crate::causes::{self, Assessment, Cause};
 use crate::diagnosis::{Diagnosis, Finding, Severity};
 use crate::evidence::{Company, CopyKind};
-use crate::topology::{Topology, labels};
+use crate::machine::{Machine, labels};
 
-pub fn text(machine: &Topology, diagnosis: &Diagnosis) -> String {
-    let assessments = causes::assess(machine, &machine.evidence.probes.measurements);
+pub fn text(machine: &Machine, diagnosis: &Diagnosis) -> String {
+    let assessments = assessment::assess(machine, &machine.evidence.probes.measurements);
     let mut text = format!("{}\n", headline(machine).bold());
     if machine.evidence.host.time.is_none() {
         let describe = |sources: Vec<&crate::evidence::Source>| {
@@ -128,7 +128,7 @@ pub fn health(diagnosis: &Diagnosis) -> String {
 }
 
 /// The path and the healthy range, as the links would be with no fault on them.
-pub fn expectation(machine: &Topology, at: &Assessment) -> (String, Option<(f64, f64)>) {
+pub fn expectation(machine: &Machine, at: &Assessment) -> (String, Option<(f64, f64)>) {
     let Some((_, link)) = machine.limit(at.gpu) else {
         let by_model = at
             .yardstick
@@ -160,7 +160,7 @@ pub fn expectation(machine: &Topology, at: &Assessment) -> (String, Option<(f64,
     )
 }
 
-fn gpu_table(machine: &Topology, diagnosis: &Diagnosis, assessments: &[Assessment]) -> String {
+fn gpu_table(machine: &Machine, diagnosis: &Diagnosis, assessments: &[Assessment]) -> String {
     let mut worst = std::collections::BTreeMap::new();
     for finding in diagnosis
         .findings
@@ -213,7 +213,7 @@ fn gpu_table(machine: &Topology, diagnosis: &Diagnosis, assessments: &[Assessmen
 }
 
 /// What the figures say beyond the table: a model's yardstick, the price of far memory, and the host's own limit.
-pub fn remarks(machine: &Topology, assessments: &[Assessment]) -> String {
+pub fn remarks(machine: &Machine, assessments: &[Assessment]) -> String {
     let mut lines = Vec::new();
     let by_model = assessments
         .iter()
@@ -240,7 +240,7 @@ pub fn remarks(machine: &Topology, assessments: &[Assessment]) -> String {
         ))
     };
     let together = |kind| {
-        let by_gpu = causes::in_company(machine, Company::All, kind);
+        let by_gpu = assessment::in_company(machine, Company::All, kind);
         (!by_gpu.is_empty()).then(|| format!("{kind} {:.0}", by_gpu.values().sum::<f64>()))
     };
     let [far, together] = [
@@ -282,7 +282,7 @@ fn in_brief(finding: &Finding) -> String {
     title(finding) + &hanging("  ", &text)
 }
 
-fn in_full(machine: &Topology, finding: &Finding) -> String {
+fn in_full(machine: &Machine, finding: &Finding) -> String {
     let mut text = title(finding);
     if let Some(&hop) = finding.hops.first() {
         text += &ladder(machine, &machine.hops[hop]);

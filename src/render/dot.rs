@@ -3,7 +3,7 @@
 use super::diagram::Diagram;
 use super::tree::Kind;
 use crate::base::words;
-use crate::topology::Topology;
+use crate::machine::Machine;
 
 /// Graphviz expands backslash escapes and HTML entities in a label.
 fn quoted(lines: &[&str]) -> String {
@@ -21,7 +21,7 @@ fn quoted(lines: &[&str]) -> String {
     )
 }
 
-pub fn topology(machine: &Topology) -> String {
+pub fn topology(machine: &Machine) -> String {
     let diagram = Diagram::new(machine, &[]);
     let mut dot = format!(
         "graph gputopo {{\n  graph [rankdir=LR, labelloc=t, fontname=sans, nodesep=0.12, label={}];\n",

@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::or_dash;
 use super::table::columns;
 use crate::base::{IdSet, Text, rounded};
+use crate::machine::{Class, Endpoint, Machine};
 use crate::pci::Address;
-use crate::topology::{Class, Endpoint, Topology};
 
 const LEGEND: &str = "\nNV# that many NVLinks; PIX one switch; PXB several switches; PHB one host bridge; NODE host bridges in one\n\
     NUMA node; SYS across nodes; ? not in the evidence.\n";
@@ -29,7 +29,7 @@ pub struct Matrix {
     pub gb_s: Option<Vec<Vec<Option<f64>>>>,
 }
 
-fn expected_gb_s(machine: &Topology, a: &Endpoint, b: &Endpoint) -> Option<f64> {
+fn expected_gb_s(machine: &Machine, a: &Endpoint, b: &Endpoint) -> Option<f64> {
     /// Healthy copies reach about this share of a link's line rate.
     const EFFICIENCY: f64 = 0.85;
     let line_rate = match machine.class(a, b) {
@@ -44,7 +44,7 @@ fn expected_gb_s(machine: &Topology, a: &Endpoint, b: &Endpoint) -> Option<f64> 
 }
 
 impl Matrix {
-    pub fn new(machine: &Topology, with_bandwidth: bool) -> Self {
+    pub fn new(machine: &Machine, with_bandwidth: bool) -> Self {
         let all = &machine.endpoints;
         let device = |endpoint: &Endpoint| {
             let local = || machine.function(endpoint.address)?.local_cpus.as_ref();

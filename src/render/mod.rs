@@ -14,13 +14,14 @@ pub mod report;
 pub mod svg;
 mod table;
 pub mod tree;
+#[cfg(feature = "live")]
 pub mod watch;
 
 use colored::{ColoredString, Colorize};
 
 use crate::base::words;
 use crate::diagnosis::{Severity, Verdict};
-use crate::topology::{Hop, HopKind, Topology};
+use crate::machine::{Hop, HopKind, Machine};
 
 const WIDTH: usize = 110;
 
@@ -62,7 +63,7 @@ fn or_dash(value: Option<impl ToString>) -> String {
 }
 
 /// "node3: 2 sockets, 4 GPUs, 2 NICs, driver 580.178.04"
-fn headline(machine: &Topology) -> String {
+fn headline(machine: &Machine) -> String {
     let (host, nodes, sockets) = (
         &machine.evidence.host,
         machine.numa.host_nodes.len(),
@@ -125,7 +126,7 @@ fn link_rate(hop: &Hop) -> String {
 }
 
 /// "PEX 8747 switch", from names that run to a line.
-fn switch_name(machine: &Topology, address: crate::pci::Address) -> String {
+fn switch_name(machine: &Machine, address: crate::pci::Address) -> String {
     let name = machine
         .function(address)
         .and_then(|function| function.identity.short_name())

@@ -7,8 +7,8 @@ use super::tree::describe;
 use super::{link_rate, link_state};
 use crate::base::rounded;
 use crate::diagnosis::LinkSummary;
+use crate::machine::{Edge, Endpoint, Hop, Machine, Vertex, labels};
 use crate::pci::Address;
-use crate::topology::{Edge, Endpoint, Hop, Topology, Vertex, labels};
 
 fn rail(hop: &Hop, is_limit: bool) -> String {
     let text = format!("     │  {:<20} {}", link_state(hop), link_rate(hop));
@@ -19,7 +19,7 @@ fn rail(hop: &Hop, is_limit: bool) -> String {
     }
 }
 
-fn rung(machine: &Topology, vertex: Vertex) -> String {
+fn rung(machine: &Machine, vertex: Vertex) -> String {
     let part = describe(machine, vertex);
     let address = part
         .address
@@ -32,7 +32,7 @@ fn rung(machine: &Topology, vertex: Vertex) -> String {
 }
 
 /// The hop to blame, and the way from it down to what it serves.
-pub fn ladder(machine: &Topology, blamed: &Hop) -> String {
+pub fn ladder(machine: &Machine, blamed: &Hop) -> String {
     let Some(first) = machine.served(blamed).next() else {
         return String::new();
     };
@@ -95,7 +95,7 @@ pub struct Path {
 
 impl Path {
     /// Each end is an endpoint or a NUMA node.
-    pub fn new(machine: &Topology, from: Vertex, to: Vertex) -> Self {
+    pub fn new(machine: &Machine, from: Vertex, to: Vertex) -> Self {
         let (up, down) = (machine.graph.ascent(from), machine.graph.ascent(to));
         let shared = up
             .iter()
@@ -179,7 +179,7 @@ impl Path {
         }
     }
 
-    pub fn text(&self, machine: &Topology) -> String {
+    pub fn text(&self, machine: &Machine) -> String {
         let mut text = self
             .nvlinks
             .map(|count| format!("Joined by {count} NVLinks, which peer copies take. Over PCIe:\n"))

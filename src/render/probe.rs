@@ -3,7 +3,7 @@
 use super::table::{columns, row};
 use super::{hanging, or_dash};
 use crate::base::words;
-use crate::diagnosis::{Diagnosis, Measurement};
+use crate::diagnosis::{Diagnosis, MeasurementSummary};
 use crate::evidence::Company;
 
 pub const HEAD: [&str; 11] = [
@@ -11,7 +11,7 @@ pub const HEAD: [&str; 11] = [
 ];
 pub const NUMBERS: [usize; 6] = [4, 5, 6, 7, 8, 9];
 
-fn cells(gpu: u32, figure: &Measurement) -> Vec<String> {
+fn cells(gpu: u32, figure: &MeasurementSummary) -> Vec<String> {
     let rate = |gb_s: Option<f64>| {
         or_dash(gb_s.map(|gb_s| format!("{gb_s:.*}", if gb_s < 1.0 { 3 } else { 1 })))
     };

@@ -4,7 +4,7 @@ use quick_xml::escape::escape;
 
 use super::diagram::{Diagram, Tile};
 use super::tree::Kind;
-use crate::topology::Topology;
+use crate::machine::Machine;
 
 const STYLE: &str = include_str!("svg.css");
 const MARGIN: usize = 10;
@@ -77,7 +77,7 @@ fn draw_tile(diagram: &Diagram, tile: &Tile, top: usize) -> String {
         + &label("faint", x + 6, y + 8, &tile.subtitle, width)
 }
 
-pub fn topology(machine: &Topology, blamed: &[usize]) -> String {
+pub fn topology(machine: &Machine, blamed: &[usize]) -> String {
     let diagram = Diagram::new(machine, blamed);
     let width = (left(diagram.columns - 1) + LAST_WIDTH + 2 * MARGIN).max(480);
     let (mut body, mut top) = (label("name", MARGIN, 14, &diagram.title, width), BAND_HEAD);

@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::{headline, link_state, switch_name};
 use crate::base::words;
 use crate::diagnosis::LinkSummary;
+use crate::machine::{Edge, Machine, Vertex};
 use crate::pci::Address;
-use crate::topology::{Edge, Topology, Vertex};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,7 +33,7 @@ pub struct Part {
     pub hop: Option<usize>,
 }
 
-pub fn describe(machine: &Topology, vertex: Vertex) -> Part {
+pub fn describe(machine: &Machine, vertex: Vertex) -> Part {
     let bus_name = |(domain, bus): (u32, u8)| format!("{domain:04x}:{bus:02x}");
     let (kind, label, detail, address) = match vertex {
         Vertex::Node(Some(id)) => {
@@ -119,7 +119,7 @@ pub struct Tree {
     pub nodes: Vec<Part>,
 }
 
-fn grow(machine: &Topology, edge: Edge, vertex: Vertex) -> Part {
+fn grow(machine: &Machine, edge: Edge, vertex: Vertex) -> Part {
     let hop = if let Edge::Hop(hop) = edge {
         Some(hop)
     } else {
@@ -140,7 +140,7 @@ fn grow(machine: &Topology, edge: Edge, vertex: Vertex) -> Part {
 }
 
 impl Tree {
-    pub fn new(machine: &Topology) -> Self {
+    pub fn new(machine: &Machine) -> Self {
         let nodes = machine
             .numa
             .host_nodes
@@ -158,7 +158,7 @@ impl Tree {
     }
 
     /// With no colour, unless `coloured`.
-    pub fn text(&self, machine: &Topology, coloured: bool) -> String {
+    pub fn text(&self, machine: &Machine, coloured: bool) -> String {
         let mut text = format!("{}\n", self.summary);
         self.nodes
             .iter()
@@ -168,7 +168,7 @@ impl Tree {
 }
 
 fn write_part(
-    machine: &Topology,
+    machine: &Machine,
     part: &Part,
     joint: &str,
     indent: &str,

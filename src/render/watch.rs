@@ -1,6 +1,6 @@
 //! `watch`'s events, one to a line.
 
-use crate::probe::watch::{Change, Event};
+use crate::live::probe::watch::{Change, Event};
 
 fn stamp(time: jiff::Timestamp) -> String {
     time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()

@@ -4,8 +4,8 @@ use super::draft::lspci;
 use super::{Case, Outcome, Rule};
 use crate::base::words;
 use crate::diagnosis::{Scope, Severity};
+use crate::machine::{Endpoint, Machine, labels};
 use crate::pci::Address;
-use crate::topology::{Endpoint, Topology, labels};
 
 pub const RULE: Rule = Rule {
     name: "acs-redirect",
@@ -24,7 +24,7 @@ pub const RULE: Rule = Rule {
 type Ports = BTreeMap<Address, BTreeSet<usize>>;
 
 /// The pairs of PCIe peers under one root complex. Like neighbours stand for each other, which keeps this linear.
-fn pairs(machine: &Topology) -> impl Iterator<Item = (&Endpoint, &Endpoint)> {
+fn pairs(machine: &Machine) -> impl Iterator<Item = (&Endpoint, &Endpoint)> {
     const NEIGHBOURS: usize = 64;
     let top_bus = |endpoint: &&Endpoint| {
         machine

@@ -2,7 +2,7 @@ use super::draft::lspci;
 use super::{Case, Outcome, Rule};
 use crate::base::{grouped, words};
 use crate::diagnosis::{Scope, Severity};
-use crate::topology::{Endpoint, labels};
+use crate::machine::{Endpoint, labels};
 
 pub const RULE: Rule = Rule {
     name: "bar-small",

@@ -2,7 +2,7 @@ use super::draft::lspci;
 use super::{Case, Outcome, Rule, gpu_lost};
 use crate::diagnosis::{Scope, Severity};
 use crate::evidence::EventKind;
-use crate::topology::{Endpoint, Topology, labels};
+use crate::machine::{Endpoint, Machine, labels};
 
 pub const RULE: Rule = Rule {
     name: "bar-unassigned",
@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
     check,
 };
 
-fn facts(machine: &Topology, gpu: &Endpoint) -> Vec<String> {
+fn facts(machine: &Machine, gpu: &Endpoint) -> Vec<String> {
     let Some(function) = machine
         .function(gpu.address)
         .filter(|function| function.asleep != Some(true))
@@ -47,7 +47,7 @@ fn facts(machine: &Topology, gpu: &Endpoint) -> Vec<String> {
     .collect()
 }
 
-pub fn applies(machine: &Topology, gpu: &Endpoint) -> bool {
+pub fn applies(machine: &Machine, gpu: &Endpoint) -> bool {
     !facts(machine, gpu).is_empty()
 }
 

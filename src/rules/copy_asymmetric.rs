@@ -1,10 +1,10 @@
 use super::copy_slow::{FIX_IN_A_GUEST, measured, neighbour_caveat, ruled_out};
 use super::draft::nvbandwidth;
 use super::{Case, Outcome, Rule};
+use crate::assessment::Cause;
 use crate::base::{grouped, words};
-use crate::causes::Cause;
 use crate::diagnosis::{Scope, Severity};
-use crate::topology::labels;
+use crate::machine::labels;
 
 pub const RULE: Rule = Rule {
     name: "copy-asymmetric",

@@ -1,10 +1,10 @@
 use super::draft::nvbandwidth;
 use super::{Case, Outcome, Rule};
+use crate::assessment::{Assessment, Cause, FAULTY_SHARE};
 use crate::base::{grouped, words};
-use crate::causes::{Assessment, Cause, FAULTY_SHARE};
 use crate::diagnosis::{Scope, Severity};
+use crate::machine::{Machine, labels};
 use crate::pci::Link;
-use crate::topology::{Topology, labels};
 
 pub const RULE: Rule = Rule {
     name: "copy-slow",
@@ -23,8 +23,8 @@ pub const FIX_IN_A_GUEST: &str =
     "Try again at another time. If it stays, send `gputopo report` to whoever runs the host.";
 
 /// What the evidence rules out as the cause of a slow copy, and what it does not.
-pub fn ruled_out(machine: &Topology, at: &Assessment) -> Vec<String> {
-    let is_sound = |hop: &crate::topology::Hop| {
+pub fn ruled_out(machine: &Machine, at: &Assessment) -> Vec<String> {
+    let is_sound = |hop: &crate::machine::Hop| {
         hop.working().is_some() && !hop.is_degraded() && !hop.may_be_idling()
     };
     let links = match machine.limit(at.gpu) {
@@ -40,7 +40,7 @@ pub fn ruled_out(machine: &Topology, at: &Assessment) -> Vec<String> {
     let placed = at
         .near
         .slowest()
-        .and_then(|figure| crate::causes::host_nodes(machine, figure));
+        .and_then(|figure| crate::assessment::host_nodes(machine, figure));
     let placement = match (placed, at.far.iter().next()) {
         (Some(near), Some((far, rates))) => {
             format!(
@@ -63,7 +63,7 @@ pub fn ruled_out(machine: &Topology, at: &Assessment) -> Vec<String> {
     vec![links, placement, contention.into()]
 }
 
-pub fn neighbour_caveat(machine: &Topology) -> &'static str {
+pub fn neighbour_caveat(machine: &Machine) -> &'static str {
     if machine.has_invisible_neighbours() {
         "; a neighbour that cannot be seen from here could be the cause"
     } else {
@@ -85,7 +85,7 @@ pub fn measured(at: &Assessment) -> String {
     )
 }
 
-fn severity(machine: &Topology, at: &Assessment) -> Option<Severity> {
+fn severity(machine: &Machine, at: &Assessment) -> Option<Severity> {
     /// The least that a slot meant for a GPU is likely to offer.
     const MODEST_SLOT: Link = Link {
         generation: 3,

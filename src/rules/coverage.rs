@@ -1,10 +1,10 @@
 //! What the evidence as a whole leaves open, and whether it is enough for a pass.
 
 use super::{Case, Outcome};
+use crate::assessment::Cause;
 use crate::base::{Text, grouped};
-use crate::causes::Cause;
 use crate::evidence::{EventKind, Skip, Unchecked};
-use crate::topology::{Endpoint, Topology, labels};
+use crate::machine::{Endpoint, Machine, labels};
 
 const ASK_FOR_LINKS: &str = "ask the machine's owner for the output of `sudo lspci -nnvvv`, `nvidia-smi -q` and \
     `nvidia-smi topo -m`, or for `sudo gputopo capture -o host.tar.gz`";
@@ -184,7 +184,7 @@ fn check_copies(case: &Case, outcome: &mut Outcome) {
 }
 
 /// One entry for each reason why probes did not run.
-pub fn skipped_probes(machine: &Topology, is_chosen: impl Fn(&Endpoint) -> bool) -> Vec<Unchecked> {
+pub fn skipped_probes(machine: &Machine, is_chosen: impl Fn(&Endpoint) -> bool) -> Vec<Unchecked> {
     let skips =
         machine.evidence.probes.skipped.iter().filter_map(|skip| {
             Some((machine.gpu_at(skip.gpu).filter(|gpu| is_chosen(gpu))?, skip))

@@ -3,12 +3,12 @@
 use super::Case;
 use crate::base::{Text, words};
 use crate::diagnosis::{Finding, Scope, Severity};
+use crate::machine::{Endpoint, Hop, Machine};
 use crate::pci::Address;
 use crate::pci::models::Form;
-use crate::topology::{Endpoint, Hop, Topology};
 
 /// Where a technician finds it: "module 4" or "slot 3". An HGX GPU's number is not its module ID.
-pub fn place(machine: &Topology, endpoint: &Endpoint) -> Option<String> {
+pub fn place(machine: &Machine, endpoint: &Endpoint) -> Option<String> {
     let module = endpoint
         .record
         .module_id
@@ -29,7 +29,7 @@ pub fn place(machine: &Topology, endpoint: &Endpoint) -> Option<String> {
     module.map(|id| format!("module {id}")).or_else(slot)
 }
 
-fn whereabouts(machine: &Topology, endpoint: &Endpoint) -> Option<String> {
+fn whereabouts(machine: &Machine, endpoint: &Endpoint) -> Option<String> {
     let serial = endpoint
         .record
         .serial

@@ -1,12 +1,12 @@
 use super::policy::{ExpectedNics, is_model, port_rate};
 use super::{Case, Outcome, Rule};
+use crate::assessment::Cause;
 use crate::base::{IdSet, Text, words};
-use crate::causes::Cause;
 use crate::diagnosis::{Scope, Severity};
 use crate::evidence::CopyKind;
+use crate::machine::{Endpoint, Role, labels};
 use crate::pci::Link;
 use crate::pci::models::Form;
-use crate::topology::{Endpoint, Role, labels};
 
 pub const RULE: Rule = Rule {
     name: "expectation",

@@ -3,7 +3,7 @@ use super::links::reseat_gpu;
 use super::{Case, Outcome, Rule};
 use crate::diagnosis::{Scope, Severity};
 use crate::evidence::{Event, EventKind, Trouble};
-use crate::topology::{Endpoint, Topology};
+use crate::machine::{Endpoint, Machine};
 
 pub const RULE: Rule = Rule {
     name: "gpu-lost",
@@ -20,7 +20,7 @@ pub const RULE: Rule = Rule {
 };
 
 pub fn events<'a>(
-    machine: &'a Topology,
+    machine: &'a Machine,
     gpu: &'a Endpoint,
     kind: EventKind,
 ) -> impl Iterator<Item = &'a Event> + Clone {
@@ -36,7 +36,7 @@ pub fn quote(event: &Event) -> String {
 }
 
 /// The proofs that a GPU is off the bus now.
-pub fn signs_of_loss(machine: &Topology, gpu: &Endpoint) -> Vec<String> {
+pub fn signs_of_loss(machine: &Machine, gpu: &Endpoint) -> Vec<String> {
     let mut signs = Vec::new();
     if let Some(function) = machine
         .function(gpu.address)

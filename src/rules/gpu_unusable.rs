@@ -1,7 +1,7 @@
 use super::{Case, Outcome, Rule, gpu_lost};
 use crate::base::{grouped, words};
 use crate::diagnosis::{Scope, Severity};
-use crate::topology::labels;
+use crate::machine::labels;
 
 pub const RULE: Rule = Rule {
     name: "gpu-unusable",

@@ -1,6 +1,6 @@
 use super::{Case, Outcome, Rule};
 use crate::diagnosis::{Finding, Scope, Severity};
-use crate::topology::Endpoint;
+use crate::machine::Endpoint;
 
 pub const RULE: Rule = Rule {
     name: "gpudirect-unavailable",

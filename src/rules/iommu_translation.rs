@@ -1,6 +1,6 @@
 use super::{Case, Outcome, Rule};
 use crate::diagnosis::{Scope, Severity};
-use crate::topology::labels;
+use crate::machine::labels;
 
 pub const RULE: Rule = Rule {
     name: "iommu-translation",
@@ -16,8 +16,8 @@ pub const RULE: Rule = Rule {
 
 fn check(case: &Case, outcome: &mut Outcome) {
     let machine = case.machine;
-    let has_peer = |gpu: &&crate::topology::Endpoint| {
-        let is_near = |other: &crate::topology::Endpoint| {
+    let has_peer = |gpu: &&crate::machine::Endpoint| {
+        let is_near = |other: &crate::machine::Endpoint| {
             other.is_gpu() || machine.turning_hops(gpu, other).is_some()
         };
         machine

@@ -2,8 +2,8 @@ use super::links::reseat;
 use super::{Case, Outcome, Rule};
 use crate::diagnosis::{Scope, Severity};
 use crate::evidence::{CounterKind, EventKind};
+use crate::machine::{Hop, Machine};
 use crate::pci::Address;
-use crate::topology::{Hop, Topology};
 
 pub const RULE: Rule = Rule {
     name: "link-errors",
@@ -19,7 +19,7 @@ pub const RULE: Rule = Rule {
 };
 
 /// Whether a function is at one end of a hop. Errors are logged for whichever function of a card saw them.
-fn touches(machine: &Topology, hop: &Hop, address: Address) -> bool {
+fn touches(machine: &Machine, hop: &Hop, address: Address) -> bool {
     let is_owner = machine
         .owner(hop)
         .and_then(|owner| owner.address)
@@ -27,7 +27,7 @@ fn touches(machine: &Topology, hop: &Hop, address: Address) -> bool {
     is_owner || hop.port == Some(address) || hop.device.first_function() == address.first_function()
 }
 
-fn symptoms(machine: &Topology, hop: &Hop) -> Vec<String> {
+fn symptoms(machine: &Machine, hop: &Hop) -> Vec<String> {
     // With no link figures, allow what the fastest common link would get.
     let link = hop.best().or(hop.state()).unwrap_or(crate::pci::Link {
         generation: 5,

@@ -2,7 +2,7 @@ use super::draft::lspci;
 use super::links::Shortfall;
 use super::{Case, Outcome, Rule};
 use crate::diagnosis::{Finding, Scope};
-use crate::topology::{Hop, labels};
+use crate::machine::{Hop, labels};
 
 pub const RULE: Rule = Rule {
     name: "link-speed",
@@ -63,8 +63,8 @@ fn check(case: &Case, outcome: &mut Outcome) {
         );
     }
     // A healthy copy proves the speed as well as a reading would.
-    let is_unproven = |gpu: &&crate::topology::Endpoint| {
-        case.assessments[gpu.id].cause != crate::causes::Cause::Healthy
+    let is_unproven = |gpu: &&crate::machine::Endpoint| {
+        case.assessments[gpu.id].cause != crate::assessment::Cause::Healthy
     };
     let idle = labels(
         case.gpus()

@@ -1,6 +1,6 @@
 use super::links::Shortfall;
 use super::{Case, Outcome, Rule};
-use crate::topology::labels;
+use crate::machine::labels;
 
 pub const RULE: Rule = Rule {
     name: "link-width",
@@ -24,7 +24,7 @@ fn check(case: &Case, outcome: &mut Outcome) {
     }
     .report(case, outcome, narrow, |_, finding| finding);
 
-    let idles_narrow = |hop: &&crate::topology::Hop| {
+    let idles_narrow = |hop: &&crate::machine::Hop| {
         hop.state()
             .zip(hop.working())
             .is_some_and(|(read, at)| read.width < at.width)

@@ -2,17 +2,17 @@
 
 use super::draft::lspci;
 use super::{Case, Outcome};
+use crate::assessment::{Assessment, FAULTY_SHARE};
 use crate::base::{grouped, words};
-use crate::causes::{Assessment, FAULTY_SHARE};
 use crate::diagnosis::{Finding, Scope, Severity};
+use crate::machine::{Endpoint, Hop, Machine, labels};
 use crate::pci::Link;
 use crate::pci::models::Form;
-use crate::topology::{Endpoint, Hop, Topology, labels};
 
 pub const LINK_LINES: &str = "LnkCap|LnkSta";
 
 /// What to do about a bad contact, in terms that fit the hardware.
-pub fn reseat(machine: &Topology, hop: &Hop) -> String {
+pub fn reseat(machine: &Machine, hop: &Hop) -> String {
     let is_module =
         |endpoint: &Endpoint| matches!(endpoint.model.form, Form::Module | Form::Coherent);
     if machine.is_guest {
@@ -39,7 +39,7 @@ pub fn reseat(machine: &Topology, hop: &Hop) -> String {
 }
 
 /// What to do about a GPU whose fault may be its own or its link's.
-pub fn reseat_gpu(machine: &Topology, gpu: &Endpoint) -> String {
+pub fn reseat_gpu(machine: &Machine, gpu: &Endpoint) -> String {
     let unknown =
         || "Cut the power fully, and open a case with the vendor if the fault returns.".into();
     machine
@@ -88,7 +88,7 @@ pub fn measured_behind(case: &Case, hops: &[&Hop]) -> Vec<String> {
 }
 
 /// "the link of GPU 0 runs", "the links of GPUs 0-2 run".
-pub fn subject(machine: &Topology, hops: &[&Hop], [singular, plural]: [&str; 2]) -> String {
+pub fn subject(machine: &Machine, hops: &[&Hop], [singular, plural]: [&str; 2]) -> String {
     match hops {
         [hop] => format!("{} {singular}", machine.hop_name(hop)),
         _ => format!(
@@ -98,7 +98,7 @@ pub fn subject(machine: &Topology, hops: &[&Hop], [singular, plural]: [&str; 2])
     }
 }
 
-fn severity(machine: &Topology, hop: &Hop, trait_of: fn(Link) -> u8) -> Severity {
+fn severity(machine: &Machine, hop: &Hop, trait_of: fn(Link) -> u8) -> Severity {
     let Some(owner) = machine.owner(hop).filter(|_| machine.is_guest) else {
         return if hop.has_both_ends() {
             Severity::Error

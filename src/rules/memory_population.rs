@@ -4,7 +4,7 @@ use super::{Case, Outcome, Rule};
 use crate::base::words;
 use crate::diagnosis::{Scope, Severity};
 use crate::evidence::Dimm;
-use crate::topology::{Topology, labels};
+use crate::machine::{Machine, labels};
 
 pub const RULE: Rule = Rule {
     name: "memory-population",
@@ -72,7 +72,7 @@ fn uneven(totals: &BTreeMap<String, u64>, noun: &str, tolerance: f64) -> Option<
         .then(|| format!("{}, and {}", describe(least), describe(most)))
 }
 
-fn imbalance(machine: &Topology) -> Option<String> {
+fn imbalance(machine: &Machine) -> Option<String> {
     let mut sockets: BTreeMap<Option<String>, BTreeMap<Option<String>, u64>> = BTreeMap::new();
     for dimm in machine
         .evidence

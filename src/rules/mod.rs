@@ -34,11 +34,11 @@ mod virtual_machine;
 
 use std::collections::BTreeSet;
 
+use crate::assessment::{self, Assessment};
 use crate::base::Text;
-use crate::causes::{self, Assessment};
-use crate::diagnosis::{Diagnosis, Finding, Gpu, Machine, SCHEMA, Severity, Verdict};
+use crate::diagnosis::{Diagnosis, Finding, Gpu, Inventory, SCHEMA, Severity, Verdict};
 use crate::evidence::Unchecked;
-use crate::topology::{Endpoint, Topology};
+use crate::machine::{Endpoint, Machine};
 pub use coverage::skipped_probes;
 use policy::Policy;
 
@@ -101,7 +101,7 @@ pub struct Options {
 
 /// What a rule looks at.
 struct Case<'a> {
-    machine: &'a Topology,
+    machine: &'a Machine,
     options: &'a Options,
     /// One for each GPU.
     assessments: Vec<Assessment<'a>>,
@@ -119,7 +119,7 @@ impl<'a> Case<'a> {
         self.machine.gpus().iter().filter(|gpu| self.is_chosen(gpu))
     }
 
-    fn hops(&self) -> impl Iterator<Item = &'a crate::topology::Hop> + Clone {
+    fn hops(&self) -> impl Iterator<Item = &'a crate::machine::Hop> + Clone {
         self.machine.hops.iter().filter(|hop| {
             self.machine
                 .served(hop)
@@ -152,11 +152,11 @@ impl Outcome {
     }
 }
 
-pub fn diagnose(machine: &Topology, options: &Options) -> Diagnosis {
+pub fn diagnose(machine: &Machine, options: &Options) -> Diagnosis {
     let case = Case {
         machine,
         options,
-        assessments: causes::assess(machine, &machine.evidence.probes.measurements),
+        assessments: assessment::assess(machine, &machine.evidence.probes.measurements),
     };
     let mut outcome = Outcome {
         unchecked: machine.evidence.unchecked.clone(),
@@ -204,7 +204,7 @@ pub fn diagnose(machine: &Topology, options: &Options) -> Diagnosis {
         unchecked,
         assumptions: machine.evidence.assumptions.clone(),
         sources: machine.evidence.sources.clone(),
-        machine: Machine::new(machine, &case.assessments),
+        machine: Inventory::new(machine, &case.assessments),
     }
 }
 

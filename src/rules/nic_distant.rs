@@ -1,6 +1,6 @@
 use super::{Case, Outcome, Rule};
 use crate::diagnosis::{Scope, Severity};
-use crate::topology::{Class, Endpoint, labels};
+use crate::machine::{Class, Endpoint, labels};
 
 pub const RULE: Rule = Rule {
     name: "nic-distant",

@@ -1,6 +1,6 @@
 use super::{Case, Outcome, Rule};
+use crate::assessment::Cause;
 use crate::base::words;
-use crate::causes::Cause;
 use crate::diagnosis::{Scope, Severity};
 
 pub const RULE: Rule = Rule {

@@ -1,9 +1,9 @@
 use super::{Case, Outcome, Rule};
+use crate::assessment::{Assessment, Cause};
 use crate::base::{IdSet, grouped, words};
-use crate::causes::{Assessment, Cause};
 use crate::diagnosis::{Finding, Scope, Severity};
 use crate::evidence::{Binding, Process};
-use crate::topology::{Endpoint, Topology, labels};
+use crate::machine::{Endpoint, Machine, labels};
 
 pub const RULE: Rule = Rule {
     name: "numa-remote",
@@ -19,7 +19,7 @@ pub const RULE: Rule = Rule {
 };
 
 /// What of a binding is on other sockets than a GPU: "CPUs on node 1", "memory on node 1".
-fn remote_parts(machine: &Topology, binding: &Binding, gpu: &Endpoint) -> Option<String> {
+fn remote_parts(machine: &Machine, binding: &Binding, gpu: &Endpoint) -> Option<String> {
     let is_remote = |nodes: &IdSet| {
         gpu.node
             .is_some_and(|own| machine.numa.all_remote(own, nodes))
@@ -171,7 +171,7 @@ fn check_own_job(case: &Case, outcome: &mut Outcome) {
 
 /// The nodes that hold most of a process's memory, if they are all remote from all of its GPUs.
 fn remote_pages(
-    machine: &Topology,
+    machine: &Machine,
     process: &Process,
     gpus: &[&Endpoint],
 ) -> Option<(IdSet, String)> {

@@ -1,6 +1,6 @@
 use super::{Case, Outcome, Rule};
 use crate::diagnosis::{Scope, Severity};
-use crate::topology::{Endpoint, labels};
+use crate::machine::{Endpoint, labels};
 
 pub const RULE: Rule = Rule {
     name: "numa-unknown",

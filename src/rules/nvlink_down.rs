@@ -3,8 +3,8 @@ use super::{Case, Outcome, Rule};
 use crate::base::{grouped, words};
 use crate::diagnosis::{Scope, Severity};
 use crate::evidence::Fabric;
+use crate::machine::{Endpoint, Machine, Vertex, labels};
 use crate::pci::models::Form;
-use crate::topology::{Endpoint, Topology, Vertex, labels};
 
 pub const RULE: Rule = Rule {
     name: "nvlink-down",
@@ -18,7 +18,7 @@ pub const RULE: Rule = Rule {
 };
 
 /// A GPU's active links, where the evidence can be trusted to show them all.
-fn active_links(machine: &Topology, gpu: &Endpoint) -> Option<u32> {
+fn active_links(machine: &Machine, gpu: &Endpoint) -> Option<u32> {
     let links = || machine.graph.nvlinks(gpu.id);
     if let Some(own) = &gpu.record.nvlinks {
         // A guest that was given part of a mesh has lost the links to the rest.

@@ -1,8 +1,8 @@
 use super::copy_slow::{measured, ruled_out};
 use super::draft::nvbandwidth;
 use super::{Case, Outcome, Rule};
+use crate::assessment::Cause;
 use crate::base::words;
-use crate::causes::Cause;
 use crate::diagnosis::{Scope, Severity};
 
 pub const RULE: Rule = Rule {

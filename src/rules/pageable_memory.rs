@@ -1,8 +1,8 @@
 use super::{Case, Outcome, Rule};
-use crate::causes::Cause;
+use crate::assessment::Cause;
 use crate::diagnosis::{Scope, Severity};
 use crate::evidence::Memory;
-use crate::topology::labels;
+use crate::machine::labels;
 
 pub const RULE: Rule = Rule {
     name: "pageable-memory",

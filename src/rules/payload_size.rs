@@ -2,7 +2,7 @@ use super::draft::lspci;
 use super::{Case, Outcome, Rule};
 use crate::base::grouped;
 use crate::diagnosis::{Scope, Severity};
-use crate::topology::{Endpoint, Topology, labels};
+use crate::machine::{Endpoint, Machine, labels};
 
 pub const RULE: Rule = Rule {
     name: "payload-size",
@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
     check,
 };
 
-fn shortfall(machine: &Topology, endpoint: &Endpoint) -> Option<String> {
+fn shortfall(machine: &Machine, endpoint: &Endpoint) -> Option<String> {
     let registers = &machine.function(endpoint.address)?.registers;
     let possible = machine.possible_payload(endpoint);
     let below = |name: &str, value: Option<u16>| {

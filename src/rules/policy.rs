@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::base::{Text, grouped, rounded};
 use crate::diagnosis::Finding;
 use crate::evidence::CopyKind;
+use crate::machine::{Endpoint, Machine, Selector};
 use crate::pci::Link;
-use crate::topology::{Endpoint, Selector, Topology};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -84,7 +84,7 @@ pub fn is_model(endpoint: &Endpoint, model: Option<&Text>) -> bool {
 }
 
 /// The rate of a NIC's fastest port that is up: `Some(None)` if all are down, and `None` if that is unknown.
-pub fn port_rate(machine: &Topology, nic: &Endpoint) -> Option<Option<f64>> {
+pub fn port_rate(machine: &Machine, nic: &Endpoint) -> Option<Option<f64>> {
     let ports = &machine.function(nic.address)?.ports;
     let up = ports
         .iter()
@@ -122,7 +122,7 @@ impl Policy {
     }
 
     /// A finding about several devices is accepted by its cause, or once each of them is.
-    pub fn acceptance(&self, machine: &Topology, finding: &Finding) -> Option<Text> {
+    pub fn acceptance(&self, machine: &Machine, finding: &Finding) -> Option<Text> {
         let entries = || {
             self.accept
                 .iter()
@@ -161,8 +161,8 @@ impl Policy {
     }
 
     /// The policy that a known-good machine just meets, with floors a tenth under what it measured.
-    pub fn describing(machine: &Topology) -> Self {
-        let assessments = crate::causes::assess(machine, &machine.evidence.probes.measurements);
+    pub fn describing(machine: &Machine) -> Self {
+        let assessments = crate::assessment::assess(machine, &machine.evidence.probes.measurements);
         let link = |group: &[&Endpoint]| {
             let links: Option<Vec<Link>> =
                 group.iter().map(|at| Some(machine.limit(at)?.1)).collect();

@@ -2,7 +2,7 @@ use super::{Case, Outcome, Rule};
 use crate::base::{grouped, median, words};
 use crate::diagnosis::{Scope, Severity};
 use crate::evidence::{Company, CopyKind};
-use crate::topology::{Hop, labels};
+use crate::machine::{Hop, labels};
 
 pub const RULE: Rule = Rule {
     name: "shared-uplink",
@@ -41,7 +41,7 @@ fn check(case: &Case, outcome: &mut Outcome) {
         };
         let share = machine.healthy_for(link.gb_s() / count as f64);
         let together = |kind| {
-            let by_gpu = crate::causes::in_company(machine, Company::Uplink, kind);
+            let by_gpu = crate::assessment::in_company(machine, Company::Uplink, kind);
             let rate = median(gpus().filter_map(|gpu| by_gpu.get(&gpu.key()).copied()))?;
             Some(format!("{kind} {rate:.1}"))
         };

@@ -3,9 +3,9 @@ use super::links::{self, LINK_LINES};
 use super::{Case, Outcome, Rule};
 use crate::base::grouped;
 use crate::diagnosis::{Scope, Severity};
+use crate::machine::{Endpoint, Hop, HopKind, Machine};
 use crate::pci::Link;
 use crate::pci::models::Form;
-use crate::topology::{Endpoint, Hop, HopKind, Topology};
 
 pub const RULE: Rule = Rule {
     name: "slot-limit",
@@ -21,7 +21,7 @@ pub const RULE: Rule = Rule {
 };
 
 /// Why a narrow port is what the machine's maker intended.
-fn excuse(machine: &Topology, device: &Endpoint, port: Link, best: Link) -> Option<&'static str> {
+fn excuse(machine: &Machine, device: &Endpoint, port: Link, best: Link) -> Option<&'static str> {
     let is_split_port = |gpu: &Endpoint| {
         machine.own_hop(gpu).is_some_and(|hop| {
             hop.is_root_port && hop.port_supports.is_some_and(|port| port.width == 8)
@@ -52,7 +52,7 @@ fn excuse(machine: &Topology, device: &Endpoint, port: Link, best: Link) -> Opti
     }
 }
 
-fn judge<'a>(machine: &'a Topology, hop: &'a Hop) -> Option<(Severity, &'static str, Link, Link)> {
+fn judge<'a>(machine: &'a Machine, hop: &'a Hop) -> Option<(Severity, &'static str, Link, Link)> {
     let (device, port, card, best) = (
         machine.owner(hop)?,
         hop.port_supports?,

@@ -3,8 +3,8 @@ use super::links::{self, LINK_LINES};
 use super::{Case, Outcome, Rule};
 use crate::base::grouped;
 use crate::diagnosis::{Finding, Scope, Severity};
+use crate::machine::{Endpoint, Hop, HopKind, Machine, labels};
 use crate::pci::Link;
-use crate::topology::{Endpoint, Hop, HopKind, Topology, labels};
 
 pub const RULE: Rule = Rule {
     name: "uplink-limit",
@@ -19,7 +19,7 @@ pub const RULE: Rule = Rule {
 };
 
 /// What Thunderbolt 3 and 4 and USB4 leave for PCIe. Thunderbolt 5 has twice that.
-fn tunnel_rate(machine: &Topology, hop: &Hop) -> Link {
+fn tunnel_rate(machine: &Machine, hop: &Hop) -> Link {
     let is_fifth = hop.ends().all(|end| {
         machine
             .function(end)
@@ -32,7 +32,7 @@ fn tunnel_rate(machine: &Topology, hop: &Hop) -> Link {
 }
 
 /// The slowest hop by design above an endpoint, its rate, and the rate of the endpoint's own link.
-fn bottleneck<'a>(machine: &'a Topology, endpoint: &'a Endpoint) -> Option<(&'a Hop, Link, Link)> {
+fn bottleneck<'a>(machine: &'a Machine, endpoint: &'a Endpoint) -> Option<(&'a Hop, Link, Link)> {
     let own = machine.own_hop(endpoint)?.best()?;
     let by_design = |hop: &Hop| {
         if hop.kind == HopKind::Tunnel {

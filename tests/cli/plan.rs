@@ -1,15 +1,18 @@
 //! The probe plan alone: which GPUs copy when, given what their figures turn out to be.
 
-use gputopo::evidence::{CopyKind, GpuKey, Measurement};
+use gputopo::evidence::{CopyKind, CopyRecord, GpuKey};
+use gputopo::live::probe::plan::{Plan, Wishes};
+use gputopo::live::probe::turns::{Turns, uplink_waves};
 use gputopo::pci::Address;
-use gputopo::probe::plan::{Plan, Wishes};
-use gputopo::probe::turns::{Turns, uplink_waves};
-use gputopo::topology::Topology;
 
 use crate::support::machine::*;
 
-fn planned(machine: &Machine, wishes: &Wishes, allowed: Option<&str>) -> (Topology, Plan) {
-    let machine = gputopo::probe::topology_of(&machine.sysfs()).unwrap();
+fn planned(
+    machine: &Machine,
+    wishes: &Wishes,
+    allowed: Option<&str>,
+) -> (gputopo::machine::Machine, Plan) {
+    let machine = gputopo::live::probe::machine_of(&machine.sysfs()).unwrap();
     let (gpus, allowed) = (
         machine.gpus().iter().collect::<Vec<_>>(),
         allowed.map(|nodes| nodes.parse().unwrap()),
@@ -18,7 +21,7 @@ fn planned(machine: &Machine, wishes: &Wishes, allowed: Option<&str>) -> (Topolo
     (machine, plan)
 }
 
-fn numbers(machine: &Topology, gpus: &[Address]) -> Vec<u32> {
+fn numbers(machine: &gputopo::machine::Machine, gpus: &[Address]) -> Vec<u32> {
     let mut numbers: Vec<u32> = gpus
         .iter()
         .map(|&gpu| machine.gpu_at(gpu).unwrap().index)
@@ -29,7 +32,7 @@ fn numbers(machine: &Topology, gpus: &[Address]) -> Vec<u32> {
 
 /// The waves, and each GPU's standing rate, when `rate` gives a GPU's figure in a wave.
 fn play(
-    (machine, plan): &(Topology, Plan),
+    (machine, plan): &(gputopo::machine::Machine, Plan),
     away: bool,
     rate: fn(u32, &[u32]) -> f64,
 ) -> (Vec<Vec<u32>>, Vec<f64>) {
@@ -37,11 +40,11 @@ fn play(
     let (mut waves, mut standing) = (Vec::new(), Vec::new());
     while let Some(wave) = turns.next_wave() {
         let company = numbers(machine, &wave);
-        let figure = |&gpu: &Address| Measurement {
+        let figure = |&gpu: &Address| CopyRecord {
             gpu: GpuKey::Address(gpu),
             kind: CopyKind::H2d,
             gb_s: rate(machine.gpu_at(gpu).unwrap().index, &company),
-            ..Measurement::default()
+            ..CopyRecord::default()
         };
         standing.extend(turns.settle(&wave.iter().map(figure).collect::<Vec<_>>()));
         waves.push(company);
@@ -50,7 +53,7 @@ fn play(
     (waves, standing.iter().map(|figure| figure.gb_s).collect())
 }
 
-fn on_root_ports() -> (Topology, Plan) {
+fn on_root_ports() -> (gputopo::machine::Machine, Plan) {
     planned(&workstation(A100, 2, 4), &Wishes::default(), None)
 }
 

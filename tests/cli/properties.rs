@@ -2,7 +2,6 @@
 
 use gputopo::diagnosis::{Diagnosis, Verdict};
 use gputopo::input::Inputs;
-use gputopo::topology::Topology;
 use gputopo::{render, rules};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -67,8 +66,9 @@ fn healthy_machines() -> impl Strategy<Value = Machine> {
         })
 }
 
-fn read(bytes: &[u8]) -> anyhow::Result<(Topology, Diagnosis)> {
-    let machine = Topology::new(Inputs::from_bytes("input", bytes)?.into_evidence(None)?);
+fn read(bytes: &[u8]) -> anyhow::Result<(gputopo::machine::Machine, Diagnosis)> {
+    let machine =
+        gputopo::machine::Machine::new(Inputs::from_bytes("input", bytes)?.into_evidence(None)?);
     let diagnosis = rules::diagnose(&machine, &rules::Options::default());
     Ok((machine, diagnosis))
 }
@@ -78,10 +78,10 @@ fn diagnoses(machine: &Machine) -> Vec<Diagnosis> {
     let forms = [
         machine.lspci().into(),
         machine.lspci_hex().into(),
-        gputopo::capture::archive::encode(&machine.sysfs()).unwrap(),
+        gputopo::live::capture::archive::encode(&machine.sysfs()).unwrap(),
     ];
     let live = rules::diagnose(
-        &gputopo::probe::topology_of(&machine.sysfs()).unwrap(),
+        &gputopo::live::probe::machine_of(&machine.sysfs()).unwrap(),
         &rules::Options::default(),
     );
     forms

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use gputopo::evidence::{CopyKind, DriverState, GpuKey, GpuRecord, Measurement, Probes};
+use gputopo::evidence::{CopyKind, CopyRecord, DriverState, GpuKey, GpuRecord, Probes};
 use gputopo::input::tree::records::{self, Manifest, NvmlAnswers};
 use gputopo::input::tree::{Snapshot, Stored};
 
@@ -330,12 +330,12 @@ impl Machine {
                 (CopyKind::H2d, gpu.near_gb_s.0),
                 (CopyKind::D2h, gpu.near_gb_s.1),
             ] {
-                probes.measurements.push(Measurement {
+                probes.measurements.push(CopyRecord {
                     gpu: key,
                     kind,
                     gb_s,
                     host_node: Some(gpu.node),
-                    ..Measurement::default()
+                    ..CopyRecord::default()
                 });
             }
         }
@@ -349,7 +349,7 @@ impl Machine {
         );
         snapshot.add_record(records::NVML, &nvml);
         snapshot.add_record(records::PROBES, &probes);
-        gputopo::capture::archive::encode(&snapshot).unwrap()
+        gputopo::live::capture::archive::encode(&snapshot).unwrap()
     }
 }
 

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::{Page, Reader, leading, past, rate};
 use crate::base::Text;
-use crate::evidence::{CopyKind, GpuKey, GpuRecord, Launch, Measurement, Memory, Unchecked};
-use crate::files::lines::Line;
+use crate::evidence::{CopyKind, CopyRecord, GpuKey, GpuRecord, Launch, Memory, Unchecked};
+use crate::input::text::lines::Line;
 
 const DIRECTIONS: [(&str, &str, CopyKind); 3] = [
     ("host to device bandwidth", "h2d", CopyKind::H2d),
@@ -97,8 +97,8 @@ impl Run {
         let [gpu] = self.devices[..] else {
             return Some(());
         };
-        let measurement = Measurement::pasted(gpu, kind, memory, gb_s, page.at(line));
-        page.evidence.probes.measurements.push(Measurement {
+        let measurement = CopyRecord::pasted(gpu, kind, memory, gb_s, page.at(line));
+        page.evidence.probes.measurements.push(CopyRecord {
             bytes,
             launch: self.launch.clone(),
             ..measurement

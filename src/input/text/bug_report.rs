@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::{Page, Reader};
 use crate::base::Text;
-use crate::files::Content;
-use crate::files::lines::Line;
+use crate::input::container::Content;
+use crate::input::text::lines::Line;
 use crate::input::tree::{Place, TreeReader};
 
 #[derive(Default)]

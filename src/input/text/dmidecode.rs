@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Page, Reader, leading, past, size};
 use crate::base::{Text, limits};
 use crate::evidence::{Dimm, Slot};
-use crate::files::lines::Line;
+use crate::input::text::lines::Line;
 use crate::pci::Address;
 
 const PORTABLE: [&str; 8] = [

@@ -6,7 +6,7 @@ use super::xml::{self, Element};
 use super::{Page, Reader, hwloc, nccl, nvidia_smi};
 use crate::base::limits;
 use crate::evidence::{Evidence, Origin, Unchecked};
-use crate::files::lines::Line;
+use crate::input::text::lines::Line;
 
 struct Format {
     root: &'static str,

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::document::Held;
 use super::{Page, Reader, nvbandwidth};
-use crate::files::lines::Line;
+use crate::input::text::lines::Line;
 
 const NVBANDWIDTH: &str = "\"nvbandwidth\"";
 /// The first key of a diagnosis, as written and with its keys sorted.

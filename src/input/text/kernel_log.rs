@@ -9,7 +9,7 @@ use memchr::memmem::Finder;
 use super::{Page, Reader, leading, past};
 use crate::base::{Text, limits};
 use crate::evidence::{Event, EventKind, Function};
-use crate::files::lines::Line;
+use crate::input::text::lines::Line;
 use crate::input::tree::nvidia_version;
 use crate::pci::{Address, Identity};
 

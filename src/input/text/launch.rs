@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Page, Reader};
 use crate::base::words;
 use crate::evidence::{Binding, Launch};
-use crate::files::lines::Line;
+use crate::input::text::lines::Line;
 
 pub struct Launched {
     pub launch: Launch,
@@ -130,7 +130,7 @@ impl Reader for LaunchLine {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::files::lines::Tidier;
+    use crate::input::text::lines::Tidier;
 
     fn launch(text: &str) -> Launch {
         launched(&Tidier::default().line(text, 1)).unwrap().launch

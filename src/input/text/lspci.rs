@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Page, Reader, leading, past, size};
 use crate::base::Text;
 use crate::evidence::{Function, Load, Reading};
-use crate::files::lines::Line;
+use crate::input::text::lines::Line;
 use crate::pci::{Address, Identity, Link, PortKind, class, config};
 
 const CLASS_NAMES: [(&str, u16); 11] = [

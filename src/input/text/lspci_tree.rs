@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Page, Reader};
 use crate::base::limits;
 use crate::evidence::{Function, Parent};
-use crate::files::lines::Line;
+use crate::input::text::lines::Line;
 use crate::pci::{Address, Identity, class};
 
 /// A bus that more functions may follow on. `None` is the list of root buses, or a bus that an excerpt does not show.

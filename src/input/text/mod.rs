@@ -10,6 +10,7 @@ mod hwloc;
 mod json;
 pub mod kernel_log;
 mod launch;
+pub mod lines;
 mod lspci;
 mod lspci_tree;
 mod nccl;
@@ -27,7 +28,7 @@ use anyhow::{Context as _, Result};
 
 use crate::base::{Text, limits};
 use crate::evidence::{Evidence, Launch, Origin, Source, Unchecked};
-use crate::files::lines::{self, Line};
+use crate::input::text::lines::Line;
 use prompt::Prompt;
 
 pub const FORMATS: &str = "lspci (plain, -t, -vv, -xxxx), nvidia-smi (-q, -q -x, topo -m), nvidia-bug-report.sh, \

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Page, Reader, size};
-use crate::files::lines::Line;
+use crate::input::text::lines::Line;
 
 #[derive(Default)]
 pub struct Numactl {

@@ -9,8 +9,8 @@ use super::bandwidth_test::cuda_key;
 use super::document::Held;
 use super::{Page, Reader, rate};
 use crate::base::{Text, limits};
-use crate::evidence::{CopyKind, GpuKey, GpuRecord, Launch, Measurement, Memory, Origin};
-use crate::files::lines::Line;
+use crate::evidence::{CopyKind, CopyRecord, GpuKey, GpuRecord, Launch, Memory, Origin};
+use crate::input::text::lines::Line;
 use crate::pci::Address;
 
 const TESTS: [(&str, CopyKind); 6] = [
@@ -111,8 +111,8 @@ impl Run {
                 (CopyKind::D2d, _) => (key, None, Memory::Device),
                 _ => (key, None, Memory::Pinned),
             };
-            let figure = Measurement::pasted(gpu, kind, memory, gb_s, origin.clone());
-            page.evidence.probes.measurements.push(Measurement {
+            let figure = CopyRecord::pasted(gpu, kind, memory, gb_s, origin.clone());
+            page.evidence.probes.measurements.push(CopyRecord {
                 peer,
                 launch: self.launch.clone(),
                 ..figure

@@ -9,7 +9,7 @@ use crate::base::Text;
 use crate::evidence::{
     Activity, DriverState, Evidence, Fabric, GpuKey, GpuRecord, Origin, Trouble,
 };
-use crate::files::lines::Line;
+use crate::input::text::lines::Line;
 use crate::pci::{Address, Link};
 
 type Setter = fn(&mut Draft, &str);

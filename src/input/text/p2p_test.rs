@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::{Page, Reader, leading, past, rate};
 use crate::base::{Text, limits};
-use crate::evidence::{CopyKind, GpuKey, GpuRecord, Measurement, Memory};
-use crate::files::lines::Line;
+use crate::evidence::{CopyKind, CopyRecord, GpuKey, GpuRecord, Memory};
+use crate::input::text::lines::Line;
 use crate::pci::Address;
 
 #[derive(Default)]
@@ -67,14 +67,14 @@ impl P2pTest {
         for (word, &to) in words.zip(self.devices.values()) {
             // Without peer access the sample copies through the host, and prints that figure in the same table.
             if from != to && self.peers.get(&row).is_none_or(|peers| peers.contains(&to)) {
-                let figure = Measurement::pasted(
+                let figure = CopyRecord::pasted(
                     GpuKey::Address(from),
                     CopyKind::P2p,
                     Memory::Device,
                     rate(word)?,
                     page.at(line),
                 );
-                page.evidence.probes.measurements.push(Measurement {
+                page.evidence.probes.measurements.push(CopyRecord {
                     peer: Some(GpuKey::Address(to)),
                     ..figure
                 });

@@ -1,6 +1,6 @@
 //! Shell prompts, which end one tool's output and may name its host.
 
-use crate::files::lines::Line;
+use crate::input::text::lines::Line;
 
 pub struct Prompt<'a> {
     pub host: Option<&'a str>,

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Page, Reader};
 use crate::base::{IdSet, Text};
 use crate::evidence::{GpuKey, GpuRecord, StatedMatrix};
-use crate::files::lines::Line;
+use crate::input::text::lines::Line;
 
 #[derive(Default)]
 pub struct TopoMatrix {

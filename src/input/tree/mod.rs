@@ -20,7 +20,7 @@ pub use system::{field, nvidia_version, relevant_modules, relevant_parameters};
 
 use crate::base::{Text, limits};
 use crate::evidence::{Evidence, Origin, Source};
-use crate::files::Content;
+use crate::input::container::Content;
 use crate::pci::Address;
 
 #[derive(Clone, Debug, PartialEq)]

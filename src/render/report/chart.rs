@@ -1,13 +1,13 @@
 //! Measured rates as bars, by direction and node, over the range that a healthy machine gives.
 
 use super::{Block, Subject};
+use crate::assessment::{self, Assessment};
 use crate::base::words::{joined, range};
-use crate::causes::{self, Assessment};
-use crate::evidence::{CopyKind, Measurement};
+use crate::evidence::{CopyKind, CopyRecord};
+use crate::machine::Machine;
 use crate::render::doctor::{expectation, remarks};
 use crate::render::svg::{document, label};
 use crate::render::{or_dash, table};
-use crate::topology::Topology;
 
 const WIDTH: usize = 760;
 const PLOT_LEFT: usize = 215;
@@ -23,10 +23,10 @@ struct Bar {
     class: &'static str,
 }
 
-fn bars(machine: &Topology, at: &Assessment, baseline: Option<&Assessment>) -> Vec<Bar> {
+fn bars(machine: &Machine, at: &Assessment, baseline: Option<&Assessment>) -> Vec<Bar> {
     let healthy = expectation(machine, at).1;
-    let bar = |figure: &Measurement, place: &str, is_aside: bool| {
-        let node = causes::host_nodes(machine, figure)
+    let bar = |figure: &CopyRecord, place: &str, is_aside: bool| {
+        let node = assessment::host_nodes(machine, figure)
             .filter(|_| place != "baseline")
             .map(|nodes| format!("node {nodes}"));
         let place = joined(
@@ -34,8 +34,8 @@ fn bars(machine: &Topology, at: &Assessment, baseline: Option<&Assessment>) -> V
                 .chain((!place.is_empty()).then(|| place.to_owned())),
             ", ",
         );
-        let is_low =
-            healthy.is_some_and(|(low, _)| figure.gb_s < low) && at.cause != causes::Cause::Healthy;
+        let is_low = healthy.is_some_and(|(low, _)| figure.gb_s < low)
+            && at.cause != assessment::Cause::Healthy;
         let class = if is_aside {
             "bar other"
         } else if is_low {
@@ -127,10 +127,10 @@ fn draw(bars: &[Bar]) -> String {
 pub fn blocks(
     Subject { machine, .. }: Subject,
     assessments: &[Assessment],
-    baseline: Option<&Topology>,
+    baseline: Option<&Machine>,
 ) -> Vec<Block> {
     let good = baseline
-        .map(|good| causes::assess(good, &good.evidence.probes.measurements))
+        .map(|good| assessment::assess(good, &good.evidence.probes.measurements))
         .unwrap_or_default();
     let counterpart = |at: &Assessment| good.iter().find(|other| other.gpu.index == at.gpu.index);
     let bars: Vec<Bar> = assessments

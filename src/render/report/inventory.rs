@@ -2,12 +2,12 @@
 
 use super::{Block, table};
 use crate::base::{Text, grouped, words};
+use crate::machine::{Endpoint, Hop, Machine, labels};
 use crate::pci::Address;
 use crate::render::{link_state, or_dash};
-use crate::topology::{Endpoint, Hop, Topology, labels};
 
 /// One end of a link, as its own registers have it.
-fn end(machine: &Topology, address: Address) -> [String; 3] {
+fn end(machine: &Machine, address: Address) -> [String; 3] {
     let function = machine.function(address);
     let raw = function.and_then(|function| function.registers.raw_link);
     let state = function
@@ -26,7 +26,7 @@ fn end(machine: &Topology, address: Address) -> [String; 3] {
     ]
 }
 
-pub fn links(machine: &Topology, blamed: &[usize]) -> Vec<Block> {
+pub fn links(machine: &Machine, blamed: &[usize]) -> Vec<Block> {
     let (mut rows, mut marked) = (Vec::new(), Vec::new());
     let mut hops: Vec<&Hop> = machine
         .hops
@@ -73,7 +73,7 @@ pub fn links(machine: &Topology, blamed: &[usize]) -> Vec<Block> {
     }
 }
 
-pub fn machine(machine: &Topology) -> Vec<Block> {
+pub fn machine(machine: &Machine) -> Vec<Block> {
     let host = &machine.evidence.host;
     let facts = [
         ("Maker", &host.maker),

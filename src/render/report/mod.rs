@@ -8,12 +8,12 @@ mod summary;
 
 use super::tree::Tree;
 use super::{headline, probe, svg};
+use crate::assessment::{self, Assessment};
 use crate::base::words;
-use crate::causes::{self, Assessment};
 use crate::compare::diff::Diff;
 use crate::diagnosis::{Diagnosis, Finding, Verdict};
+use crate::machine::Machine;
 use crate::rules::draft;
-use crate::topology::Topology;
 
 /// Every string but a figure's SVG is plain text, which each format escapes.
 pub enum Block {
@@ -46,7 +46,7 @@ pub struct Report {
 /// A machine with its diagnosis.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
-    pub machine: &'a Topology,
+    pub machine: &'a Machine,
     pub diagnosis: &'a Diagnosis,
 }
 
@@ -92,7 +92,7 @@ impl Report {
         let Subject { machine, diagnosis } = subject;
         let (host, assessments) = (
             &machine.evidence.host,
-            causes::assess(machine, &machine.evidence.probes.measurements),
+            assessment::assess(machine, &machine.evidence.probes.measurements),
         );
         let mut report = Self {
             title: host

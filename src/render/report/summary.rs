@@ -1,14 +1,14 @@
 //! The opening paragraph: what is slow, by how much, where the cause is, what was ruled out, and what we ask for.
 
 use super::Subject;
+use crate::assessment::{Assessment, Cause};
 use crate::base::words;
-use crate::causes::{Assessment, Cause};
 use crate::diagnosis::{Finding, Scope, Verdict};
+use crate::machine::{Machine, labels};
 use crate::render::doctor::expectation;
-use crate::topology::{Topology, labels};
 
 /// What the evidence excludes for a GPU, and how.
-fn exclusions(machine: &Topology, finding: &Finding, at: Option<&Assessment>) -> Vec<String> {
+fn exclusions(machine: &Machine, finding: &Finding, at: Option<&Assessment>) -> Vec<String> {
     let stated = finding
         .evidence
         .iter()

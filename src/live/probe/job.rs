@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 
 use super::Supervisor;
 use crate::base::IdSet;
-use crate::driver::Request;
-use crate::topology::{Endpoint, Topology};
+use crate::live::driver::Request;
+use crate::machine::{Endpoint, Machine};
 
 /// The job's GPUs, in the order in which CUDA numbers them. Only CUDA knows that order for certain.
-pub fn visible_gpus(machine: &Topology, deadline: Duration) -> Result<Vec<&Endpoint>> {
+pub fn visible_gpus(machine: &Machine, deadline: Duration) -> Result<Vec<&Endpoint>> {
     if let Ok(addresses) = Supervisor::start(true, deadline, false)?
         .worker()?
         .addresses(&Request::ListCudaGpus)
@@ -48,7 +48,7 @@ pub struct Seating {
 
 impl Seating {
     pub fn beside(
-        machine: &Topology,
+        machine: &Machine,
         gpu: &Endpoint,
         allowed_cpus: Option<&IdSet>,
         allowed_nodes: Option<&IdSet>,

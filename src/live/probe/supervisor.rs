@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::skip;
-use crate::driver::{Fault, Worker};
 use crate::evidence::{Failure, Probes};
+use crate::live::driver::{Fault, Worker};
 use crate::pci::Address;
 
 /// For each GPU that did not finish: what was being done, and what happened.

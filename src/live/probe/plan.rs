@@ -7,15 +7,15 @@ use anyhow::{Result, ensure};
 use super::eligibility::disturbance;
 use super::skip;
 use crate::base::{IdSet, Text};
-use crate::driver::{Copy, Fault, Home, Length, RUN};
-use crate::evidence::{CopyKind, Measurement, Memory, Skip};
+use crate::evidence::{CopyKind, CopyRecord, Memory, Skip};
+use crate::live::driver::{Copy, Fault, Home, Length, RUN};
+use crate::machine::{Endpoint, Machine, Selector};
 use crate::pci::Address;
-use crate::topology::{Endpoint, Selector, Topology};
 
 pub const PEER_COPIES: &str = "Peer copies";
 pub const FAR_MEMORY: &str = "The effect of NUMA placement";
 const MIB: usize = 1 << 20;
-const SMALLEST_BYTES: usize = (Measurement::TELLING_BYTES as usize).next_multiple_of(MIB);
+const SMALLEST_BYTES: usize = (CopyRecord::TELLING_BYTES as usize).next_multiple_of(MIB);
 
 #[derive(Clone, Debug, Default)]
 pub enum Pairs {
@@ -87,7 +87,7 @@ impl Seat {
     }
 
     /// How many copies make a figure.
-    pub fn length(&self, machine: &Topology, copy: &Copy) -> Length {
+    pub fn length(&self, machine: &Machine, copy: &Copy) -> Length {
         /// With the usual 256-byte payloads a link carries 88% of its line rate, so such a run has under 2% to gain.
         const FULL_SHARE: f64 = 0.865;
         match copy {
@@ -112,7 +112,7 @@ impl Seat {
 }
 
 /// A copy that takes about a millisecond, which is within 1% of any longer one, and the buffer for it.
-fn sizes(machine: &Topology, gpu: &Endpoint) -> (usize, usize) {
+fn sizes(machine: &Machine, gpu: &Endpoint) -> (usize, usize) {
     let copy = match machine.ceiling_gb_s(gpu) {
         Some(..10.0) => SMALLEST_BYTES,
         Some(..20.0) => 16 * MIB,
@@ -138,7 +138,7 @@ pub fn are_neighbours(a: &Endpoint, b: &Endpoint) -> bool {
         || a.node.zip(b.node).is_none_or(|(a, b)| a == b)
 }
 
-fn contention(machine: &Topology, gpu: &Endpoint) -> Option<Text> {
+fn contention(machine: &Machine, gpu: &Endpoint) -> Option<Text> {
     let reason = |other: &Endpoint| match disturbance(other).filter(|_| other.record.answering) {
         Some(why) if other.id == gpu.id => Some(why),
         Some(_) if are_neighbours(gpu, other) => {
@@ -156,7 +156,7 @@ fn contention(machine: &Topology, gpu: &Endpoint) -> Option<Text> {
 impl Plan {
     /// `allowed` is the nodes that the job's cpuset lets it allocate on.
     pub fn new(
-        machine: &Topology,
+        machine: &Machine,
         gpus: &[&Endpoint],
         wishes: &Wishes,
         allowed: Option<&IdSet>,
@@ -198,7 +198,7 @@ impl Plan {
 
     fn seat(
         &mut self,
-        machine: &Topology,
+        machine: &Machine,
         gpu: &Endpoint,
         address: Address,
         usable: &IdSet,
@@ -258,7 +258,7 @@ impl Plan {
         seat
     }
 
-    fn add_pairs(&mut self, machine: &Topology, gpus: &[&Endpoint]) -> Result<()> {
+    fn add_pairs(&mut self, machine: &Machine, gpus: &[&Endpoint]) -> Result<()> {
         let find = |selector| machine.find(machine.gpus(), selector);
         let wanted: Vec<(&Endpoint, &Endpoint)> = match &self.wishes.pairs {
             Pairs::None => Vec::new(),

@@ -33,7 +33,7 @@ pub enum Idling {
 
 #[derive(Clone, Debug, Default)]
 pub struct Hop {
-    /// Its place in `Topology::hops`.
+    /// Its place in `Machine::hops`.
     pub id: usize,
     /// The upper end, where it is in the evidence.
     pub port: Option<Address>,

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::capture::{Gauge, System};
-use crate::driver::Worker;
 use crate::evidence::{CounterKind, LoadedLink};
+use crate::live::capture::{Gauge, System};
+use crate::live::driver::Worker;
+use crate::machine::{Endpoint, Hop, Machine};
 use crate::pci::{Address, Link};
-use crate::topology::{Endpoint, Hop, Topology};
 
 /// A consumer GPU takes a moment of load to leave 2.5 GT/s.
 const WAKE_PATIENCE: Duration = Duration::from_secs(2);
@@ -16,7 +16,7 @@ const WAKE_PATIENCE: Duration = Duration::from_secs(2);
 pub type Counters = BTreeMap<(Address, CounterKind), u64>;
 
 pub struct Links<'a> {
-    machine: &'a Topology,
+    machine: &'a Machine,
     gauges: BTreeMap<Address, Gauge>,
     /// For each hop's device, the best state under load and then every drop from it.
     seen: Mutex<BTreeMap<Address, Vec<Link>>>,
@@ -25,7 +25,7 @@ pub struct Links<'a> {
 }
 
 impl<'a> Links<'a> {
-    pub fn new(system: &System, machine: &'a Topology) -> Self {
+    pub fn new(system: &System, machine: &'a Machine) -> Self {
         let addresses = machine.hops.iter().flat_map(Hop::ends).chain(
             machine
                 .endpoints

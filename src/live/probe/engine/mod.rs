@@ -12,21 +12,19 @@ use super::eligibility::COPIES;
 use super::links::{Counters, Links};
 use super::plan::{Plan, Seat};
 use super::supervisor::Supervisor;
-use super::{Progress, topology_of};
-use crate::capture::System;
-use crate::causes;
-use crate::driver::{Copy, Rates, Worker};
-use crate::evidence::{
-    Company, CopyKind, CounterKind, GpuKey, Growth, Measurement, Memory, Probes,
-};
+use super::{Progress, machine_of};
+use crate::assessment;
+use crate::evidence::{Company, CopyKind, CopyRecord, CounterKind, GpuKey, Growth, Memory, Probes};
 use crate::input::tree::{Snapshot, records};
+use crate::live::capture::System;
+use crate::live::driver::{Copy, Rates, Worker};
+use crate::machine::{Endpoint, Machine};
 use crate::pci::Address;
-use crate::topology::{Endpoint, Topology};
 use round::Round;
 
 pub struct Engine<'a> {
     snapshot: &'a Snapshot,
-    machine: &'a Topology,
+    machine: &'a Machine,
     plan: &'a Plan,
     progress: Progress<'a>,
     links: Links<'a>,
@@ -40,7 +38,7 @@ impl<'a> Engine<'a> {
     pub fn new(
         system: &System,
         snapshot: &'a Snapshot,
-        machine: &'a Topology,
+        machine: &'a Machine,
         plan: &'a Plan,
         progress: Progress<'a>,
     ) -> Self {
@@ -123,17 +121,17 @@ impl<'a> Engine<'a> {
     fn doubtful(&self) -> BTreeSet<Address> {
         let mut snapshot = self.snapshot.clone();
         snapshot.add_record(records::PROBES, &self.so_far());
-        let Ok(machine) = topology_of(&snapshot) else {
+        let Ok(machine) = machine_of(&snapshot) else {
             return BTreeSet::new();
         };
-        let is_under_floor = |at: &causes::Assessment| {
+        let is_under_floor = |at: &assessment::Assessment| {
             let mut floors = CopyKind::ONE_WAY
                 .into_iter()
                 .zip(self.plan.wishes.floors_gb_s);
             floors.any(|(kind, floor)| at.near.of(kind).is_some_and(|figure| figure.gb_s < floor))
         };
         let is_stuck = |gpu| machine.own_hop(gpu).is_some_and(|hop| hop.is_slow());
-        let assessments = causes::assess(&machine, &machine.evidence.probes.measurements);
+        let assessments = assessment::assess(&machine, &machine.evidence.probes.measurements);
         assessments
             .iter()
             .filter(|at| at.is_in_doubt(&machine) || is_stuck(at.gpu) || is_under_floor(at))
@@ -149,7 +147,7 @@ impl<'a> Engine<'a> {
             .get(&(seat.address, copy.away))
             .copied()
             .flatten();
-        self.results.lock().unwrap().measurements.push(Measurement {
+        self.results.lock().unwrap().measurements.push(CopyRecord {
             gpu: GpuKey::Address(seat.address),
             kind: copy.kind,
             memory: copy.memory,
@@ -163,7 +161,7 @@ impl<'a> Engine<'a> {
             max_gb_s: Some(rates.max_gb_s),
             contended: seat.contended.clone(),
             repeated,
-            ..Measurement::default()
+            ..CopyRecord::default()
         });
     }
 }

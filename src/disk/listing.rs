@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
 
 use super::folder::is_live_sysfs;
-use super::{Content, Visit};
 use crate::base::limits;
+use crate::input::container::{Content, Visit};
 
 fn open(folder: BorrowedFd, name: &CStr, flags: OFlags) -> io::Result<OwnedFd> {
     let careful = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;

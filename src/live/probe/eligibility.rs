@@ -2,13 +2,13 @@
 
 use super::plan::Wishes;
 use super::skip;
-use crate::driver::Fault;
 use crate::evidence::{Activity, Probes, Trouble};
-use crate::topology::{Endpoint, Topology};
+use crate::live::driver::Fault;
+use crate::machine::{Endpoint, Machine};
 
 pub const COPIES: &str = "Copies";
 
-fn obstacle(machine: &Topology, gpu: &Endpoint, wishes: &Wishes) -> Option<Fault> {
+fn obstacle(machine: &Machine, gpu: &Endpoint, wishes: &Wishes) -> Option<Fault> {
     let (record, driver) = (
         &gpu.record,
         machine.evidence.driver.clone().unwrap_or_default(),
@@ -73,7 +73,7 @@ pub fn disturbance(gpu: &Endpoint) -> Option<String> {
 }
 
 pub fn ready<'a>(
-    machine: &Topology,
+    machine: &Machine,
     chosen: &[&'a Endpoint],
     wishes: &Wishes,
     has_turn: bool,

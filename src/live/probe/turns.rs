@@ -5,10 +5,10 @@
 //! that matches the lone one lost nothing. Any other is taken again, alone.
 
 use super::plan::{Plan, Seat, are_neighbours, share_a_link};
-use crate::driver::Copy;
-use crate::evidence::{CopyKind, GpuKey, Measurement, Memory};
+use crate::evidence::{CopyKind, CopyRecord, GpuKey, Memory};
+use crate::live::driver::Copy;
+use crate::machine::{Endpoint, Machine};
 use crate::pci::Address;
-use crate::topology::{Endpoint, Topology};
 
 /// Like GPUs that their links limit agree this closely.
 const PINNED_TOLERANCE: f64 = 0.01;
@@ -24,20 +24,20 @@ struct Turn<'a> {
 
 /// The order in which GPUs copy with one of their host buffers.
 pub struct Turns<'a> {
-    machine: &'a Topology,
+    machine: &'a Machine,
     away: bool,
     may_crowd: bool,
     waiting: Vec<Turn<'a>>,
     wave: Vec<Turn<'a>>,
-    lone: Vec<(&'a Endpoint, Measurement)>,
+    lone: Vec<(&'a Endpoint, CopyRecord)>,
 }
 
-fn could_slow(machine: &Topology, a: &Seat, b: &Seat) -> bool {
+fn could_slow(machine: &Machine, a: &Seat, b: &Seat) -> bool {
     a.near.node == b.near.node || are_neighbours(&machine.endpoints[a.id], &machine.endpoints[b.id])
 }
 
 /// Joins the groups of these GPUs that share an uplink into waves in which no group could slow another.
-pub fn uplink_waves(machine: &Topology, plan: &Plan, gpus: &[Address]) -> Vec<Vec<Address>> {
+pub fn uplink_waves(machine: &Machine, plan: &Plan, gpus: &[Address]) -> Vec<Vec<Address>> {
     let mut waves: Vec<Vec<&Seat>> = Vec::new();
     let seated = plan
         .seats
@@ -61,7 +61,7 @@ pub fn uplink_waves(machine: &Topology, plan: &Plan, gpus: &[Address]) -> Vec<Ve
 }
 
 impl<'a> Turns<'a> {
-    pub fn new(machine: &'a Topology, plan: &Plan, seats: &[&'a Seat], away: bool) -> Self {
+    pub fn new(machine: &'a Machine, plan: &Plan, seats: &[&'a Seat], away: bool) -> Self {
         let has_buffer = |seat: &&&Seat| !away || !seat.away.is_empty();
         let turn = |&seat: &&'a Seat| Turn {
             seat,
@@ -93,7 +93,7 @@ impl<'a> Turns<'a> {
         share_a_link(a.gpu, b.gpu) || (self.away && a.seat.away == b.seat.away)
     }
 
-    fn lone_figures_like(&self, gpu: &Endpoint) -> impl Iterator<Item = &Measurement> {
+    fn lone_figures_like(&self, gpu: &Endpoint) -> impl Iterator<Item = &CopyRecord> {
         let likeness = |gpu: &Endpoint| {
             (
                 gpu.name.clone(),
@@ -149,7 +149,7 @@ impl<'a> Turns<'a> {
             .any(|turn| turn.seat.address == gpu && lacks(turn))
     }
 
-    fn matches_a_lone_one(&self, gpu: &Endpoint, figure: &Measurement) -> bool {
+    fn matches_a_lone_one(&self, gpu: &Endpoint, figure: &CopyRecord) -> bool {
         let tolerance = if figure.memory == Memory::Pinned {
             PINNED_TOLERANCE
         } else {
@@ -165,7 +165,7 @@ impl<'a> Turns<'a> {
     }
 
     /// Takes the wave's figures, and returns those that stand.
-    pub fn settle(&mut self, figures: &[Measurement]) -> Vec<Measurement> {
+    pub fn settle(&mut self, figures: &[CopyRecord]) -> Vec<CopyRecord> {
         let (wave, mut standing) = (std::mem::take(&mut self.wave), Vec::new());
         for turn in &wave {
             let own = figures
@@ -186,7 +186,7 @@ impl<'a> Turns<'a> {
                     .collect();
                 self.waiting.push(Turn { spoiled, ..*turn });
                 // On a host that cannot feed a crowd, another try would only lose time.
-                self.may_crowd &= sound.iter().any(Measurement::tests_path);
+                self.may_crowd &= sound.iter().any(CopyRecord::tests_path);
             }
             standing.extend(sound);
         }

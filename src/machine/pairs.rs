@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Endpoint, Hop, Topology, Vertex};
+use super::{Endpoint, Hop, Machine, Vertex};
 use crate::pci::Link;
 
 /// nvidia-smi's classes, nearest first.
@@ -40,7 +40,7 @@ impl fmt::Display for Class {
     }
 }
 
-impl Topology {
+impl Machine {
     pub fn class(&self, a: &Endpoint, b: &Endpoint) -> Option<Class> {
         if a.id == b.id {
             return Some(Class::Same);

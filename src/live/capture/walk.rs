@@ -9,10 +9,10 @@ use rayon::prelude::*;
 use super::privacy;
 use super::system::{AER_FILES, DEVICES, System, is_asleep};
 use crate::base::{IdSet, limits, words};
+use crate::disk::folder::Folder;
 use crate::evidence::NicPort;
-use crate::files::folder::Folder;
-use crate::files::lines::Tidier;
 use crate::input::text::kernel_log;
+use crate::input::text::lines::Tidier;
 use crate::input::tree::records::{self, Manifest};
 use crate::input::tree::{
     self, DEVICE_FILES, DEVICE_LINKS, DMI_FILES, LINK_FILES, Snapshot, smbios,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::files::folder::Folder;
+use crate::disk::folder::Folder;
 use crate::input::tree::{LINK_FILES, aer_total};
 use crate::pci::{Address, Link};
 

@@ -6,11 +6,11 @@ use std::sync::Mutex;
 use anyhow::Result;
 
 use super::supervisor::{Mishaps, Supervisor, side_by_side};
-use crate::driver::{Fault, Reply, Request, Worker};
 use crate::evidence::{DriverState, GpuRecord, Probes};
 use crate::input::tree::records::NvmlAnswers;
+use crate::live::driver::{Fault, Reply, Request, Worker};
+use crate::machine::Machine;
 use crate::pci::Address;
-use crate::topology::Topology;
 
 const WHAT: &str = "The driver's view";
 
@@ -24,7 +24,7 @@ fn start(worker: &Worker) -> Result<DriverState, Fault> {
 
 pub fn take(
     supervisor: &mut Supervisor,
-    machine: &Topology,
+    machine: &Machine,
     watch_traffic: bool,
     probes: &mut Probes,
 ) -> Result<NvmlAnswers> {

@@ -1,10 +1,6 @@
 //! Bytes from the outside: folders, archives, compression and text, each within the limits.
 
 pub mod archive;
-pub mod atomic;
-pub mod folder;
-pub mod lines;
-pub mod listing;
 pub mod stream;
 
 use std::io::Read;

@@ -16,14 +16,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::capture::{Depth, System};
-use crate::driver::{Fault, Request};
 use crate::evidence::{Job, Probes, Skip};
 use crate::input::Inputs;
 use crate::input::tree::Snapshot;
 use crate::input::tree::records::{self, NvmlAnswers};
+use crate::live::capture::{Depth, System};
+use crate::live::driver::{Fault, Request};
+use crate::machine::{Endpoint, Machine, Selector};
 use crate::pci::Address;
-use crate::topology::{Endpoint, Selector, Topology};
 use engine::Engine;
 use plan::{Plan, Wishes};
 pub use supervisor::Supervisor;
@@ -43,8 +43,8 @@ pub struct Survey {
 
 pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
 
-pub fn topology_of(snapshot: &Snapshot) -> Result<Topology> {
-    Inputs::from_snapshot(snapshot).map(Topology::new)
+pub fn machine_of(snapshot: &Snapshot) -> Result<Machine> {
+    Inputs::from_snapshot(snapshot).map(Machine::new)
 }
 
 /// Keeps two runs from probing at once, which would halve both's figures. `None` if another will not let go.
@@ -104,7 +104,7 @@ pub fn survey(
 
     progress("asking the driver");
     let mut probes = Probes::default();
-    let bare = topology_of(&snapshot)?;
+    let bare = machine_of(&snapshot)?;
     let answers = inventory::take(&mut supervisor, &bare, turn.is_some(), &mut probes)?;
     let was_asleep = |gpu: &Endpoint| {
         bare.function(gpu.address)
@@ -137,7 +137,7 @@ pub fn survey(
         snapshot.add_record(records::PROCESSES, &processes(system, &answers));
     }
 
-    let machine = topology_of(&snapshot)?;
+    let machine = machine_of(&snapshot)?;
     let chosen: Result<Vec<&Endpoint>> = survey
         .gpus
         .iter()

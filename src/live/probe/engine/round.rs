@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use super::Engine;
 use crate::base::Text;
-use crate::driver::{Copy, Fault, Home, Length, Rates, Reply, Request, Worker};
 use crate::evidence::{ByteCheck, Company, CopyKind, CounterKind, GpuKey, Memory};
+use crate::live::driver::{Copy, Fault, Home, Length, Rates, Reply, Request, Worker};
+use crate::live::probe::plan::{FAR_MEMORY, PEER_COPIES, Seat, are_neighbours};
+use crate::live::probe::skip;
+use crate::live::probe::supervisor::{Mishaps, side_by_side};
+use crate::live::probe::turns::{Turns, uplink_waves};
+use crate::machine::Endpoint;
 use crate::pci::Address;
-use crate::probe::plan::{FAR_MEMORY, PEER_COPIES, Seat, are_neighbours};
-use crate::probe::skip;
-use crate::probe::supervisor::{Mishaps, side_by_side};
-use crate::probe::turns::{Turns, uplink_waves};
-use crate::topology::Endpoint;
 
 const REPEAT: Duration = Duration::from_millis(200);
 const TOGETHER: Duration = Duration::from_millis(15);
@@ -180,13 +180,13 @@ impl<'a> Round<'a> {
             }
         }
         calls.iter().for_each(|call| call.release(window));
-        let finish = |(call, started): (&crate::driver::Call, Result<Reply, Fault>)| match started
-            .and_then(
-            |_| call.reply(),
-        )? {
-            Reply::Copied(rates) => Ok(rates),
-            _ => Err(Fault::Died),
-        };
+        let finish =
+            |(call, started): (&crate::live::driver::Call, Result<Reply, Fault>)| match started
+                .and_then(|_| call.reply())?
+            {
+                Reply::Copied(rates) => Ok(rates),
+                _ => Err(Fault::Died),
+            };
         calls.iter().zip(started).map(finish).collect()
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::family::Family;
 use super::hop::Idling;
 use super::slots::Slots;
-use super::{Endpoint, Graph, Hop, HopKind, Numa, Role, Topology, quirks};
+use super::{Endpoint, Graph, Hop, HopKind, Machine, Numa, Role, quirks};
 use crate::base::Text;
 use crate::evidence::{Evidence, Function, GpuKey, GpuRecord, Parent};
 use crate::pci::models::{Form, Model};
@@ -322,7 +322,7 @@ fn is_guest(evidence: &Evidence, gpus: &[&Function]) -> bool {
         || gpus.iter().any(is_on_root_bus)
 }
 
-impl Topology {
+impl Machine {
     pub fn new(mut evidence: Evidence) -> Self {
         let family = Family::new(&evidence.functions);
         let displays = evidence

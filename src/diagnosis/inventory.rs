@@ -6,14 +6,14 @@ use std::fmt::Write;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::assessment::Assessment;
 use crate::base::{Text, rounded};
-use crate::causes::Assessment;
 use crate::evidence::{Company, CopyKind, Trouble};
+use crate::machine::{Endpoint, Hop, HopKind, Machine, Role};
 use crate::pci::{Address, Link};
-use crate::topology::{Endpoint, Hop, HopKind, Role, Topology};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Machine {
+pub struct Inventory {
     pub host: Option<Text>,
     /// When gputopo looked at it, in UTC.
     pub time: Option<Text>,
@@ -75,7 +75,7 @@ fn bus_name((domain, bus): (u32, u8)) -> String {
 }
 
 /// The place of the lower end of the hop that is `depth` hops above an endpoint's own.
-fn place(machine: &Topology, endpoint: &Endpoint, depth: usize) -> String {
+fn place(machine: &Machine, endpoint: &Endpoint, depth: usize) -> String {
     let ends: Vec<Address> = endpoint.path[depth..]
         .iter()
         .rev()
@@ -106,7 +106,7 @@ fn text(value: &Option<Text>) -> Option<String> {
 }
 
 impl LinkSummary {
-    pub fn new(machine: &Topology, hop: &Hop) -> Self {
+    pub fn new(machine: &Machine, hop: &Hop) -> Self {
         let endpoint = &machine.endpoints[hop.serves[0]];
         let depth = endpoint
             .path
@@ -136,7 +136,7 @@ impl LinkSummary {
 }
 
 impl Device {
-    fn new(machine: &Topology, endpoint: &Endpoint) -> Self {
+    fn new(machine: &Machine, endpoint: &Endpoint) -> Self {
         let (function, record) = (machine.function(endpoint.address), &endpoint.record);
         let place = match endpoint.address {
             Some(address) => format!("{}#{}", place(machine, endpoint, 0), address.function),
@@ -201,11 +201,11 @@ impl Device {
     pub const PORT_RATE: &str = "port rate in Gb/s";
 }
 
-impl Machine {
+impl Inventory {
     pub const DRIVER: &str = "driver";
     pub const DIMMS: &str = "DIMMs";
 
-    pub fn new(machine: &Topology, assessments: &[Assessment]) -> Self {
+    pub fn new(machine: &Machine, assessments: &[Assessment]) -> Self {
         let host = &machine.evidence.host;
         let mut devices: Vec<Device> = machine
             .endpoints

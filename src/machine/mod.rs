@@ -44,7 +44,7 @@ impl Role {
 /// A discrete GPU, or a function of a fast NIC.
 #[derive(Clone, Debug)]
 pub struct Endpoint {
-    /// Its place in `Topology::endpoints`.
+    /// Its place in `Machine::endpoints`.
     pub id: usize,
     pub role: Role,
     /// Its number among those of its role, in PCI order.
@@ -96,7 +96,7 @@ impl Endpoint {
     }
 }
 
-pub struct Topology {
+pub struct Machine {
     pub evidence: Evidence,
     /// GPUs first.
     pub endpoints: Vec<Endpoint>,
@@ -112,7 +112,7 @@ pub struct Topology {
     payload_limits: BTreeMap<Address, u16>,
 }
 
-impl Topology {
+impl Machine {
     pub fn gpus(&self) -> &[Endpoint] {
         &self.endpoints[..self.endpoints.partition_point(Endpoint::is_gpu)]
     }

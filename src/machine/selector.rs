@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use anyhow::{Result, anyhow};
 
-use super::{Endpoint, Role, Topology};
+use super::{Endpoint, Machine, Role};
 use crate::base::{Text, words};
 use crate::pci::Address;
 
@@ -48,7 +48,7 @@ impl std::fmt::Display for Selector {
 
 crate::base::serde_as_string!(Selector);
 
-impl Topology {
+impl Machine {
     pub fn is_named(&self, endpoint: &Endpoint, selector: &Selector) -> bool {
         match selector {
             Selector::Numbered(role, index) => (endpoint.role, endpoint.index) == (*role, *index),

@@ -7,10 +7,10 @@ use serde::Serialize;
 use super::Supervisor;
 use super::links::{Counters, Links};
 use crate::base::Text;
-use crate::capture::System;
 use crate::evidence::CounterKind;
+use crate::live::capture::System;
+use crate::machine::{Endpoint, Hop, Machine};
 use crate::pci::{Address, Link};
-use crate::topology::{Endpoint, Hop, Topology};
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -45,7 +45,7 @@ struct Known {
 }
 
 pub struct Watcher<'a> {
-    machine: &'a Topology,
+    machine: &'a Machine,
     links: Links<'a>,
     supervisor: Option<Supervisor>,
     known: Vec<Known>,
@@ -54,7 +54,7 @@ pub struct Watcher<'a> {
 
 impl<'a> Watcher<'a> {
     /// Links start as what they should be, so that one that is already bad is reported at once.
-    pub fn new(system: &System, machine: &'a Topology, supervisor: Option<Supervisor>) -> Self {
+    pub fn new(system: &System, machine: &'a Machine, supervisor: Option<Supervisor>) -> Self {
         let known = machine.hops.iter().map(|hop| Known {
             link: hop.best().filter(|_| hop.has_both_ends()).or(hop.working()),
             ..Known::default()

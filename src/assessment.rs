@@ -5,9 +5,9 @@
 use std::collections::BTreeMap;
 
 use crate::base::{IdSet, Text, median};
-use crate::evidence::{Company, CopyKind, GpuKey, Measurement};
+use crate::evidence::{Company, CopyKind, CopyRecord, GpuKey};
+use crate::machine::{Endpoint, HopKind, Machine};
 use crate::pci::Link;
-use crate::topology::{Endpoint, HopKind, Topology};
 
 /// Shares of the ceiling. A link at half width cannot pass 46%, and healthy ones start at 72%, or 61% in guests.
 pub const FAULTY_SHARE: f64 = 0.55;
@@ -24,36 +24,36 @@ const UNSTEADY: f64 = 1.05;
 /// The best figure in each direction from one place.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rates<'a> {
-    pub h2d: Option<&'a Measurement>,
-    pub d2h: Option<&'a Measurement>,
+    pub h2d: Option<&'a CopyRecord>,
+    pub d2h: Option<&'a CopyRecord>,
 }
 
 impl<'a> Rates<'a> {
-    fn offer(&mut self, figure: &'a Measurement) {
+    fn offer(&mut self, figure: &'a CopyRecord) {
         let best = if figure.kind == CopyKind::H2d {
             &mut self.h2d
         } else {
             &mut self.d2h
         };
-        let rank = |figure: &Measurement| (figure.contended.is_none(), figure.gb_s);
+        let rank = |figure: &CopyRecord| (figure.contended.is_none(), figure.gb_s);
         if best.is_none_or(|best| rank(figure) > rank(best)) {
             *best = Some(figure);
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &'a Measurement> + Clone + use<'a> {
+    pub fn iter(&self) -> impl Iterator<Item = &'a CopyRecord> + Clone + use<'a> {
         self.h2d.into_iter().chain(self.d2h)
     }
 
-    pub fn of(&self, kind: CopyKind) -> Option<&'a Measurement> {
+    pub fn of(&self, kind: CopyKind) -> Option<&'a CopyRecord> {
         self.iter().find(|figure| figure.kind == kind)
     }
 
-    pub fn slowest(&self) -> Option<&'a Measurement> {
+    pub fn slowest(&self) -> Option<&'a CopyRecord> {
         self.iter().min_by(|a, b| a.gb_s.total_cmp(&b.gb_s))
     }
 
-    pub fn fastest(&self) -> Option<&'a Measurement> {
+    pub fn fastest(&self) -> Option<&'a CopyRecord> {
         self.iter().max_by(|a, b| a.gb_s.total_cmp(&b.gb_s))
     }
 
@@ -118,16 +118,15 @@ impl<'a> Assessment<'a> {
         }
     }
 
-    pub fn share(&self, figure: &Measurement) -> Option<f64> {
+    pub fn share(&self, figure: &CopyRecord) -> Option<f64> {
         self.yardstick.map(|link| figure.gb_s / link.gb_s())
     }
 
     /// Whether a figure is bad enough to be repeated, alone and for longer.
-    pub fn is_in_doubt(&self, machine: &Topology) -> bool {
+    pub fn is_in_doubt(&self, machine: &Machine) -> bool {
         // Healthy guests reach down into the band that earns a note, and should not pay for a repeat every time.
-        let is_usual = |(figure, link): (&Measurement, Link)| {
-            figure.gb_s >= machine.healthy_for(link.gb_s()).0
-        };
+        let is_usual =
+            |(figure, link): (&CopyRecord, Link)| figure.gb_s >= machine.healthy_for(link.gb_s()).0;
         match self.cause {
             Cause::Unmeasured | Cause::Healthy | Cause::Link | Cause::RemoteMemory => false,
             Cause::Unexplained => !self
@@ -141,13 +140,13 @@ impl<'a> Assessment<'a> {
 }
 
 /// The nodes that a measurement's host memory was on, where known.
-pub fn host_nodes(machine: &Topology, figure: &Measurement) -> Option<IdSet> {
+pub fn host_nodes(machine: &Machine, figure: &CopyRecord) -> Option<IdSet> {
     let stated = figure.host_node.map(|node| IdSet::from_iter([node]));
     stated.or_else(|| machine.numa.memory_of(&figure.launch.as_ref()?.binding))
 }
 
 /// Each GPU's rate while it copied in company.
-pub fn in_company(machine: &Topology, company: Company, kind: CopyKind) -> BTreeMap<GpuKey, f64> {
+pub fn in_company(machine: &Machine, company: Company, kind: CopyKind) -> BTreeMap<GpuKey, f64> {
     let figures = machine
         .evidence
         .probes
@@ -158,7 +157,7 @@ pub fn in_company(machine: &Topology, company: Company, kind: CopyKind) -> BTree
 }
 
 /// One assessment for each GPU, in order.
-pub fn assess<'a>(machine: &'a Topology, measurements: &'a [Measurement]) -> Vec<Assessment<'a>> {
+pub fn assess<'a>(machine: &'a Machine, measurements: &'a [CopyRecord]) -> Vec<Assessment<'a>> {
     let start = |gpu: &'a Endpoint| {
         let yardstick = machine.limit(gpu).map(|(_, link)| link).or(gpu.model.link);
         Assessment {
@@ -191,7 +190,7 @@ pub fn assess<'a>(machine: &'a Topology, measurements: &'a [Measurement]) -> Vec
 }
 
 /// For each GPU with like siblings on like paths, their median H2D and D2H.
-fn typical_rates(machine: &Topology, all: &[Assessment]) -> BTreeMap<usize, [Option<f64>; 2]> {
+fn typical_rates(machine: &Machine, all: &[Assessment]) -> BTreeMap<usize, [Option<f64>; 2]> {
     let is_comparable = |at: &&Assessment| {
         at.gpu.name.is_some() && (machine.limit(at.gpu).is_some() || at.gpu.is_coherent())
     };
@@ -212,7 +211,7 @@ fn typical_rates(machine: &Topology, all: &[Assessment]) -> BTreeMap<usize, [Opt
 }
 
 /// A platform's limit holds down every copy. A direction that keeps up at times is sharing its path with something.
-fn unseen_rival(machine: &Topology, slow: &Measurement, fast: &Measurement) -> Option<Text> {
+fn unseen_rival(machine: &Machine, slow: &CopyRecord, fast: &CopyRecord) -> Option<Text> {
     let (least, most) = slow.min_gb_s.zip(slow.max_gb_s)?;
     let keeps_up_at_times = most >= UNSTEADY * slow.gb_s && most >= EVEN_DIRECTIONS * fast.gb_s;
     let why = || {
@@ -226,7 +225,7 @@ fn unseen_rival(machine: &Topology, slow: &Measurement, fast: &Measurement) -> O
         .map(Text::from)
 }
 
-fn cause(machine: &Topology, at: &Assessment, typical: Option<&[Option<f64>; 2]>) -> Cause {
+fn cause(machine: &Machine, at: &Assessment, typical: Option<&[Option<f64>; 2]>) -> Cause {
     let (Some(slowest), Some(fastest)) = (at.near.slowest(), at.near.fastest()) else {
         return if at.far.is_empty() {
             Cause::Unmeasured
