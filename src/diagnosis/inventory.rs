@@ -70,10 +70,6 @@ pub struct LinkSummary {
     pub aer_errors: Option<u64>,
 }
 
-fn bus_name((domain, bus): (u32, u8)) -> String {
-    format!("{domain:04x}:{bus:02x}")
-}
-
 /// The place of the lower end of the hop that is `depth` hops above an endpoint's own.
 fn place(machine: &Machine, endpoint: &Endpoint, depth: usize) -> String {
     let ends: Vec<Address> = endpoint.path[depth..]
@@ -84,7 +80,7 @@ fn place(machine: &Machine, endpoint: &Endpoint, depth: usize) -> String {
     let mut place = format!(
         "{}{}",
         if endpoint.root.is_some() { "" } else { "?" },
-        bus_name(ends[0].on_bus())
+        ends[0].on_bus()
     );
     for end in ends {
         _ = write!(place, "/{:02x}.{}", end.device, end.function);
@@ -167,8 +163,8 @@ impl Device {
             address: endpoint.address,
             model: endpoint.name.clone(),
             ids: function
-                .and_then(|function| function.identity.ids())
-                .map(|ids| format!("{:04x}:{:04x}", ids.0, ids.1).into()),
+                .and_then(|function| function.identity.id())
+                .map(|ids| ids.to_string().into()),
             serial: record.serial.clone().or(record.uuid.clone()),
             numa_node: endpoint.node,
             replays: record.replays,
@@ -255,7 +251,7 @@ impl Inventory {
             root_buses: machine
                 .root_buses
                 .iter()
-                .map(|&bus| bus_name(bus).into())
+                .map(|&bus| bus.to_string().into())
                 .collect(),
             settings: settings([
                 (Self::DRIVER, text(&host.driver)),

@@ -8,6 +8,23 @@ pub enum Parent {
     Bridge(Address),
 }
 
+/// What firmware says of a function's NUMA node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StatedNode {
+    Node(u32),
+    /// sysfs's -1.
+    Unassigned,
+}
+
+impl StatedNode {
+    pub fn id(self) -> Option<u32> {
+        match self {
+            Self::Node(id) => Some(id),
+            Self::Unassigned => None,
+        }
+    }
+}
+
 /// Whether the device was working when its link was read. Later variants outrank earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Load {
@@ -62,8 +79,7 @@ pub struct Function {
     pub identity: Identity,
     pub registers: Registers,
     pub parent: Option<Parent>,
-    /// `Some(None)` where firmware gives it no node.
-    pub numa_node: Option<Option<u32>>,
+    pub numa_node: Option<StatedNode>,
     pub local_cpus: Option<IdSet>,
     /// From `max_link_speed` and `max_link_width`, which need no privilege.
     pub capability_file: Option<Link>,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{EventKind, Evidence, Function, GpuKey, GpuRecord, Load, Origin, Reading, Unchecked};
 use crate::base::{Text, words};
-use crate::pci::{Address, Identity, class, models, vendor};
+use crate::pci::{Address, Identity, class, models, vendor_id};
 
 impl Evidence {
     /// Call once, when all sources are merged. Afterwards each GPU has one key, and CUDA's numbers are gone.
@@ -49,7 +49,7 @@ impl Evidence {
         let gpu_at = |address, origin: &Origin| {
             let mut function = Function::new(address, origin.clone());
             (function.identity.vendor, function.identity.class) =
-                (Some(vendor::NVIDIA), Some(class::GPU_3D));
+                (Some(vendor_id::NVIDIA), Some(class::GPU_3D));
             function
         };
         let mut functions = Vec::new();
@@ -77,7 +77,7 @@ impl Evidence {
             || self
                 .functions
                 .values()
-                .any(|f| f.identity.is_from(vendor::NVIDIA));
+                .any(|f| f.identity.is_from(vendor_id::NVIDIA));
         for event in &self.events {
             let is_drivers = matches!(event.kind, EventKind::FellOffBus | EventKind::InitFailed);
             if is_drivers && !(event.earlier && knows_gpus) {
@@ -92,7 +92,7 @@ impl Evidence {
     /// With each one's name, in PCI order.
     fn nvidia_gpus(&self) -> Vec<(Address, Option<Text>)> {
         let is_gpu = |f: &&Function| {
-            f.identity.is_from(vendor::NVIDIA) && f.identity.is_display_or_accelerator()
+            f.identity.is_from(vendor_id::NVIDIA) && f.identity.is_display_or_accelerator()
         };
         let names: BTreeMap<_, _> = self
             .gpus

@@ -10,11 +10,11 @@ mod probes;
 
 use std::collections::btree_map::{BTreeMap, Entry};
 
-pub use function::{Function, Load, NicPort, Parent, Reading};
+pub use function::{Function, Load, NicPort, Parent, Reading, StatedNode};
 pub use gpu::{Activity, DriverState, Fabric, GpuKey, GpuRecord, NvLinks, StatedMatrix, Trouble};
 pub use host::{Binding, Dimm, Firmware, Host, Job, Node, Process, Slot};
 pub use log::{Event, EventKind};
-pub use origin::{Origin, Source, Unchecked};
+pub use origin::{Origin, Source, Unchecked, Unread};
 pub use probes::{
     ByteCheck, Company, CopyKind, CopyRecord, CounterKind, Failure, Growth, Launch, LoadedLink,
     Memory, Probes, Skip,
@@ -41,7 +41,9 @@ pub struct Evidence {
     pub job: Option<Job>,
     /// `None` unless running processes were looked at.
     pub processes: Option<Vec<Process>>,
+    /// Where sources disagree, or cannot be tied together.
     pub unchecked: Vec<Unchecked>,
+    pub unread: Vec<Unread>,
     pub assumptions: Vec<Text>,
 }
 
@@ -102,6 +104,7 @@ impl Evidence {
         self.events.extend(other.events);
         self.has_log |= other.has_log;
         self.unchecked.extend(other.unchecked);
+        self.unread.extend(other.unread);
         self.assumptions.extend(other.assumptions);
     }
 

@@ -82,3 +82,13 @@ impl Unchecked {
         }
     }
 }
+
+/// Evidence that was given and not used.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Unread {
+    /// A file, with its lines where only some are meant.
+    pub source: Text,
+    pub why: Text,
+    /// It breaks off or is damaged, so that what is lost could have shown a fault.
+    pub broken: bool,
+}

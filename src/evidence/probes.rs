@@ -200,6 +200,9 @@ pub struct Failure {
     pub gpu: Address,
     pub during: Text,
     pub error: Text,
+    /// Whether the driver never answered.
+    #[serde(default)]
+    pub hung: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -9,12 +9,12 @@ use super::{Endpoint, Graph, Hop, HopKind, Machine, Numa, Role, quirks};
 use crate::base::Text;
 use crate::evidence::{Evidence, Function, GpuKey, GpuRecord, Parent};
 use crate::pci::models::{Form, Model};
-use crate::pci::{Address, Link, PortKind, vendor};
+use crate::pci::{Address, Link, PortKind, vendor_id};
 
 struct Builder<'a> {
     evidence: &'a Evidence,
     family: Family<'a>,
-    root_buses: BTreeSet<(u32, u8)>,
+    root_buses: BTreeSet<crate::pci::Bus>,
     slots: Slots<'a>,
     is_guest: bool,
     endpoints: Vec<Endpoint>,
@@ -81,8 +81,8 @@ impl<'a> Builder<'a> {
         endpoint.node = chain
             .iter()
             .find_map(|function| function.numa_node)
-            .flatten();
-        endpoint.is_nvidia &= identity.is_from(vendor::NVIDIA);
+            .and_then(|node| node.id());
+        endpoint.is_nvidia &= identity.is_from(vendor_id::NVIDIA);
         if role == Role::Gpu {
             if !endpoint.is_coherent() {
                 endpoint.model = Model::named(&format!(
@@ -303,7 +303,7 @@ fn is_guest(evidence: &Evidence, gpus: &[&Function]) -> bool {
     let host = &evidence.host;
     // A real GPU always has a port above it.
     let is_on_root_bus = |gpu: &&Function| {
-        gpu.identity.is_from(vendor::NVIDIA)
+        gpu.identity.is_from(vendor_id::NVIDIA)
             && (gpu.address.bus == 0 || gpu.parent == Some(Parent::RootBus))
     };
     host.hypervisor == Some(true)
@@ -332,9 +332,12 @@ impl Machine {
             .filter(|function| function.identity.is_display_or_accelerator());
         let (gpus, other_displays): (Vec<_>, Vec<_>) = displays
             .partition(|function| quirks::is_discrete_gpu(function, family.parent(function)));
-        let has_integrated_gpu = other_displays
-            .iter()
-            .any(|display| matches!(display.identity.vendor, Some(vendor::INTEL | vendor::ATI)));
+        let has_integrated_gpu = other_displays.iter().any(|display| {
+            matches!(
+                display.identity.vendor,
+                Some(vendor_id::INTEL | vendor_id::ATI)
+            )
+        });
         let mut builder = Builder {
             evidence: &evidence,
             root_buses: family.root_buses(),

@@ -8,7 +8,7 @@ use crate::pci::{Address, PortKind, class};
 
 pub struct Family<'a> {
     functions: &'a BTreeMap<Address, Box<Function>>,
-    bridge_to: BTreeMap<(u32, u8), Address>,
+    bridge_to: BTreeMap<crate::pci::Bus, Address>,
 }
 
 impl<'a> Family<'a> {
@@ -22,7 +22,10 @@ impl<'a> Family<'a> {
                 .filter(|&bus| bus > function.address.bus)
             {
                 bridge_to
-                    .entry((function.address.domain, bus))
+                    .entry(crate::pci::Bus {
+                        domain: function.address.domain,
+                        number: bus,
+                    })
                     .or_insert(function.address);
             }
         }
@@ -59,7 +62,7 @@ impl<'a> Family<'a> {
         chain
     }
 
-    pub fn root_buses(&self) -> BTreeSet<(u32, u8)> {
+    pub fn root_buses(&self) -> BTreeSet<crate::pci::Bus> {
         let is_on_root_bus = |function: &&Function| {
             let is_unknown_port = function.registers.port.is_none()
                 && function.identity.is_bridge()

@@ -16,13 +16,13 @@ pub enum Vertex {
     /// A guest can have one root bus with devices on several nodes. With no bus, the top of the path is unseen.
     RootComplex {
         node: Option<u32>,
-        bus: Option<(u32, u8)>,
+        bus: Option<crate::pci::Bus>,
     },
     RootPort(Address),
     /// All ports of a chip, known by its upstream port.
     Switch(Address),
     /// A switch of which only downstream ports, on this bus, are in the evidence.
-    SwitchPorts((u32, u8)),
+    SwitchPorts(crate::pci::Bus),
     Endpoint(usize),
     /// All NVSwitches together.
     Fabric,

@@ -60,7 +60,7 @@ pub struct Endpoint {
     /// Its real links, its own first. Links inside the card are left out.
     pub path: Vec<usize>,
     /// The root bus, unless the top of the path is not in the evidence.
-    pub root: Option<(u32, u8)>,
+    pub root: Option<crate::pci::Bus>,
     pub rdma: bool,
     /// What all ports of its card can carry together, in one direction.
     pub ports_gb_s: Option<f64>,
@@ -107,7 +107,7 @@ pub struct Machine {
     pub is_laptop: bool,
     pub has_integrated_gpu: bool,
     /// The buses that hang directly on a root complex, in order.
-    pub root_buses: Vec<(u32, u8)>,
+    pub root_buses: Vec<crate::pci::Bus>,
     by_key: BTreeMap<GpuKey, usize>,
     payload_limits: BTreeMap<Address, u16>,
 }
@@ -224,7 +224,7 @@ impl Machine {
 
     /// Whether an x86 bare-metal IOMMU translates its DMA, which makes PCIe peer copies dangerous.
     pub fn translates_dma(&self, gpu: &Endpoint) -> bool {
-        use crate::pci::vendor::{AMD, INTEL};
+        use crate::pci::vendor_id::{AMD, INTEL};
         let root_port = || self.function(self.path(gpu).next_back()?.port);
         let by_vendor =
             || root_port().is_some_and(|port| matches!(port.identity.vendor, Some(INTEL | AMD)));

@@ -21,7 +21,7 @@ impl Numa {
         for id in evidence
             .functions
             .values()
-            .filter_map(|function| function.numa_node.flatten())
+            .filter_map(|function| function.numa_node?.id())
         {
             if id < crate::base::limits::NODES {
                 nodes.entry(id).or_default();

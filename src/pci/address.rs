@@ -13,6 +13,18 @@ pub struct Address {
 
 serde_as_string!(Address);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Bus {
+    pub domain: u32,
+    pub number: u8,
+}
+
+impl fmt::Display for Bus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:04x}:{:02x}", self.domain, self.number)
+    }
+}
+
 fn hex(digits: &[u8]) -> Option<u32> {
     digits.iter().try_fold(0, |value, &digit| {
         Some(value << 4 | char::from(digit).to_digit(16)?)
@@ -45,8 +57,11 @@ impl Address {
         Self::parse(text).or_else(|| Self::parse(&format!("{text}.0")))
     }
 
-    pub fn on_bus(self) -> (u32, u8) {
-        (self.domain, self.bus)
+    pub fn on_bus(self) -> Bus {
+        Bus {
+            domain: self.domain,
+            number: self.bus,
+        }
     }
 
     pub fn first_function(self) -> Self {

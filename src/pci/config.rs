@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Identity, Link, PortKind, Registers};
+use super::{DeviceId, Identity, Link, PortKind, RawLink, Registers};
 
 pub const HEADER_BYTES: usize = 64;
 pub const WHOLE_BYTES: usize = 4096;
@@ -53,7 +53,8 @@ impl Config<'_> {
             vendor: id(0),
             device: id(2),
             class: self.word(0x0a),
-            subsystem: subsystem.and_then(|at| self.word(at).zip(self.word(at + 2))),
+            subsystem: subsystem
+                .and_then(|at| DeviceId::from_parts(self.word(at), self.word(at + 2))),
             description: None,
         }
     }
@@ -144,7 +145,7 @@ impl Config<'_> {
         let (capability, status) = (self.dword(at + 0x0c)?, self.word(at + 0x12)?);
         registers.capability = link(capability);
         registers.status = link(status.into());
-        registers.raw_link = Some((capability, status));
+        registers.raw_link = Some(RawLink { capability, status });
         if flags & 0x100 != 0 {
             registers.slot_number = Some((self.dword(at + 0x14)? >> 19) as u16);
         }

@@ -3,7 +3,7 @@
 use super::names;
 use crate::base::{Text, fill};
 
-pub mod vendor {
+pub mod vendor_id {
     pub const NVIDIA: u16 = 0x10de;
     pub const ATI: u16 = 0x1002;
     pub const AMD: u16 = 0x1022;
@@ -27,6 +27,8 @@ pub mod class {
     pub const GPU_3D: u16 = 0x0302;
     pub const HOST_BRIDGE: u16 = 0x0600;
     pub const PCI_BRIDGE: u16 = 0x0604;
+    /// The older class of InfiniBand adapters, as a serial bus.
+    pub const INFINIBAND_BUS: u16 = 0x0c06;
     pub const ACCELERATOR: u16 = 0x1200;
     /// Stands for any class that gputopo has no use for.
     pub const OTHER: u16 = 0xff00;
@@ -34,35 +36,65 @@ pub mod class {
 
 /// How lspci's descriptions begin, longest first for each vendor.
 const VENDOR_NAMES: &[(&str, u16)] = &[
-    ("NVIDIA Corporation", vendor::NVIDIA),
-    ("Advanced Micro Devices, Inc. [AMD/ATI]", vendor::ATI),
-    ("Advanced Micro Devices [AMD] nee ATI", vendor::ATI),
-    ("ATI Technologies Inc", vendor::ATI),
-    ("Advanced Micro Devices, Inc. [AMD]", vendor::AMD),
-    ("Advanced Micro Devices [AMD]", vendor::AMD),
-    ("Intel Corporation", vendor::INTEL),
-    ("Mellanox Technologies", vendor::MELLANOX),
-    ("Broadcom / LSI", vendor::LSI),
-    ("LSI Logic / Symbios Logic", vendor::LSI),
+    ("NVIDIA Corporation", vendor_id::NVIDIA),
+    ("Advanced Micro Devices, Inc. [AMD/ATI]", vendor_id::ATI),
+    ("Advanced Micro Devices [AMD] nee ATI", vendor_id::ATI),
+    ("ATI Technologies Inc", vendor_id::ATI),
+    ("Advanced Micro Devices, Inc. [AMD]", vendor_id::AMD),
+    ("Advanced Micro Devices [AMD]", vendor_id::AMD),
+    ("Intel Corporation", vendor_id::INTEL),
+    ("Mellanox Technologies", vendor_id::MELLANOX),
+    ("Broadcom / LSI", vendor_id::LSI),
+    ("LSI Logic / Symbios Logic", vendor_id::LSI),
     ("Broadcom Inc. and subsidiaries", 0x14e4),
     ("PLX Technology, Inc.", 0x10b5),
     ("PMC-Sierra Inc.", 0x11f8),
     ("ASMedia Technology Inc.", 0x1b21),
-    ("IBM", vendor::IBM),
-    ("Amazon.com, Inc.", vendor::AMAZON),
-    ("Red Hat, Inc. Virtio", vendor::VIRTIO),
-    ("Red Hat, Inc.", vendor::QEMU),
-    ("VMware", vendor::VMWARE),
-    ("XenSource, Inc.", vendor::XEN),
-    ("Microsoft Corporation", vendor::MICROSOFT),
+    ("IBM", vendor_id::IBM),
+    ("Amazon.com, Inc.", vendor_id::AMAZON),
+    ("Red Hat, Inc. Virtio", vendor_id::VIRTIO),
+    ("Red Hat, Inc.", vendor_id::QEMU),
+    ("VMware", vendor_id::VMWARE),
+    ("XenSource, Inc.", vendor_id::XEN),
+    ("Microsoft Corporation", vendor_id::MICROSOFT),
 ];
+
+/// A vendor ID with a device ID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DeviceId {
+    pub vendor: u16,
+    pub device: u16,
+}
+
+impl DeviceId {
+    pub const fn new(vendor: u16, device: u16) -> Self {
+        Self { vendor, device }
+    }
+
+    /// `None` unless both are known.
+    pub fn from_parts(vendor: Option<u16>, device: Option<u16>) -> Option<Self> {
+        Some(Self::new(vendor?, device?))
+    }
+
+    /// Reads `vvvv:dddd`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (vendor, device) = text.split_at_checked(4)?;
+        Self::from_parts(hex_id(vendor), hex_id(device.strip_prefix(':')?))
+    }
+}
+
+impl std::fmt::Display for DeviceId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:04x}:{:04x}", self.vendor, self.device)
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Identity {
     pub vendor: Option<u16>,
     pub device: Option<u16>,
     pub class: Option<u16>,
-    pub subsystem: Option<(u16, u16)>,
+    pub subsystem: Option<DeviceId>,
     /// The device's name in the evidence, without its vendor where that is known.
     pub description: Option<Text>,
 }
@@ -81,12 +113,6 @@ fn strip_prefix_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
 }
 
 impl Identity {
-    /// Reads `vvvv:dddd`.
-    pub fn id_pair(text: &str) -> Option<(u16, u16)> {
-        let (vendor, device) = text.split_at_checked(4)?;
-        hex_id(vendor).zip(hex_id(device.strip_prefix(':')?))
-    }
-
     /// Reads a device as lspci describes it: by name, by ID or by both.
     pub fn from_description(text: &str) -> Self {
         let lower = text.to_ascii_lowercase();
@@ -96,19 +122,19 @@ impl Identity {
             .min()
             .unwrap_or(text.len());
         let mut name = text[..end].trim();
-        let mut ids = Self::id_pair(name);
+        let mut ids = DeviceId::parse(name);
         if ids.is_some() {
             name = "";
         } else if let Some((before, pair)) = name
             .strip_suffix(']')
             .and_then(|name| name.rsplit_once('['))
-            && let Some(pair) = Self::id_pair(pair)
+            && let Some(pair) = DeviceId::parse(pair)
         {
             (name, ids) = (before.trim_end(), Some(pair));
         }
         let mut identity = Self {
-            vendor: ids.map(|ids| ids.0),
-            device: ids.map(|ids| ids.1),
+            vendor: ids.map(|ids| ids.vendor),
+            device: ids.map(|ids| ids.device),
             ..Self::default()
         };
         if let Some((rest, id)) = VENDOR_NAMES
@@ -124,9 +150,7 @@ impl Identity {
         {
             Some("") => {}
             Some(id) if hex_id(id).is_some() => identity.device = hex_id(id),
-            Some(pair) if Self::id_pair(pair).is_some() => {
-                (identity.vendor, identity.device) = Self::id_pair(pair).unzip()
-            }
+            Some(pair) if DeviceId::parse(pair).is_some() => identity.set_id(DeviceId::parse(pair)),
             _ => identity.description = Text::known(name),
         }
         identity
@@ -142,8 +166,17 @@ impl Identity {
         differ(self.vendor, other.vendor) || differ(self.device, other.device)
     }
 
-    pub fn ids(&self) -> Option<(u16, u16)> {
-        self.vendor.zip(self.device)
+    pub fn id(&self) -> Option<DeviceId> {
+        DeviceId::from_parts(self.vendor, self.device)
+    }
+
+    pub fn set_id(&mut self, id: Option<DeviceId>) {
+        self.vendor = id.map(|id| id.vendor);
+        self.device = id.map(|id| id.device);
+    }
+
+    pub fn is_thunderbolt(&self) -> bool {
+        self.mentions(&["thunderbolt", "usb4"])
     }
 
     pub fn is_from(&self, vendor: u16) -> bool {
@@ -152,8 +185,7 @@ impl Identity {
 
     /// The name that the IDs stand for.
     pub fn listed_name(&self) -> Option<&'static str> {
-        self.ids()
-            .and_then(|(vendor, device)| names::of(vendor, device))
+        self.id().and_then(|id| names::of(id.vendor, id.device))
     }
 
     /// Both names in lower case, for matching.
@@ -188,10 +220,7 @@ impl Identity {
         } else {
             stated.or(listed)
         };
-        let ids = || {
-            self.ids()
-                .map(|(vendor, device)| format!("{vendor:04x}:{device:04x}").into())
-        };
+        let ids = || self.id().map(|id| id.to_string().into());
         name.map(|name| product(name).unwrap_or_else(|| Text::new(name)))
             .or_else(ids)
     }
@@ -205,9 +234,9 @@ impl Identity {
         };
         let is_arc = || self.mentions(&["[arc ", "data center gpu"]);
         match self.vendor? {
-            vendor::NVIDIA | vendor::ATI if function == 0 && !is_helper() => Some(class::VGA),
-            vendor::INTEL if function == 0 && is_arc() => Some(class::VGA),
-            vendor::MELLANOX if !is_helper() => Some(class::ETHERNET),
+            vendor_id::NVIDIA | vendor_id::ATI if function == 0 && !is_helper() => Some(class::VGA),
+            vendor_id::INTEL if function == 0 && is_arc() => Some(class::VGA),
+            vendor_id::MELLANOX if !is_helper() => Some(class::ETHERNET),
             _ => self
                 .mentions(&["ethernet", "elastic fabric"])
                 .then_some(class::ETHERNET),
@@ -224,11 +253,11 @@ impl Identity {
     }
 
     pub fn is_network(&self) -> bool {
-        const INFINIBAND_BUS: u16 = 0x0c06;
         const WIRELESS_OR_OTHER: u16 = 0x0280;
-        let is_wired = |code| code != WIRELESS_OR_OTHER || self.is_from(vendor::MELLANOX);
-        self.class
-            .is_some_and(|code| (code >> 8 == 0x02 && is_wired(code)) || code == INFINIBAND_BUS)
+        let is_wired = |code| code != WIRELESS_OR_OTHER || self.is_from(vendor_id::MELLANOX);
+        self.class.is_some_and(|code| {
+            (code >> 8 == 0x02 && is_wired(code)) || code == class::INFINIBAND_BUS
+        })
     }
 }
 
@@ -247,7 +276,7 @@ mod tests {
             "Device 10de:2330",
         ] {
             let identity = Identity::from_description(text);
-            assert_eq!(identity.ids(), Some((0x10de, 0x2330)), "{text}");
+            assert_eq!(identity.id(), Some(DeviceId::new(0x10de, 0x2330)), "{text}");
             assert_eq!(
                 identity.short_name().as_deref(),
                 Some("H100 SXM5 80GB"),

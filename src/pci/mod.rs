@@ -8,7 +8,7 @@ pub mod models;
 mod names;
 mod registers;
 
-pub use address::Address;
-pub use identity::{Identity, class, vendor};
+pub use address::{Address, Bus};
+pub use identity::{DeviceId, Identity, class, vendor_id};
 pub use link::Link;
-pub use registers::{Bar, PortKind, Registers};
+pub use registers::{Bar, PortKind, RawLink, Registers};

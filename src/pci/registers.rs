@@ -13,6 +13,13 @@ pub enum PortKind {
     Integrated,
 }
 
+/// LnkCap and LnkSta as they were read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RawLink {
+    pub capability: u32,
+    pub status: u16,
+}
+
 /// A memory BAR.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Bar {
@@ -36,8 +43,7 @@ pub struct Registers {
     pub target_generation: Option<u8>,
     /// LnkSta.
     pub status: Option<Link>,
-    /// LnkCap and LnkSta as they were read.
-    pub raw_link: Option<(u32, u16)>,
+    pub raw_link: Option<RawLink>,
     pub slot_number: Option<u16>,
     pub payload_supported: Option<u16>,
     pub payload: Option<u16>,

@@ -34,7 +34,6 @@ pub struct Part {
 }
 
 pub fn describe(machine: &Machine, vertex: Vertex) -> Part {
-    let bus_name = |(domain, bus): (u32, u8)| format!("{domain:04x}:{bus:02x}");
     let (kind, label, detail, address) = match vertex {
         Vertex::Node(Some(id)) => {
             let node = machine.numa.node(id);
@@ -63,7 +62,7 @@ pub fn describe(machine: &Machine, vertex: Vertex) -> Part {
         Vertex::RootComplex { bus: Some(bus), .. } => (
             Kind::RootComplex,
             "root complex".into(),
-            bus_name(bus),
+            bus.to_string(),
             None,
         ),
         Vertex::RootComplex { bus: None, .. } | Vertex::Fabric => {
@@ -81,12 +80,7 @@ pub fn describe(machine: &Machine, vertex: Vertex) -> Part {
             String::new(),
             Some(address),
         ),
-        Vertex::SwitchPorts(bus) => (
-            Kind::Switch,
-            "switch".into(),
-            format!("on bus {}", bus_name(bus)),
-            None,
-        ),
+        Vertex::SwitchPorts(bus) => (Kind::Switch, "switch".into(), format!("on bus {bus}"), None),
         Vertex::Endpoint(id) => {
             let endpoint = &machine.endpoints[id];
             let kind = if endpoint.is_gpu() {

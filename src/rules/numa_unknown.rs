@@ -16,9 +16,9 @@ pub const RULE: Rule = Rule {
 fn check(case: &Case, outcome: &mut Outcome) {
     let nodes = case.machine.numa.host_nodes.len();
     let has_none = |gpu: &&Endpoint| {
-        case.machine
-            .function(gpu.address)
-            .is_some_and(|function| function.numa_node == Some(None))
+        case.machine.function(gpu.address).is_some_and(|function| {
+            function.numa_node == Some(crate::evidence::StatedNode::Unassigned)
+        })
     };
     let gpus: Vec<_> = case.gpus().filter(has_none).collect();
     let Some(address) = gpus

@@ -3,8 +3,10 @@
 use super::document::Held;
 use super::xml::Element;
 use crate::base::{IdSet, Text};
+use crate::evidence::StatedNode;
 use crate::evidence::{Evidence, Function, GpuKey, GpuRecord, Host, Parent};
-use crate::pci::{Address, Identity, vendor};
+use crate::pci::DeviceId;
+use crate::pci::{Address, vendor_id};
 
 /// What an object inherits from those around it.
 #[derive(Clone, Copy, Default)]
@@ -82,7 +84,7 @@ pub fn read(root: &Element, held: &Held, evidence: &mut Evidence) {
         let node = IdSet::from_hex_mask(&nodes)
             .and(&host_nodes)
             .only()
-            .map(Some);
+            .map(StatedNode::Node);
         for address in addresses {
             evidence
                 .functions
@@ -145,11 +147,11 @@ impl Walk<'_> {
         // For example "0302 [10de:1db8] [10de:131d] a1".
         let kind = kind.unwrap_or_default();
         let mut fields = kind.split_ascii_whitespace();
-        let ids = |field: &str| Identity::id_pair(field.strip_prefix('[')?.strip_suffix(']')?);
+        let ids = |field: &str| DeviceId::parse(field.strip_prefix('[')?.strip_suffix(']')?);
         function.identity.class = fields
             .next()
             .and_then(|code| u16::from_str_radix(code, 16).ok());
-        (function.identity.vendor, function.identity.device) = fields.next().and_then(ids).unzip();
+        function.identity.set_id(fields.next().and_then(ids));
         function.identity.subsystem = fields.next().and_then(ids);
         function.identity.description = info(object, "PCIDevice");
         function.slot = info(object, "PCISlot");
@@ -182,7 +184,7 @@ impl Walk<'_> {
             function.port(&name, is_rdma, 1).up =
                 info(device, "Port1State").map(|state| &*state == "4");
         } else if let Some(model) =
-            info(device, "GPUModel").filter(|_| function.identity.is_from(vendor::NVIDIA))
+            info(device, "GPUModel").filter(|_| function.identity.is_from(vendor_id::NVIDIA))
         {
             self.evidence.add_gpu(GpuRecord {
                 name: Some(model),

@@ -11,6 +11,7 @@ use crate::base::{Text, limits};
 use crate::evidence::{Event, EventKind, Function};
 use crate::input::text::lines::Line;
 use crate::input::tree::nvidia_version;
+use crate::pci::DeviceId;
 use crate::pci::{Address, Identity};
 
 enum Message<'a> {
@@ -115,7 +116,8 @@ fn bus_message(line: &str) -> Option<(usize, Message<'_>)> {
             secondary_bus: u8::from_str_radix(buses.get(..2)?, 16).ok()?,
         }
     } else {
-        let (vendor, device) = Identity::id_pair(text.strip_prefix('[')?.get(..9)?).unzip();
+        let id = DeviceId::parse(text.strip_prefix('[')?.get(..9)?);
+        let (vendor, device) = (id.map(|id| id.vendor), id.map(|id| id.device));
         let class = u16::from_str_radix(past(text, " class 0x")?.get(..4)?, 16).ok();
         Message::Device {
             address,

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{Page, Reader, leading, past, size};
 use crate::base::Text;
+use crate::evidence::StatedNode;
 use crate::evidence::{Function, Load, Reading};
 use crate::input::text::lines::Line;
 use crate::pci::{Address, Identity, Link, PortKind, class, config};
@@ -208,13 +209,13 @@ impl Block {
                 registers.secondary_bus = past(value, "secondary=")
                     .and_then(|bus| u8::from_str_radix(bus.get(..2)?, 16).ok());
             }
-            "subsystem" => function.identity.subsystem = Identity::from_description(value).ids(),
+            "subsystem" => function.identity.subsystem = Identity::from_description(value).id(),
             "physical slot" => function.slot = Text::known(line.cased(value)),
-            "numa node" => function.numa_node = leading(value).map(Some),
+            "numa node" => function.numa_node = leading(value).map(StatedNode::Node),
             "flags" => {
-                function.numa_node = function
-                    .numa_node
-                    .or(past(value, "numa node").and_then(leading).map(Some))
+                function.numa_node = function.numa_node.or(past(value, "numa node")
+                    .and_then(leading)
+                    .map(StatedNode::Node))
             }
             "kernel driver in use" => function.driver = Text::known(value),
             "control" | "status" | "interrupt" | "latency" | "kernel modules" | "iommu group"

@@ -3,8 +3,10 @@
 use super::document::Held;
 use super::xml::Element;
 use crate::base::IdSet;
+use crate::evidence::StatedNode;
 use crate::evidence::{Evidence, Function, GpuKey, GpuRecord, NvLinks, Parent};
-use crate::pci::{Address, Link, PortKind, class, vendor};
+use crate::pci::DeviceId;
+use crate::pci::{Address, Link, PortKind, class, vendor_id};
 
 pub fn read(root: &Element, held: &Held, evidence: &mut Evidence) {
     for cpu in root.all("cpu") {
@@ -33,14 +35,15 @@ fn read_function(
     let hex = |name| u32::from_str_radix(pci.attribute(name)?.trim_start_matches("0x"), 16).ok();
     let id = |name| hex(name).map(|id| id as u16);
     let mut function = Function::new(address, held.origin(pci.offset));
-    (function.detail, function.parent, function.numa_node) = (1, parent, node.map(Some));
+    (function.detail, function.parent, function.numa_node) =
+        (1, parent, node.map(StatedNode::Node));
     let speed_and_width = pci.attribute("link_speed").zip(pci.attribute("link_width"));
     function.capability_file =
         speed_and_width.and_then(|(speed, width)| Link::from_files(&speed, &width));
 
     let identity = &mut function.identity;
     (identity.vendor, identity.device) = (id("vendor"), id("device"));
-    identity.subsystem = id("subsystem_vendor").zip(id("subsystem_device"));
+    identity.subsystem = DeviceId::from_parts(id("subsystem_vendor"), id("subsystem_device"));
     let gpu = pci.all("gpu").next();
     identity.class = hex("class")
         .map(|code| (code >> 8) as u16)
@@ -48,9 +51,11 @@ fn read_function(
     if identity.is_display_or_accelerator() {
         let is_amd =
             gpu.is_some_and(|gpu| gpu.attribute("gcn").is_some()) || identity.class == Some(0x0380);
-        identity
-            .vendor
-            .get_or_insert(if is_amd { vendor::ATI } else { vendor::NVIDIA });
+        identity.vendor.get_or_insert(if is_amd {
+            vendor_id::ATI
+        } else {
+            vendor_id::NVIDIA
+        });
     } else if identity.is_bridge() {
         function.registers.port = Some(PortKind::Upstream);
     }

@@ -2,7 +2,9 @@
 
 use super::as_text;
 use crate::base::Text;
+use crate::evidence::StatedNode;
 use crate::evidence::{Function, Load, Origin, Parent, Reading};
+use crate::pci::DeviceId;
 use crate::pci::{Address, Link};
 
 pub const LINK_FILES: [&str; 4] = [
@@ -73,7 +75,10 @@ impl Device {
             "subsystem_vendor" => self.subsystem.0 = id(),
             "subsystem_device" => self.subsystem.1 = id(),
             "numa_node" => {
-                function.numa_node = text.parse::<i32>().ok().map(|node| node.try_into().ok())
+                function.numa_node = text.parse::<i32>().ok().map(|node| {
+                    node.try_into()
+                        .map_or(StatedNode::Unassigned, StatedNode::Node)
+                })
             }
             "local_cpulist" => function.local_cpus = text.parse().ok(),
             "power/runtime_status" => function.asleep = Some(text.starts_with("suspend")),
@@ -147,7 +152,8 @@ impl Device {
             subsystem,
             ..
         } = self;
-        function.identity.subsystem = subsystem.0.zip(subsystem.1).or(function.identity.subsystem);
+        function.identity.subsystem =
+            DeviceId::from_parts(subsystem.0, subsystem.1).or(function.identity.subsystem);
         function.capability_file = Link::from_files(&max_speed, &max_width);
         if let Some(link) = function
             .registers

@@ -209,7 +209,8 @@ impl System {
             return Some(part);
         }
         if let Some(mut bytes) = folder.read("config", config_bytes) {
-            if device.identity.is_network() || device.identity.is_from(crate::pci::vendor::MELLANOX)
+            if device.identity.is_network()
+                || device.identity.is_from(crate::pci::vendor_id::MELLANOX)
             {
                 privacy::blank_serial_number(&mut bytes);
             }

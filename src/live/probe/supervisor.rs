@@ -103,6 +103,7 @@ impl Supervisor {
                         gpu,
                         during: during.into(),
                         error: fault.to_string().into(),
+                        hung: matches!(fault, Fault::Hung(_)),
                     });
                 }
                 finished.retain(|&other| other != gpu);

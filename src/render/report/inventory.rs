@@ -17,11 +17,11 @@ fn end(machine: &Machine, address: Address) -> [String; 3] {
         address.to_string(),
         or_dash(function.and_then(|function| function.capability()))
             + &raw
-                .map(|raw| format!(" ({:08x})", raw.0))
+                .map(|raw| format!(" ({:08x})", raw.capability))
                 .unwrap_or_default(),
         or_dash(state)
             + &raw
-                .map(|raw| format!(" ({:04x})", raw.1))
+                .map(|raw| format!(" ({:04x})", raw.status))
                 .unwrap_or_default(),
     ]
 }
