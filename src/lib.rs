@@ -16,3 +16,5 @@ pub mod machine;
 pub mod pci;
 pub mod render;
 pub mod rules;
+pub mod thresholds;
+pub mod vendor;

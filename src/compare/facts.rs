@@ -8,7 +8,7 @@ use crate::base::Text;
 use crate::diagnosis::{Device, Inventory, LinkSummary};
 use crate::evidence::CopyKind;
 use crate::machine::Role;
-use crate::pci::{Address, models};
+use crate::pci::Address;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Aspect {
@@ -69,7 +69,7 @@ impl Value {
                 Self::Model {
                     name: Some(new), ..
                 },
-            ) => (!models::could_be_same(old, new)).then_some(false),
+            ) => (!crate::vendor::could_be_same_model(old, new)).then_some(false),
             (&Self::Rate(kind, old), &Self::Rate(_, new)) => {
                 // Repeated pinned figures agree within 2%. On-device ones depend on the clock and on the size.
                 let noise = if kind == CopyKind::D2d { 0.8 } else { 0.9 };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{EventKind, Evidence, Function, GpuKey, GpuRecord, Load, Origin, Reading, Unchecked};
 use crate::base::{Text, words};
-use crate::pci::{Address, Identity, class, models, vendor_id};
+use crate::pci::{Address, Identity, class, vendor_id};
 
 impl Evidence {
     /// Call once, when all sources are merged. Afterwards each GPU has one key, and CUDA's numbers are gone.
@@ -144,7 +144,7 @@ impl Evidence {
                     let mut alike = known.iter().filter(|(_, name)| {
                         name.as_ref()
                             .zip(record.name.as_ref())
-                            .is_none_or(|(a, b)| models::could_be_same(a, b))
+                            .is_none_or(|(a, b)| crate::vendor::could_be_same_model(a, b))
                     });
                     match (alike.next(), alike.next()) {
                         (None, _) => None,
