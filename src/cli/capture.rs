@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use crate::base::{Text, words};
 use crate::live::capture::archive;
-use crate::live::probe::{Survey, machine_of};
+use crate::live::probe::{Scope, machine_of};
 use crate::{render, rules};
 use anyhow::{Result, ensure};
 
@@ -36,9 +36,9 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         "a capture is binary: redirect standard output, or name a file"
     );
     let snapshot = arguments.live.snapshot(
-        Survey {
+        Scope {
             processes: arguments.jobs,
-            ..arguments.probing.survey()
+            ..arguments.probing.scope()
         },
         arguments.anonymize,
     )?;

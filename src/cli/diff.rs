@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use crate::compare::diff::Diff;
-use crate::live::probe::Survey;
+use crate::live::probe::Scope;
 use crate::{render, rules};
 use anyhow::Result;
 
@@ -31,9 +31,9 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         None => {
             let probes = (!arguments.no_probe && old.measured_gpus() > 0).then(Default::default);
             rules::diagnose(
-                &arguments.live.machine(Survey {
+                &arguments.live.machine(Scope {
                     probes,
-                    ..Survey::default()
+                    ..Scope::default()
                 })?,
                 &rules::Options::default(),
             )

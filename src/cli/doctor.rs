@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use crate::base::Text;
 use crate::diagnosis::{Diagnosis, Verdict};
-use crate::live::probe::Survey;
+use crate::live::probe::Scope;
 use crate::machine::Machine;
 use crate::render;
 use crate::rules::policy::{ExpectedGpus, ExpectedNics, Policy};
@@ -95,18 +95,18 @@ impl Examination {
     pub fn run(
         &self,
         anonymous: bool,
-        adjust: impl FnOnce(&mut Survey),
+        adjust: impl FnOnce(&mut Scope),
     ) -> Result<(Machine, Diagnosis)> {
         let mut options = Options {
             policy: self.policy()?,
             jobs: self.jobs,
             chosen: None,
         };
-        let mut survey = Survey {
+        let mut scope = Scope {
             processes: self.jobs,
-            ..self.probing.survey()
+            ..self.probing.scope()
         };
-        if let Some(wishes) = &mut survey.probes {
+        if let Some(probes) = &mut scope.probes {
             let highest = |floor: fn(&ExpectedGpus) -> Option<f64>| {
                 options
                     .policy
@@ -115,13 +115,11 @@ impl Examination {
                     .filter_map(floor)
                     .fold(0.0, f64::max)
             };
-            wishes.floors_gb_s = [
-                highest(|gpus| gpus.min_h2d_gb_s),
-                highest(|gpus| gpus.min_d2h_gb_s),
-            ];
+            probes.min_h2d_gb_s = highest(|gpus| gpus.min_h2d_gb_s);
+            probes.min_d2h_gb_s = highest(|gpus| gpus.min_d2h_gb_s);
         }
-        adjust(&mut survey);
-        let machine = self.source.machine(survey, anonymous)?;
+        adjust(&mut scope);
+        let machine = self.source.machine(scope, anonymous)?;
         self.probing.choose(&machine, &mut options)?;
         let diagnosis = rules::diagnose(&machine, &options);
         Ok((machine, diagnosis))
@@ -156,11 +154,11 @@ pub fn run(arguments: Arguments) -> Result<u8> {
             }
         });
     }
-    let (machine, diagnosis) = examination.run(false, |survey| {
+    let (machine, diagnosis) = examination.run(false, |scope| {
         if health {
-            *survey = Survey {
-                hurry: Some(HEALTH_DRIVER_DEADLINE),
-                ..Survey::default()
+            *scope = Scope {
+                single_try_deadline: Some(HEALTH_DRIVER_DEADLINE),
+                ..Scope::default()
             };
         }
     })?;

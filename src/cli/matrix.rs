@@ -1,4 +1,4 @@
-use crate::live::probe::Survey;
+use crate::live::probe::Scope;
 use crate::render::matrix::Matrix;
 use anyhow::Result;
 
@@ -17,7 +17,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let machine = arguments.source.machine(Survey::default(), false)?;
+    let machine = arguments.source.machine(Scope::default(), false)?;
     crate::base::limits::within(
         machine.endpoints.len(),
         crate::base::limits::GPUS,

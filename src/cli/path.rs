@@ -1,4 +1,4 @@
-use crate::live::probe::Survey;
+use crate::live::probe::Scope;
 use crate::machine::{Machine, Selector, Vertex};
 use crate::render::path::Path;
 use anyhow::{Result, ensure};
@@ -40,7 +40,7 @@ fn vertex(machine: &Machine, selector: &Selector) -> Result<Vertex> {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let machine = arguments.source.machine(Survey::default(), false)?;
+    let machine = arguments.source.machine(Scope::default(), false)?;
     let (from, to) = (
         vertex(&machine, &arguments.from)?,
         vertex(&machine, &arguments.to)?,

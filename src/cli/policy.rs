@@ -27,9 +27,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     let output = Output::new(arguments.output.as_deref(), arguments.force)?;
-    let machine = arguments
-        .source
-        .machine(arguments.probing.survey(), false)?;
+    let machine = arguments.source.machine(arguments.probing.scope(), false)?;
     ensure!(
         !machine.gpus().is_empty(),
         "no GPU was found, so there is nothing to expect"

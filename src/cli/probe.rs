@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use crate::diagnosis::Verdict;
-use crate::live::probe::Survey;
-use crate::live::probe::plan::{Pairs, Wishes};
+use crate::live::probe::Scope;
+use crate::live::probe::plan::{PeerPairs, ProbeOptions};
 use crate::machine::Selector;
 use crate::{render, rules};
 use anyhow::Result;
@@ -85,22 +85,22 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     sizes.sort_unstable();
     sizes.dedup();
     let pairs = if all_pairs {
-        Pairs::All
+        PeerPairs::All
     } else {
-        Pairs::These(pairs)
+        PeerPairs::These(pairs)
     };
-    let wishes = Wishes {
+    let wishes = ProbeOptions {
         include_busy,
         sizes,
         nodes,
         pairs,
         duration,
-        ..Wishes::default()
+        ..ProbeOptions::default()
     };
-    let machine = live.machine(Survey {
+    let machine = live.machine(Scope {
         probes: Some(wishes),
         gpus,
-        ..Survey::default()
+        ..Scope::default()
     })?;
 
     let mut result = rules::diagnose(&machine, &rules::Options::default());

@@ -71,11 +71,11 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         .map(read)
         .transpose()?
         .map(|good| (rules::diagnose(&good, &rules::Options::default()), good));
-    let (machine, diagnosis) = arguments.examination.run(arguments.anonymize, |survey| {
-        survey
+    let (machine, diagnosis) = arguments.examination.run(arguments.anonymize, |scope| {
+        scope
             .probes
             .iter_mut()
-            .for_each(|wishes| wishes.duration = Some(MEASURING_TIME));
+            .for_each(|probes| probes.duration = Some(MEASURING_TIME));
     })?;
 
     let baseline = baseline

@@ -7,8 +7,7 @@ use crate::diagnosis::{Diagnosis, SCHEMA};
 use crate::input::Inputs;
 use crate::input::tree::Snapshot;
 use crate::live::capture::{Depth, System, privacy};
-use crate::live::probe::plan::Wishes;
-use crate::live::probe::{self, Survey};
+use crate::live::probe::{self, PeerPairs, ProbeOptions, Scope};
 use crate::machine::{Machine, Selector};
 use crate::rules::{self, Options};
 use anyhow::{Context, Result, ensure};
@@ -59,23 +58,23 @@ pub struct Source {
 }
 
 impl Probing {
-    pub fn survey(&self) -> Survey {
+    pub fn scope(&self) -> Scope {
         let pairs = if self.deep {
-            probe::plan::Pairs::All
+            PeerPairs::All
         } else {
-            probe::plan::Pairs::None
+            PeerPairs::None
         };
-        let wishes = Wishes {
+        let probes = ProbeOptions {
             include_busy: self.include_busy,
             soak: self.deep.then_some(self.soak),
             pairs,
-            ..Wishes::default()
+            ..ProbeOptions::default()
         };
-        Survey {
-            probes: (!self.no_probe).then_some(wishes),
+        Scope {
+            probes: (!self.no_probe).then_some(probes),
             gpus: self.gpus.clone(),
             own_job: true,
-            ..Survey::default()
+            ..Scope::default()
         }
     }
 
@@ -101,18 +100,21 @@ impl Live {
         self.timeout
     }
 
-    pub fn snapshot(&self, survey: Survey, anonymous: bool) -> Result<Snapshot> {
-        let (system, deadline) = (self.system()?, survey.hurry.unwrap_or(self.timeout));
+    pub fn snapshot(&self, scope: Scope, anonymous: bool) -> Result<Snapshot> {
+        let (system, deadline) = (
+            self.system()?,
+            scope.single_try_deadline.unwrap_or(self.timeout),
+        );
         let mut snapshot =
-            output::with_progress(|progress| probe::survey(&system, &survey, deadline, progress))?;
+            output::with_progress(|progress| probe::inspect(&system, &scope, deadline, progress))?;
         if anonymous {
             privacy::anonymize(&mut snapshot);
         }
         Ok(snapshot)
     }
 
-    pub fn machine(&self, survey: Survey) -> Result<Machine> {
-        probe::machine_of(&self.snapshot(survey, false)?)
+    pub fn machine(&self, scope: Scope) -> Result<Machine> {
+        probe::machine_of(&self.snapshot(scope, false)?)
     }
 
     /// From sysfs alone, which is quick and wakes no GPU.
@@ -126,12 +128,12 @@ impl Source {
         self.inputs.is_empty()
     }
 
-    pub fn machine(&self, survey: Survey, anonymous: bool) -> Result<Machine> {
+    pub fn machine(&self, scope: Scope, anonymous: bool) -> Result<Machine> {
         if self.is_live() {
-            return probe::machine_of(&self.live.snapshot(survey, anonymous)?);
+            return probe::machine_of(&self.live.snapshot(scope, anonymous)?);
         }
         ensure!(
-            survey.probes.is_none_or(|wishes| wishes.soak.is_none()),
+            scope.probes.is_none_or(|probes| probes.soak.is_none()),
             "--deep probes this machine, and takes no input"
         );
         Ok(Machine::new(

@@ -1,4 +1,4 @@
-use crate::live::probe::Survey;
+use crate::live::probe::Scope;
 use crate::render::{self, tree::Tree};
 use anyhow::Result;
 use clap::ValueEnum;
@@ -28,7 +28,7 @@ pub fn run(Arguments { format, source }: Arguments) -> Result<u8> {
     let machine = if source.is_live() {
         source.live.layout()
     } else {
-        source.machine(Survey::default(), false)
+        source.machine(Scope::default(), false)
     }?;
     output::print(match format {
         Format::Text => Tree::new(&machine).text(&machine, true),

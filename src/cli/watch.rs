@@ -1,10 +1,10 @@
 use std::time::{Duration, Instant};
 
 use crate::base::words;
+use crate::live::probe::event_line;
 use crate::live::probe::watch::Watcher;
-use crate::live::probe::{Supervisor, Survey};
+use crate::live::probe::{Scope, Supervisor};
 use crate::machine::labels;
-use crate::render;
 use anyhow::{Result, ensure};
 
 use super::output::{self, Format, Formatted};
@@ -41,7 +41,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let machine = if may_sleep {
         layout
     } else {
-        arguments.live.machine(Survey::default())?
+        arguments.live.machine(Scope::default())?
     };
     let has_driver = machine.gpus().iter().any(|gpu| gpu.record.answering);
     let supervisor = has_driver
@@ -66,9 +66,9 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     }
     let (mut watcher, start) = (Watcher::new(&system, &machine, supervisor), Instant::now());
     let line = if arguments.output.format == Format::Json {
-        render::watch::json_line
+        event_line::json_line
     } else {
-        render::watch::text
+        event_line::text
     };
     while arguments
         .duration

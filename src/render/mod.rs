@@ -14,8 +14,6 @@ pub mod report;
 pub mod svg;
 mod table;
 pub mod tree;
-#[cfg(feature = "live")]
-pub mod watch;
 
 use colored::{ColoredString, Colorize};
 

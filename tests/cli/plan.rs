@@ -1,7 +1,7 @@
 //! The probe plan alone: which GPUs copy when, given what their figures turn out to be.
 
 use gputopo::evidence::{CopyKind, CopyRecord, GpuKey};
-use gputopo::live::probe::plan::{Plan, Wishes};
+use gputopo::live::probe::plan::{Plan, ProbeOptions};
 use gputopo::live::probe::turns::{Turns, uplink_waves};
 use gputopo::pci::Address;
 
@@ -9,7 +9,7 @@ use crate::support::machine::*;
 
 fn planned(
     machine: &Machine,
-    wishes: &Wishes,
+    wishes: &ProbeOptions,
     allowed: Option<&str>,
 ) -> (gputopo::machine::Machine, Plan) {
     let machine = gputopo::live::probe::machine_of(&machine.sysfs()).unwrap();
@@ -54,7 +54,7 @@ fn play(
 }
 
 fn on_root_ports() -> (gputopo::machine::Machine, Plan) {
-    planned(&workstation(A100, 2, 4), &Wishes::default(), None)
+    planned(&workstation(A100, 2, 4), &ProbeOptions::default(), None)
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn gpus_that_share_only_memory_copy_together_after_one_of_each_node() {
 
 #[test]
 fn gpus_that_share_a_link_never_copy_together_unless_that_is_the_probe() {
-    let server = planned(&eight_gpus("a"), &Wishes::default(), None);
+    let server = planned(&eight_gpus("a"), &ProbeOptions::default(), None);
     assert_eq!(
         play(&server, false, |_, _| 26.0).0,
         [vec![0, 4], vec![1, 2, 5, 6], vec![3, 7]]
@@ -135,9 +135,9 @@ fn a_slow_gpu_sets_no_mark_for_its_siblings() {
 
 #[test]
 fn a_chosen_duration_is_never_spent_in_a_crowd() {
-    let wishes = Wishes {
+    let wishes = ProbeOptions {
         duration: Some(std::time::Duration::from_secs(1)),
-        ..Wishes::default()
+        ..ProbeOptions::default()
     };
     let (waves, _) = play(
         &planned(&workstation(A100, 2, 4), &wishes, None),
@@ -149,7 +149,7 @@ fn a_chosen_duration_is_never_spent_in_a_crowd() {
 
 #[test]
 fn a_job_confined_to_one_node_makes_no_far_copy() {
-    let confined = planned(&eight_gpus("a"), &Wishes::default(), Some("0"));
+    let confined = planned(&eight_gpus("a"), &ProbeOptions::default(), Some("0"));
     assert_eq!(confined.1.skipped.len(), 8);
     assert!(play(&confined, true, |_, _| 26.0).0.is_empty());
     assert_eq!(play(&confined, false, |_, _| 26.0).0[..2], [[0], [4]]);

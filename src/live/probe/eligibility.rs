@@ -1,6 +1,6 @@
 //! Which GPUs may be probed, and why the others may not.
 
-use super::plan::Wishes;
+use super::plan::ProbeOptions;
 use super::skip;
 use crate::evidence::{Activity, Probes, Trouble};
 use crate::live::driver::Fault;
@@ -8,7 +8,7 @@ use crate::machine::{Endpoint, Machine};
 
 pub const COPIES: &str = "Copies";
 
-fn obstacle(machine: &Machine, gpu: &Endpoint, wishes: &Wishes) -> Option<Fault> {
+fn obstacle(machine: &Machine, gpu: &Endpoint, wishes: &ProbeOptions) -> Option<Fault> {
     let (record, driver) = (
         &gpu.record,
         machine.evidence.driver.clone().unwrap_or_default(),
@@ -75,7 +75,7 @@ pub fn disturbance(gpu: &Endpoint) -> Option<String> {
 pub fn ready<'a>(
     machine: &Machine,
     chosen: &[&'a Endpoint],
-    wishes: &Wishes,
+    wishes: &ProbeOptions,
     has_turn: bool,
     probes: &mut Probes,
 ) -> Vec<&'a Endpoint> {

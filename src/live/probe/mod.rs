@@ -2,6 +2,7 @@
 
 mod eligibility;
 mod engine;
+pub mod event_line;
 mod inventory;
 pub mod job;
 mod links;
@@ -25,20 +26,21 @@ use crate::live::driver::{Fault, Request};
 use crate::machine::{Endpoint, Machine, Selector};
 use crate::pci::Address;
 use engine::Engine;
-use plan::{Plan, Wishes};
+use plan::Plan;
+pub use plan::{PeerPairs, ProbeOptions};
 pub use supervisor::Supervisor;
 
 /// How much of the machine to look at.
 #[derive(Default)]
-pub struct Survey {
+pub struct Scope {
     /// `None` makes no CUDA context.
-    pub probes: Option<Wishes>,
+    pub probes: Option<ProbeOptions>,
     /// Empty for all.
     pub gpus: Vec<Selector>,
     pub own_job: bool,
     pub processes: bool,
     /// A shorter deadline for calls into the driver, and no second try.
-    pub hurry: Option<Duration>,
+    pub single_try_deadline: Option<Duration>,
 }
 
 pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
@@ -83,22 +85,22 @@ fn skip(gpu: Address, what: &str, fault: &Fault) -> Skip {
 }
 
 /// `deadline` is for any one call into the driver.
-pub fn survey(
+pub fn inspect(
     system: &System,
-    survey: &Survey,
+    scope: &Scope,
     deadline: Duration,
     progress: Progress,
 ) -> Result<Snapshot> {
-    let turn = survey
+    let turn = scope
         .probes
         .as_ref()
         .and_then(|_| take_turn(system, deadline, progress));
-    let wants_visible = survey.own_job && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some();
+    let wants_visible = scope.own_job && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some();
     // Declared after the lock, so that the worker is gone before the next run gets its turn.
     let mut supervisor = Supervisor::start(
         turn.is_some() || wants_visible,
         deadline,
-        survey.hurry.is_none(),
+        scope.single_try_deadline.is_none(),
     )?;
     let mut snapshot = system.snapshot(Depth::Everything)?;
 
@@ -115,7 +117,7 @@ pub fn survey(
         snapshot = system.snapshot(Depth::Everything)?;
     }
     snapshot.add_record(records::NVML, &answers);
-    if survey.own_job {
+    if scope.own_job {
         let visible = wants_visible
             .then(|| {
                 supervisor
@@ -133,12 +135,12 @@ pub fn survey(
             },
         );
     }
-    if survey.processes && answers.driver.unavailable.is_none() {
+    if scope.processes && answers.driver.unavailable.is_none() {
         snapshot.add_record(records::PROCESSES, &processes(system, &answers));
     }
 
     let machine = machine_of(&snapshot)?;
-    let chosen: Result<Vec<&Endpoint>> = survey
+    let chosen: Result<Vec<&Endpoint>> = scope
         .gpus
         .iter()
         .map(|selector| machine.find(machine.gpus(), selector))
@@ -146,7 +148,7 @@ pub fn survey(
     let chosen = Some(chosen?)
         .filter(|chosen| !chosen.is_empty())
         .unwrap_or_else(|| machine.gpus().iter().collect());
-    if let Some(wishes) = &survey.probes {
+    if let Some(wishes) = &scope.probes {
         (probes.attempted, probes.deep) = (true, wishes.soak.is_some());
         let ready = eligibility::ready(&machine, &chosen, wishes, turn.is_some(), &mut probes);
         let plan = Plan::new(&machine, &ready, wishes, system.allowed_nodes().as_ref())?;

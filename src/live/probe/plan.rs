@@ -18,7 +18,7 @@ const MIB: usize = 1 << 20;
 const SMALLEST_BYTES: usize = (CopyRecord::TELLING_BYTES as usize).next_multiple_of(MIB);
 
 #[derive(Clone, Debug, Default)]
-pub enum Pairs {
+pub enum PeerPairs {
     #[default]
     None,
     /// All that support peer access.
@@ -28,16 +28,17 @@ pub enum Pairs {
 
 /// What the user asked for. The default is `doctor`'s.
 #[derive(Clone, Debug, Default)]
-pub struct Wishes {
+pub struct ProbeOptions {
     pub include_busy: bool,
     pub sizes: Vec<usize>,
     pub nodes: Vec<u32>,
-    pub pairs: Pairs,
+    pub pairs: PeerPairs,
     /// For each figure, in place of a few samples.
     pub duration: Option<Duration>,
     pub soak: Option<Duration>,
     /// A site's floors for H2D and D2H. A figure under them is repeated like any other bad one.
-    pub floors_gb_s: [f64; 2],
+    pub min_h2d_gb_s: f64,
+    pub min_d2h_gb_s: f64,
 }
 
 /// One GPU's part in the plan.
@@ -61,7 +62,7 @@ pub struct Seat {
 
 #[derive(Debug, Default)]
 pub struct Plan {
-    pub wishes: Wishes,
+    pub wishes: ProbeOptions,
     pub seats: Vec<Seat>,
 
     /// GPUs that share an uplink.
@@ -158,7 +159,7 @@ impl Plan {
     pub fn new(
         machine: &Machine,
         gpus: &[&Endpoint],
-        wishes: &Wishes,
+        wishes: &ProbeOptions,
         allowed: Option<&IdSet>,
     ) -> Result<Self> {
         let mut plan = Self {
@@ -261,12 +262,12 @@ impl Plan {
     fn add_pairs(&mut self, machine: &Machine, gpus: &[&Endpoint]) -> Result<()> {
         let find = |selector| machine.find(machine.gpus(), selector);
         let wanted: Vec<(&Endpoint, &Endpoint)> = match &self.wishes.pairs {
-            Pairs::None => Vec::new(),
-            Pairs::These(pairs) => pairs
+            PeerPairs::None => Vec::new(),
+            PeerPairs::These(pairs) => pairs
                 .iter()
                 .map(|(from, to)| Ok((find(from)?, find(to)?)))
                 .collect::<Result<_>>()?,
-            Pairs::All => {
+            PeerPairs::All => {
                 let can_reach = |from: &Endpoint, to: &Endpoint| {
                     from.record
                         .peers

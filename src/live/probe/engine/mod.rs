@@ -127,7 +127,7 @@ impl<'a> Engine<'a> {
         let is_under_floor = |at: &assessment::Assessment| {
             let mut floors = CopyKind::ONE_WAY
                 .into_iter()
-                .zip(self.plan.wishes.floors_gb_s);
+                .zip([self.plan.wishes.min_h2d_gb_s, self.plan.wishes.min_d2h_gb_s]);
             floors.any(|(kind, floor)| at.near.of(kind).is_some_and(|figure| figure.gb_s < floor))
         };
         let is_stuck = |gpu| machine.own_hop(gpu).is_some_and(|hop| hop.is_slow());
