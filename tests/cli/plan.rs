@@ -12,7 +12,8 @@ fn planned(
     wishes: &ProbeOptions,
     allowed: Option<&str>,
 ) -> (gputopo::machine::Machine, Plan) {
-    let machine = gputopo::live::probe::machine_of(&machine.sysfs()).unwrap();
+    let inputs = gputopo::input::Inputs::from_bytes("sysfs", &machine.sysfs().tar_gz()).unwrap();
+    let machine = gputopo::machine::Machine::new(inputs.into_evidence(None).unwrap());
     let (gpus, allowed) = (
         machine.gpus().iter().collect::<Vec<_>>(),
         allowed.map(|nodes| nodes.parse().unwrap()),

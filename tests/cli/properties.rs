@@ -73,21 +73,16 @@ fn read(bytes: &[u8]) -> anyhow::Result<(gputopo::machine::Machine, Diagnosis)> 
     Ok((machine, diagnosis))
 }
 
-/// As lspci's text and hex, as a capture, and as sysfs.
+/// As lspci's text and hex, and as an archive of sysfs.
 fn diagnoses(machine: &Machine) -> Vec<Diagnosis> {
     let forms = [
         machine.lspci().into(),
         machine.lspci_hex().into(),
-        gputopo::live::capture::archive::encode(&machine.sysfs()).unwrap(),
+        machine.sysfs().tar_gz(),
     ];
-    let live = rules::diagnose(
-        &gputopo::live::probe::machine_of(&machine.sysfs()).unwrap(),
-        &rules::Options::default(),
-    );
     forms
         .iter()
         .map(|bytes: &Vec<u8>| read(bytes).unwrap().1)
-        .chain([live])
         .collect()
 }
 

@@ -1,14 +1,11 @@
-//! A built machine as sysfs, as lspci's text and hex, and as a capture.
+//! A built machine as sysfs, and as lspci's text and hex.
 
 use std::fmt::Write;
 use std::path::Path;
 
-use gputopo::evidence::{CopyKind, CopyRecord, DriverState, GpuKey, GpuRecord, Probes};
-use gputopo::input::tree::records::{self, Manifest, NvmlAnswers};
-use gputopo::input::tree::{Snapshot, Stored};
-
 use super::description::{Driver, Link, gigatransfers};
 use super::machine::{Function, Kind, Machine};
+use super::tree::Tree;
 
 const EXPRESS: usize = 0x40;
 
@@ -220,8 +217,8 @@ impl Machine {
         self.functions.iter().map(Function::hex).collect()
     }
 
-    pub fn sysfs(&self) -> Snapshot {
-        let mut tree = Snapshot::default();
+    pub fn sysfs(&self) -> Tree {
+        let mut tree = Tree::default();
         for (id, function) in self.functions.iter().enumerate() {
             let mut chain: Vec<&str> = self
                 .ancestry(id)
@@ -229,12 +226,12 @@ impl Machine {
                 .collect();
             chain.reverse();
             let place = format!("devices/pci{}/{}", &chain[0][..7], chain.join("/"));
-            tree.add_link(
+            tree.link(
                 format!("sys/bus/pci/devices/{}", function.address),
                 format!("../../../{place}"),
             );
             let config = function.config();
-            tree.add(
+            tree.file(
                 format!("sys/{place}/config"),
                 &config[..if function.kind == Kind::Integrated {
                     64
@@ -245,39 +242,31 @@ impl Machine {
             function
                 .attributes()
                 .into_iter()
-                .for_each(|(file, text)| tree.add(format!("sys/{place}/{file}"), text + "\n"));
+                .for_each(|(file, text)| tree.file(format!("sys/{place}/{file}"), text + "\n"));
             if !function.driver.is_empty() {
-                tree.add_link(
+                tree.link(
                     format!("sys/{place}/driver"),
                     format!("../../../bus/pci/drivers/{}", function.driver),
                 );
             }
             if let Some(kind) = self.iommu {
-                tree.add_link(
+                tree.link(
                     format!("sys/{place}/iommu_group"),
                     format!("../../../kernel/iommu_groups/{id}"),
                 );
-                tree.add(format!("sys/kernel/iommu_groups/{id}/type"), kind);
+                tree.file(format!("sys/kernel/iommu_groups/{id}/type"), kind);
             }
         }
         self.files
             .iter()
-            .for_each(|(path, bytes)| tree.add(path, bytes.clone()));
+            .for_each(|(path, bytes)| tree.file(path, bytes.clone()));
         tree
     }
 
     pub fn write_sysfs(&self, root: &Path) {
-        for (path, stored) in self.sysfs().entries {
-            let path = root.join(path);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            match stored {
-                Stored::File(bytes) => std::fs::write(path, bytes).unwrap(),
-                Stored::Link(target) => std::os::unix::fs::symlink(target, path).unwrap(),
-            }
-        }
+        self.sysfs().write_to(root);
     }
 
-    /// A capture with the described rates, made with no driver. It is quick enough for a fleet of them.
     /// Puts its sysfs in `root`, the stand-in under the driver's names in `lib`, and what that plays in `machine.json`.
     pub fn write_live(&self, folder: &Path, stand_in: &Path) {
         self.write_sysfs(&folder.join("root"));
@@ -296,60 +285,6 @@ impl Machine {
         for name in ["libcuda.so", "libcuda.so.1", "libnvidia-ml.so.1"] {
             std::os::unix::fs::symlink("stand-in.so", folder.join("lib").join(name)).unwrap();
         }
-    }
-
-    pub fn capture(&self) -> Vec<u8> {
-        let (mut snapshot, mut probes) = (
-            self.sysfs(),
-            Probes {
-                attempted: true,
-                ..Probes::default()
-            },
-        );
-        let mut nvml = NvmlAnswers {
-            driver: DriverState {
-                version: Some(self.driver.version.as_str().into()),
-                ..DriverState::default()
-            },
-            gpus: Vec::new(),
-        };
-        for gpu in &self.driver.gpus {
-            let (key, name, serial) = (
-                GpuKey::Address(gpu.address.parse().unwrap()),
-                gpu.name.as_str().into(),
-                gpu.serial.as_str().into(),
-            );
-            nvml.gpus.push(GpuRecord {
-                key,
-                answering: true,
-                name: Some(name),
-                serial: Some(serial),
-                ..GpuRecord::default()
-            });
-            for (kind, gb_s) in [
-                (CopyKind::H2d, gpu.near_gb_s.0),
-                (CopyKind::D2h, gpu.near_gb_s.1),
-            ] {
-                probes.measurements.push(CopyRecord {
-                    gpu: key,
-                    kind,
-                    gb_s,
-                    host_node: Some(gpu.node),
-                    ..CopyRecord::default()
-                });
-            }
-        }
-        snapshot.add_record(
-            records::MANIFEST,
-            &Manifest {
-                format: 1,
-                time: Some("2027-01-01T00:00:00Z".into()),
-                ..Manifest::default()
-            },
-        );
-        snapshot.add_record(records::NVML, &nvml);
-        snapshot.add_record(records::PROBES, &probes);
-        gputopo::live::capture::archive::encode(&snapshot).unwrap()
     }
 }
 
