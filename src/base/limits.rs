@@ -1,9 +1,13 @@
 //! The limits on input, set well above real use. docs/inputs.md lists them for users.
 
+use std::fmt::Display;
+
 const MIB: u64 = 1 << 20;
 
 pub const FILE_BYTES: u64 = 2048 * MIB;
+/// All that one input expands to, over every compression in it.
 pub const EXPANDED_BYTES: u64 = 4096 * MIB;
+/// In folders and archives.
 pub const ENTRIES: u64 = 1_000_000;
 pub const LINE_BYTES: usize = 16 * MIB as usize;
 /// An XML or JSON document, which unlike a log is held whole.
@@ -14,33 +18,26 @@ pub const WINDOW_BYTES: u64 = 128 * MIB;
 pub const WRAPPINGS: usize = 6;
 /// Folders, XML elements and PCI bridges inside each other.
 pub const DEPTH: usize = 64;
+/// PCI functions.
 pub const FUNCTIONS: usize = 65_536;
 pub const GPUS: usize = 4096;
 pub const MEASUREMENTS: usize = 100_000;
+/// NUMA nodes.
 pub const NODES: u32 = 1024;
 pub const CPUS: u32 = 16_384;
 pub const HOSTS_IN_A_TEXT: usize = 256;
 
 /// An input is past a limit. Unlike one unreadable member of an archive, this stops the run.
-#[derive(Debug)]
+///
+/// It holds the limit with its unit: "4096 GPUs".
+#[derive(Debug, thiserror::Error)]
+#[error("past the limit of {0}")]
 pub struct Exceeded(pub String);
 
-impl std::fmt::Display for Exceeded {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "past the limit of {}", self.0)
-    }
-}
-
-impl std::error::Error for Exceeded {}
-
-pub fn within<T: PartialOrd + std::fmt::Display>(
-    value: T,
-    limit: T,
-    unit: &str,
-) -> Result<(), Exceeded> {
+/// The limit itself is allowed.
+pub fn within<T: PartialOrd + Display>(value: T, limit: T, unit: &str) -> Result<(), Exceeded> {
     if value > limit {
-        Err(Exceeded(format!("{limit} {unit}")))
-    } else {
-        Ok(())
+        return Err(Exceeded(format!("{limit} {unit}")));
     }
+    Ok(())
 }

@@ -2,10 +2,12 @@
 
 use std::fmt::Display;
 
+use super::{IdSet, rounded};
+
 /// "a", "a and b", "a, b and c". Past a dozen items the rest are counted.
 pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     const MOST: usize = 12;
-    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    let mut items = strings(items);
     if items.len() > MOST {
         let rest = items.split_off(MOST - 1).len();
         items.push(format!("{rest} more"));
@@ -18,21 +20,21 @@ pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 }
 
 pub fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(separator)
+    strings(items).join(separator)
+}
+
+fn strings<T: Display>(items: impl IntoIterator<Item = T>) -> Vec<String> {
+    items.into_iter().map(|item| item.to_string()).collect()
 }
 
 /// "1 GPU", "2 GPUs".
 pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    format!("{count} {noun}{}", by_count(count, "", "s"))
 }
 
 /// "GPU 3", "GPUs 0 and 1", "GPUs 0-7".
 pub fn numbered(noun: &str, numbers: impl IntoIterator<Item = u32>) -> String {
-    let numbers: super::IdSet = numbers.into_iter().collect();
+    let numbers: IdSet = numbers.into_iter().collect();
     match numbers.len() {
         1 => format!("{noun} {numbers}"),
         2 => format!("{noun}s {}", listed(numbers.iter())),
@@ -40,6 +42,7 @@ pub fn numbered(noun: &str, numbers: impl IntoIterator<Item = u32>) -> String {
     }
 }
 
+/// The singular or the plural form.
 pub fn by_count<'a>(count: usize, one: &'a str, many: &'a str) -> &'a str {
     if count == 1 { one } else { many }
 }
@@ -55,19 +58,60 @@ pub fn range((low, high): (f64, f64)) -> String {
 }
 
 pub fn size(bytes: u64) -> String {
-    let power = (bytes.max(1).ilog2() / 10).min(4);
-    let value = bytes as f64 / (1u64 << (10 * power)) as f64;
-    format!(
-        "{} {}",
-        super::rounded(value, 1),
-        ["B", "KiB", "MiB", "GiB", "TiB"][power as usize]
-    )
+    let mut value = bytes as f64;
+    let mut unit = "B";
+    for larger_unit in ["KiB", "MiB", "GiB", "TiB"] {
+        if value < 1024.0 {
+            break;
+        }
+        value /= 1024.0;
+        unit = larger_unit;
+    }
+    format!("{} {unit}", rounded(value, 1))
 }
 
 pub fn capitalised(text: &str) -> String {
     let mut chars = text.chars();
-    chars
-        .next()
-        .map(|first| first.to_uppercase().chain(chars).collect())
-        .unwrap_or_default()
+    match chars.next() {
+        Some(first) => first.to_uppercase().chain(chars).collect(),
+        None => String::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_has_commas_and_one_and() {
+        assert_eq!(listed(0..0), "");
+        assert_eq!(listed(0..1), "0");
+        assert_eq!(listed(0..2), "0 and 1");
+        assert_eq!(listed(0..3), "0, 1 and 2");
+    }
+
+    #[test]
+    fn a_list_past_a_dozen_counts_the_rest() {
+        assert_eq!(listed(1..=12), "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11 and 12");
+        assert_eq!(
+            listed(1..=13),
+            "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11 and 2 more"
+        );
+    }
+
+    #[test]
+    fn numbers_are_sorted_and_given_once() {
+        assert_eq!(numbered("GPU", [3, 3]), "GPU 3");
+        assert_eq!(numbered("GPU", [1, 0]), "GPUs 0 and 1");
+        assert_eq!(numbered("GPU", [5, 0, 1, 2]), "GPUs 0-2,5");
+    }
+
+    #[test]
+    fn a_size_takes_the_largest_unit_that_it_fills() {
+        assert_eq!(size(0), "0 B");
+        assert_eq!(size(1023), "1023 B");
+        assert_eq!(size(1024), "1 KiB");
+        assert_eq!(size(1536 << 20), "1.5 GiB");
+        assert_eq!(size(2048 << 40), "2048 TiB");
+    }
 }
