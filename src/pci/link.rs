@@ -1,3 +1,5 @@
+//! Link speeds and widths, and the line rates that follow from them.
+
 use std::{fmt, str::FromStr};
 
 use crate::base::serde_as_string;
@@ -11,42 +13,59 @@ pub struct Link {
 
 serde_as_string!(Link);
 
+#[derive(Debug, thiserror::Error)]
+#[error("expected a link such as \"Gen4 x16\"")]
+pub struct ParseLinkError;
+
+/// GT/s on one lane, from Gen1 up.
 const GIGATRANSFERS: [f64; 7] = [2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0];
+const NEWEST_GENERATION: u8 = GIGATRANSFERS.len() as u8;
+const MOST_LANES: u8 = 32;
 
 impl Link {
     /// `None` for what a link that is down, or a device that is gone, reports.
     pub fn new(generation: u32, width: u32) -> Option<Self> {
-        let valid =
-            (1..=GIGATRANSFERS.len() as u32).contains(&generation) && (1..=32).contains(&width);
-        valid.then_some(Self {
-            generation: generation as u8,
-            width: width as u8,
-        })
+        let generation = u8::try_from(generation).ok()?;
+        let width = u8::try_from(width).ok()?;
+        if !Self::is_generation(generation) || !(1..=MOST_LANES).contains(&width) {
+            return None;
+        }
+        Some(Self { generation, width })
+    }
+
+    pub(super) fn is_generation(number: u8) -> bool {
+        (1..=NEWEST_GENERATION).contains(&number)
     }
 
     /// The generation of a speed written as `16GT/s` or `16.0 GT/s PCIe`.
     pub fn generation_of(speed: &str) -> Option<u8> {
-        let speed = speed.trim_start();
-        let end = speed
-            .find(|c: char| !c.is_ascii_digit() && c != '.')
-            .unwrap_or(speed.len());
-        let rate: f64 = speed[..end].parse().ok()?;
-        GIGATRANSFERS
+        let mut numbers = speed
+            .trim_start()
+            .split(|c: char| !c.is_ascii_digit() && c != '.');
+        let gigatransfers: f64 = numbers.next()?.parse().ok()?;
+        let index = GIGATRANSFERS
             .iter()
-            .position(|&known| known == rate)
-            .map(|at| at as u8 + 1)
+            .position(|&known| known == gigatransfers)?;
+        Some(index as u8 + 1)
     }
 
     /// From the text of sysfs's speed and width files.
     pub fn from_files(speed: &str, width: &str) -> Option<Self> {
-        Self::new(
-            Self::generation_of(speed)?.into(),
-            width.trim().parse().ok()?,
-        )
+        let generation = Self::generation_of(speed)?;
+        Self::new(generation.into(), width.trim().parse().ok()?)
     }
 
+    /// Reads `Gen4 x16`, in any case and with or without the space.
+    fn parse(text: &str) -> Option<Self> {
+        let text = text.trim().to_ascii_lowercase();
+        let (generation, width) = text.strip_prefix("gen")?.split_once('x')?;
+        Self::new(generation.trim().parse().ok()?, width.parse().ok()?)
+    }
+
+    /// GT/s on one lane.
     pub fn gigatransfers(self) -> f64 {
-        GIGATRANSFERS[usize::from(self.generation).clamp(1, GIGATRANSFERS.len()) - 1]
+        let generation = self.generation.clamp(1, NEWEST_GENERATION);
+        GIGATRANSFERS[usize::from(generation - 1)]
     }
 
     /// Decimal GB/s in one direction, after line encoding.
@@ -57,7 +76,8 @@ impl Link {
             // A 256-byte flit spends 14 bytes on CRC and error correction.
             _ => 242.0 / 256.0,
         };
-        self.gigatransfers() * f64::from(self.width) / 8.0 * efficiency
+        let gigabits = self.gigatransfers() * f64::from(self.width);
+        gigabits / 8.0 * efficiency
     }
 
     /// The best that both support.
@@ -70,14 +90,10 @@ impl Link {
 }
 
 impl FromStr for Link {
-    type Err = &'static str;
+    type Err = ParseLinkError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = |text: &str| {
-            let (generation, width) = text.strip_prefix("gen")?.split_once('x')?;
-            Self::new(generation.trim().parse().ok()?, width.parse().ok()?)
-        };
-        parse(&text.trim().to_ascii_lowercase()).ok_or("expected a link such as \"Gen4 x16\"")
+        Self::parse(text).ok_or(ParseLinkError)
     }
 }
 
@@ -93,12 +109,21 @@ mod tests {
 
     #[test]
     fn line_rates_at_x16() {
-        let rates = (1..=6)
-            .map(|generation| crate::base::rounded(Link::new(generation, 16).unwrap().gb_s(), 2));
-        assert_eq!(
-            rates.collect::<Vec<_>>(),
-            [4.0, 8.0, 15.75, 31.51, 63.02, 121.0]
-        );
+        let expected = [4.0, 8.0, 15.75, 31.51, 63.02, 121.0];
+        for (generation, gb_s) in (1..).zip(expected) {
+            let link = Link::new(generation, 16).unwrap();
+            assert_eq!(crate::base::rounded(link.gb_s(), 2), gb_s, "{link}");
+        }
+    }
+
+    #[test]
+    fn a_written_link_needs_a_real_generation_and_width() {
+        for text in ["Gen4 x16", " gen4x16 ", "GEN 4 X16"] {
+            assert_eq!(Link::parse(text), Link::new(4, 16), "{text}");
+        }
+        for text in ["Gen4", "x16", "Gen0 x16", "Gen8 x16", "Gen4 x272"] {
+            assert_eq!(Link::parse(text), None, "{text}");
+        }
     }
 
     #[test]
