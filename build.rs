@@ -1,34 +1,59 @@
-//! Packs the names of GPUs, NICs and switches from the PCI ID database into two flat files.
+//! Packs the names of GPUs, NICs and switches from the PCI ID database into two flat files, which
+//! src/pci/names.rs reads.
 //!
 //! Linking the database itself costs every run a millisecond of pointer relocations.
 
-use std::{env, fs, io, path::Path};
+use std::path::PathBuf;
+use std::{env, fs, io};
 
-/// NVIDIA, AMD (two), Intel, Mellanox, Broadcom (three), ASMedia, Microchip, Amazon, Chelsio, QLogic, Cray, Red Hat.
-const VENDORS: [u16; 15] = [
-    0x10de, 0x1002, 0x1022, 0x8086, 0x15b3, 0x14e4, 0x1000, 0x10b5, 0x1b21, 0x11f8, 0x1d0f, 0x1425,
-    0x1077, 0x17db, 0x1b36,
+#[allow(dead_code)]
+#[path = "src/pci/vendor_id.rs"]
+mod vendor_id;
+
+const CHELSIO: u16 = 0x1425;
+const CRAY: u16 = 0x17db;
+const QLOGIC: u16 = 0x1077;
+
+/// The makers of GPUs, NICs, switches and root ports.
+const VENDORS: &[u16] = &[
+    vendor_id::AMAZON,
+    vendor_id::AMD,
+    vendor_id::ASMEDIA,
+    vendor_id::ATI,
+    vendor_id::BROADCOM,
+    vendor_id::INTEL,
+    vendor_id::LSI,
+    vendor_id::MELLANOX,
+    vendor_id::NVIDIA,
+    vendor_id::PLX,
+    vendor_id::PMC_SIERRA,
+    vendor_id::QEMU,
+    CHELSIO,
+    CRAY,
+    QLOGIC,
 ];
 
 fn main() -> io::Result<()> {
-    let mut devices: Vec<_> = pci_ids::Vendors::iter()
+    let mut devices: Vec<&pci_ids::Device> = pci_ids::Vendors::iter()
         .filter(|vendor| VENDORS.contains(&vendor.id()))
         .flat_map(|vendor| vendor.devices())
-        .map(|device| (device.as_vid_pid(), device.name()))
         .collect();
-    devices.sort_unstable();
+    devices.sort_by_key(|device| device.as_vid_pid());
 
-    let (mut index, mut names) = (Vec::new(), String::new());
-    for ((vendor, device), name) in devices {
-        index.extend(vendor.to_be_bytes());
-        index.extend(device.to_be_bytes());
-        index.extend((names.len() as u32).to_be_bytes());
-        names.push_str(name);
+    let mut index = Vec::new();
+    let mut names = String::new();
+    for device in devices {
+        let name_offset = names.len() as u32;
+        index.extend(device.vendor().id().to_be_bytes());
+        index.extend(device.id().to_be_bytes());
+        index.extend(name_offset.to_be_bytes());
+        names.push_str(device.name());
         names.push('\n');
     }
-    let out = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");
-    fs::write(Path::new(&out).join("pci-names.index"), index)?;
-    fs::write(Path::new(&out).join("pci-names.txt"), names)?;
+
+    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    fs::write(folder.join("pci-names.index"), index)?;
+    fs::write(folder.join("pci-names.txt"), names)?;
     println!("cargo::rerun-if-changed=build.rs");
     Ok(())
 }

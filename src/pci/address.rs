@@ -1,5 +1,8 @@
+//! Where a function is: its domain, bus, device and function numbers.
+
 use std::{cmp::Ordering, fmt, str::FromStr};
 
+use super::hex;
 use crate::base::serde_as_string;
 
 /// A PCI function's address. The domain is wider than 16 bits behind Intel VMD and on Hyper-V.
@@ -25,29 +28,34 @@ impl fmt::Display for Bus {
     }
 }
 
-fn hex(digits: &[u8]) -> Option<u32> {
-    digits.iter().try_fold(0, |value, &digit| {
-        Some(value << 4 | char::from(digit).to_digit(16)?)
-    })
-}
+const DEVICES_ON_A_BUS: u32 = 32;
+
+#[derive(Debug, thiserror::Error)]
+#[error("expected a PCI address such as 0000:04:00.0")]
+pub struct ParseAddressError;
 
 impl Address {
     /// Reads `bb:dd.f`, with or without a domain.
     pub fn parse(text: &str) -> Option<Self> {
-        let (domain, rest) = text.as_bytes().split_last_chunk::<7>()?;
+        let (domain, rest) = text.as_bytes().split_last_chunk()?;
         let [b0, b1, b':', d0, d1, b'.', function @ b'0'..=b'7'] = *rest else {
             return None;
         };
         let domain = match domain {
             [] => 0,
-            [digits @ .., b':'] if (4..=8).contains(&digits.len()) => hex(digits)?,
+            // The kernel prints four digits or more, and NVIDIA's tools print eight.
+            [digits @ .., b':'] if (4..=8).contains(&digits.len()) => hex::number(digits)?,
             _ => return None,
         };
-        let device = hex(&[d0, d1]).filter(|&device| device < 32)? as u8;
+        let bus = hex::number(&[b0, b1])?;
+        let device = hex::number(&[d0, d1])?;
+        if device >= DEVICES_ON_A_BUS {
+            return None;
+        }
         Some(Self {
             domain,
-            bus: hex(&[b0, b1])? as u8,
-            device,
+            bus: bus as u8,
+            device: device as u8,
             function: function - b'0',
         })
     }
@@ -64,22 +72,25 @@ impl Address {
         }
     }
 
+    /// Function 0 of the same device.
     pub fn first_function(self) -> Self {
         Self {
             function: 0,
             ..self
         }
     }
+
+    /// The fields side by side, most significant first.
+    fn sort_key(self) -> u64 {
+        let within_domain = u32::from_be_bytes([0, self.bus, self.device, self.function]);
+        (u64::from(self.domain) << 32) | u64::from(within_domain)
+    }
 }
 
-/// Field by field, in one comparison: maps of thousands of functions spend their time here.
+/// The derived order in one comparison: maps of thousands of functions spend their time here.
 impl Ord for Address {
     fn cmp(&self, other: &Self) -> Ordering {
-        let key = |at: &Self| {
-            u64::from(at.domain) << 32
-                | u64::from(u32::from_be_bytes([0, at.bus, at.device, at.function]))
-        };
-        key(self).cmp(&key(other))
+        self.sort_key().cmp(&other.sort_key())
     }
 }
 
@@ -90,10 +101,10 @@ impl PartialOrd for Address {
 }
 
 impl FromStr for Address {
-    type Err = &'static str;
+    type Err = ParseAddressError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::parse(text).ok_or("expected a PCI address such as 0000:04:00.0")
+        Self::parse(text).ok_or(ParseAddressError)
     }
 }
 
@@ -122,11 +133,8 @@ mod tests {
             "0001:00:00.0",
             "10000:00:00.0",
         ];
-        assert!(
-            texts
-                .map(|text| Address::parse(text).unwrap())
-                .is_sorted_by(|a, b| a < b)
-        );
+        let addresses = texts.map(|text| Address::parse(text).unwrap());
+        assert!(addresses.is_sorted_by(|earlier, later| earlier < later));
     }
 
     #[test]
@@ -135,6 +143,18 @@ mod tests {
             assert_eq!(Address::parse(text).unwrap().to_string(), "0000:3b:00.1");
         }
         assert_eq!(Address::parse("10000:01:00.0").unwrap().domain, 0x10000);
+    }
+
+    #[test]
+    fn a_device_without_a_function_means_function_0() {
+        assert_eq!(
+            Address::parse_device("0000:3b:00"),
+            Address::parse("3b:00.0")
+        );
+    }
+
+    #[test]
+    fn what_only_resembles_an_address_is_none() {
         for text in ["12:34:56.7", "00:20.0", "00:00.8", "", "é0:00.0"] {
             assert_eq!(Address::parse(text), None, "{text}");
         }

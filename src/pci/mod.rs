@@ -1,14 +1,21 @@
-//! The vocabulary of PCI Express: addresses, links, registers and what is known about particular devices.
+//! The vocabulary of PCI Express: addresses, links, registers, and the IDs and names of devices.
 
 mod address;
+pub mod class;
 pub mod config;
+mod description;
+mod device_id;
+mod hex;
 mod identity;
 mod link;
 pub mod models;
 mod names;
+mod naming;
 mod registers;
+pub mod vendor_id;
 
 pub use address::{Address, Bus};
-pub use identity::{DeviceId, Identity, class, vendor_id};
+pub use device_id::DeviceId;
+pub use identity::Identity;
 pub use link::Link;
 pub use registers::{Bar, PortKind, RawLink, Registers};
