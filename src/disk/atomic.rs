@@ -1,11 +1,14 @@
 //! Writes a file whole or not at all.
 
 use std::fs::{self, Permissions};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
+
+/// What any program asks for a new file. The umask then takes its part.
+const NEW_FILE_MODE: u32 = 0o666;
 
 /// A destination that was found to be usable, before the work of filling it began.
 pub struct Destination {
@@ -15,61 +18,96 @@ pub struct Destination {
 
 impl Destination {
     pub fn new(path: &Path, overwrite: bool) -> Result<Self> {
-        let destination = Self {
-            path: path.to_owned(),
-            overwrite,
-        };
-        if fs::symlink_metadata(path).is_ok() {
-            if !path.is_file() {
-                bail!(
-                    "{}: not a regular file; use - for standard output",
-                    path.display()
-                );
-            } else if !overwrite {
-                bail!(
-                    "{}: already exists; add --force to replace it",
-                    path.display()
-                );
-            }
-            // Renaming onto a link would replace the link and not the file that it names.
-            return Ok(Self {
-                path: fs::canonicalize(path)?,
-                overwrite,
-            });
-        } else if !destination.folder().is_dir() {
-            bail!(
-                "{}: there is no folder {}",
-                path.display(),
-                destination.folder().display()
+        let name = path.display();
+        // Unlike `exists`, this also sees a link that leads nowhere.
+        let is_taken = fs::symlink_metadata(path).is_ok();
+        let path = if is_taken {
+            ensure!(
+                path.is_file(),
+                "{name}: not a regular file; use - for standard output"
             );
-        }
-        Ok(destination)
-    }
-
-    fn folder(&self) -> &Path {
-        self.path
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty())
-            .unwrap_or(Path::new("."))
+            ensure!(
+                overwrite,
+                "{name}: already exists; add --force to replace it"
+            );
+            // Renaming onto a link would replace the link and not the file that it names.
+            fs::canonicalize(path)?
+        } else {
+            let folder = folder_of(path);
+            ensure!(
+                folder.is_dir(),
+                "{name}: there is no folder {}",
+                folder.display()
+            );
+            path.to_owned()
+        };
+        Ok(Self { path, overwrite })
     }
 
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
-        let write = || {
-            let permissions = fs::metadata(&self.path)
-                .map_or(Permissions::from_mode(0o666), |old| old.permissions());
-            let mut file = tempfile::Builder::new()
-                .prefix(".gputopo")
-                .permissions(permissions)
-                .tempfile_in(self.folder())?;
-            file.as_file_mut().write_all(bytes)?;
-            file.as_file().sync_all()?;
-            let kept = if self.overwrite {
-                file.persist(&self.path)
-            } else {
-                file.persist_noclobber(&self.path)
-            };
-            kept.map(drop).map_err(|failure| failure.error)
+        self.write_beside_and_rename(bytes)
+            .with_context(|| format!("{}: cannot write", self.path.display()))
+    }
+
+    fn write_beside_and_rename(&self, bytes: &[u8]) -> io::Result<()> {
+        let permissions = match fs::metadata(&self.path) {
+            Ok(old_file) => old_file.permissions(),
+            Err(_) => Permissions::from_mode(NEW_FILE_MODE),
         };
-        write().with_context(|| format!("{}: cannot write", self.path.display()))
+        let mut draft = tempfile::Builder::new()
+            .prefix(".gputopo")
+            .permissions(permissions)
+            .tempfile_in(folder_of(&self.path))?;
+        draft.as_file_mut().write_all(bytes)?;
+        draft.as_file().sync_all()?;
+        if self.overwrite {
+            draft.persist(&self.path)?;
+        } else {
+            draft.persist_noclobber(&self.path)?;
+        }
+        Ok(())
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    match path.parent() {
+        Some(folder) if !folder.as_os_str().is_empty() => folder,
+        _ => Path::new("."),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_appears_after_the_check_is_kept() {
+        let scratch = tempfile::tempdir().unwrap();
+        let path = scratch.path().join("report");
+        let destination = Destination::new(&path, false).unwrap();
+        fs::write(&path, "theirs").unwrap();
+
+        assert!(destination.write(b"ours").is_err());
+        assert_eq!(fs::read_to_string(&path).unwrap(), "theirs");
+        assert_eq!(
+            fs::read_dir(&scratch).unwrap().count(),
+            1,
+            "a draft is left"
+        );
+    }
+
+    #[test]
+    fn a_link_is_written_through() {
+        let scratch = tempfile::tempdir().unwrap();
+        let file = scratch.path().join("file");
+        let link = scratch.path().join("link");
+        fs::write(&file, "old").unwrap();
+        std::os::unix::fs::symlink(&file, &link).unwrap();
+
+        let destination = Destination::new(&link, true).unwrap();
+        destination.write(b"new").unwrap();
+
+        assert!(link.is_symlink());
+        assert_eq!(fs::read_to_string(&file).unwrap(), "new");
     }
 }
