@@ -2,6 +2,7 @@
 
 pub mod assessment;
 pub mod base;
+pub mod checks;
 #[cfg(feature = "cli")]
 pub mod cli;
 pub mod compare;
@@ -14,6 +15,7 @@ pub mod input;
 pub mod live;
 pub mod machine;
 pub mod pci;
+pub mod policy;
 pub mod render;
 pub mod rules;
 pub mod thresholds;

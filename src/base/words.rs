@@ -52,7 +52,7 @@ pub fn percent(part: f64, whole: f64) -> String {
 }
 
 /// "23-29", "5.8-7.4".
-pub fn range((low, high): (f64, f64)) -> String {
+pub fn range(low: f64, high: f64) -> String {
     let decimals = usize::from(high < 10.0) + usize::from(high < 1.0);
     format!("{low:.decimals$}-{high:.decimals$}")
 }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use crate::base::{Text, words};
 use crate::live::capture::archive;
 use crate::live::probe::{Scope, machine_of};
-use crate::{render, rules};
+use crate::render;
 use anyhow::{Result, ensure};
 
 use super::output::{self, Output};
@@ -45,9 +45,9 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let bytes = archive::encode(&snapshot)?;
     output.write(&bytes)?;
     if arguments.output.as_os_str() != "-" {
-        let summary = render::doctor::summary(&rules::diagnose(
+        let summary = render::doctor::summary(&crate::diagnosis::diagnose(
             &machine_of(&snapshot)?,
-            &rules::Options::default(),
+            &crate::checks::Options::default(),
         ));
         output::tell(&format!(
             "Wrote {} ({}). {summary}",

@@ -1,6 +1,6 @@
 use crate::input::Inputs;
 use crate::machine::Machine;
-use crate::{render, rules};
+use crate::render;
 use anyhow::Result;
 
 use super::output::Formatted;
@@ -17,7 +17,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     let machine = Machine::new(Inputs::from_bytes("example", EXAMPLE)?.into_evidence(None)?);
-    let diagnosis = rules::diagnose(&machine, &rules::Options::default());
+    let diagnosis = crate::diagnosis::diagnose(&machine, &crate::checks::Options::default());
     let labelled = crate::diagnosis::Diagnosis {
         assumptions: vec![LABEL.into()],
         ..diagnosis.clone()

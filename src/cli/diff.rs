@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use crate::compare::diff::Diff;
 use crate::live::probe::Scope;
-use crate::{render, rules};
+use crate::render;
 use anyhow::Result;
 
 use super::output::Formatted;
@@ -30,12 +30,12 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         Some(path) => diagnosis_at(path)?,
         None => {
             let probes = (!arguments.no_probe && old.measured_gpus() > 0).then(Default::default);
-            rules::diagnose(
+            crate::diagnosis::diagnose(
                 &arguments.live.machine(Scope {
                     probes,
                     ..Scope::default()
                 })?,
-                &rules::Options::default(),
+                &crate::checks::Options::default(),
             )
         }
     };

@@ -2,13 +2,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::base::Text;
-use crate::diagnosis::{Diagnosis, Verdict};
+use crate::checks::Options;
+use crate::checks::Verdict;
+use crate::diagnosis::Diagnosis;
 use crate::live::probe::Scope;
 use crate::machine::Machine;
+use crate::policy::{ExpectedGpus, ExpectedNics, Policy};
 use crate::render;
-use crate::rules::policy::{ExpectedGpus, ExpectedNics, Policy};
-use crate::rules::{self, Options};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use super::output::{self, Output};
@@ -74,7 +75,7 @@ impl Examination {
             .policy
             .as_deref()
             .or(site)
-            .map(Policy::read)
+            .map(read_policy)
             .transpose()?
             .unwrap_or_default();
         policy
@@ -121,9 +122,16 @@ impl Examination {
         adjust(&mut scope);
         let machine = self.source.machine(scope, anonymous)?;
         self.probing.choose(&machine, &mut options)?;
-        let diagnosis = rules::diagnose(&machine, &options);
+        let diagnosis = crate::diagnosis::diagnose(&machine, &options);
         Ok((machine, diagnosis))
     }
+}
+
+fn read_policy(path: &Path) -> Result<Policy> {
+    let policy = std::fs::File::open(path)
+        .map_err(Into::into)
+        .and_then(crate::rules::read_policy);
+    policy.with_context(|| path.display().to_string())
 }
 
 pub fn health_unknown(why: &str) -> u8 {

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use crate::diagnosis::Severity;
-use crate::rules::{self, policy::Policy};
+use crate::checks::Severity;
+use crate::policy::Policy;
 use anyhow::{Result, ensure};
 
 use super::output::{self, Output};
@@ -32,7 +32,10 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         !machine.gpus().is_empty(),
         "no GPU was found, so there is nothing to expect"
     );
-    if rules::diagnose(&machine, &rules::Options::default()).count(Severity::Error) > 0 {
+    if crate::diagnosis::diagnose(&machine, &crate::checks::Options::default())
+        .count(Severity::Error)
+        > 0
+    {
         output::tell(
             "gputopo: this machine fails `gputopo doctor`, and the policy describes it with its faults",
         );

@@ -1,10 +1,10 @@
 use std::time::Duration;
 
-use crate::diagnosis::Verdict;
+use crate::checks::Verdict;
 use crate::live::probe::Scope;
 use crate::live::probe::plan::{PeerPairs, ProbeOptions};
 use crate::machine::Selector;
-use crate::{render, rules};
+use crate::render;
 use anyhow::Result;
 
 use super::output::Formatted;
@@ -103,11 +103,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         ..Scope::default()
     })?;
 
-    let mut result = rules::diagnose(&machine, &rules::Options::default());
-    result
-        .findings
-        .retain(|finding| ["gpu-unusable", "copy-corrupt"].contains(&&*finding.rule));
-    result.unchecked = rules::skipped_probes(&machine, |_| true);
+    let result = crate::diagnosis::diagnose_probes(&machine);
     let json = serde_json::json!({ "schema": result.schema, "gpus": result.gpus, "findings": result.findings, "unchecked": result.unchecked });
     output.print(&json, || render::probe::text(&result))?;
     let verdict = match (

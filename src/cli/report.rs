@@ -4,8 +4,8 @@ use std::time::Duration;
 use crate::base::Text;
 use crate::input::Inputs;
 use crate::machine::Machine;
+use crate::render;
 use crate::render::report::{Report, Subject, html, markdown};
-use crate::{render, rules};
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 
@@ -66,11 +66,12 @@ pub fn run(arguments: Arguments) -> Result<u8> {
             Inputs::read(&[path], arguments.anonymize)?.into_evidence(None)?,
         ))
     };
-    let baseline = arguments
-        .baseline
-        .map(read)
-        .transpose()?
-        .map(|good| (rules::diagnose(&good, &rules::Options::default()), good));
+    let baseline = arguments.baseline.map(read).transpose()?.map(|good| {
+        (
+            crate::diagnosis::diagnose(&good, &crate::checks::Options::default()),
+            good,
+        )
+    });
     let (machine, diagnosis) = arguments.examination.run(arguments.anonymize, |scope| {
         scope
             .probes

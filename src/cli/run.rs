@@ -79,7 +79,7 @@ fn choose<'a>(arguments: &Arguments, machine: &'a Machine) -> Result<&'a Endpoin
     }
     let Ok(selector) = arguments.gpu.parse::<Selector>();
     let gpu = machine.find(machine.gpus(), &selector)?;
-    if gpu.is_nvidia && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some() {
+    if gpu.has_cuda() && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some() {
         let visible = visible()?;
         if !visible.iter().any(|other| other.id == gpu.id) {
             let shown = if visible.is_empty() {

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::checks::Options;
 use crate::diagnosis::{Diagnosis, SCHEMA};
 use crate::input::Inputs;
 use crate::input::tree::Snapshot;
 use crate::live::capture::{Depth, System, privacy};
 use crate::live::probe::{self, PeerPairs, ProbeOptions, Scope};
 use crate::machine::{Machine, Selector};
-use crate::rules::{self, Options};
 use anyhow::{Context, Result, ensure};
 
 use super::{output, values};
@@ -155,7 +155,7 @@ pub fn diagnosis_at(path: &Path) -> Result<Diagnosis> {
             );
             Ok(diagnosis)
         }
-        None => Ok(rules::diagnose(
+        None => Ok(crate::diagnosis::diagnose(
             &Machine::new(inputs.into_evidence(None)?),
             &Options::default(),
         )),

@@ -57,7 +57,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         machine
             .gpus()
             .iter()
-            .filter(|gpu| gpu.is_nvidia && !gpu.record.answering),
+            .filter(|gpu| gpu.has_cuda() && !gpu.record.answering),
     );
     if !blind.is_empty() {
         output::tell(&format!(

@@ -6,7 +6,8 @@ use super::align::align;
 use super::facts::Facts;
 use super::{Change, changes};
 use crate::base::Text;
-use crate::diagnosis::{Device, Diagnosis, Inventory, Scope};
+use crate::checks::Scope;
+use crate::diagnosis::{Device, Diagnosis, Inventory};
 
 #[derive(Debug, Serialize)]
 pub struct Diff {

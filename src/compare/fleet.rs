@@ -9,7 +9,8 @@ use super::align::align;
 use super::facts::{Aspect, Fact, Facts, Key, Value};
 use super::{Change, changes, host_ranges};
 use crate::base::{Text, grouped, median, words};
-use crate::diagnosis::{Diagnosis, Inventory, Severity, Verdict};
+use crate::checks::{Severity, Verdict};
+use crate::diagnosis::{Diagnosis, Inventory};
 use crate::machine::Role;
 use crate::pci::Address;
 

@@ -1,16 +1,16 @@
-//! Hops, settings and versions: all that `diff` and `fleet` compare.
+//! Hops, settings and versions: the facts that `diff` and `fleet` compare.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::assessment::Assessment;
 use crate::base::{Text, rounded};
-use crate::evidence::{Company, CopyKind, Trouble};
-use crate::machine::{Endpoint, Hop, HopKind, Machine, Role};
+use crate::evidence::{CopyKind, Trouble};
+use crate::machine::{Endpoint, Hop, HopId, HopKind, Machine, Role};
 use crate::pci::{Address, Link};
+use crate::policy::PortState;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Inventory {
@@ -70,35 +70,162 @@ pub struct LinkSummary {
     pub aer_errors: Option<u64>,
 }
 
-/// The place of the lower end of the hop that is `depth` hops above an endpoint's own.
-fn place(machine: &Machine, endpoint: &Endpoint, depth: usize) -> String {
-    let ends: Vec<Address> = endpoint.path[depth..]
-        .iter()
-        .rev()
-        .flat_map(|&hop| machine.hops[hop].ends())
-        .collect();
-    let mut place = format!(
-        "{}{}",
-        if endpoint.root.is_some() { "" } else { "?" },
-        ends[0].on_bus()
-    );
-    for end in ends {
-        _ = write!(place, "/{:02x}.{}", end.device, end.function);
+/// The settings that are known.
+#[derive(Default)]
+struct Settings(BTreeMap<Text, Text>);
+
+impl Settings {
+    fn set(&mut self, name: &str, value: Option<impl ToString>) {
+        if let Some(value) = value {
+            self.0.insert(name.into(), value.to_string().into());
+        }
     }
-    place
 }
 
-fn settings<'a>(
-    pairs: impl IntoIterator<Item = (&'a str, Option<String>)>,
-) -> BTreeMap<Text, Text> {
-    pairs
-        .into_iter()
-        .filter_map(|(name, value)| Some((name.into(), value?.into())))
-        .collect()
+impl Inventory {
+    pub const DRIVER: &str = "driver";
+    pub const DIMMS: &str = "DIMMs";
+
+    pub(super) fn new(machine: &Machine, assessments: &[Assessment]) -> Self {
+        let host = &machine.evidence.host;
+        let mut devices: Vec<Device> = machine
+            .endpoints
+            .iter()
+            .map(|endpoint| Device::new(machine, endpoint))
+            .collect();
+
+        let with_host = assessments
+            .iter()
+            .flat_map(|assessment| assessment.near.iter());
+        let on_device = machine
+            .measurements
+            .iter()
+            .filter(|copy| copy.kind() == CopyKind::D2d);
+        for measurement in with_host.chain(on_device) {
+            if measurement.is_large_and_alone() && !measurement.is_contended() {
+                let best = devices[measurement.gpu]
+                    .rates
+                    .entry(measurement.kind())
+                    .or_default();
+                *best = best.max(rounded(measurement.gb_s(), 2));
+            }
+        }
+
+        Self {
+            host: host.name.clone(),
+            time: host.time.clone(),
+            product: host.product.clone().or(host.board.clone()),
+            guest: machine.is_guest,
+            complete: machine.evidence.complete,
+            root_buses: machine
+                .root_buses
+                .iter()
+                .map(|bus| bus.to_string().into())
+                .collect(),
+            settings: Self::settings(machine).0,
+            devices,
+            links: machine
+                .hops
+                .iter()
+                .map(|hop| LinkSummary::new(machine, hop))
+                .collect(),
+        }
+    }
+
+    fn settings(machine: &Machine) -> Settings {
+        let host = &machine.evidence.host;
+        let mut settings = Settings::default();
+        settings.set(Self::DRIVER, host.driver.as_ref());
+        settings.set("kernel", host.kernel.as_ref());
+        settings.set("BIOS", host.bios.as_ref());
+        settings.set("CPU", host.cpu.as_ref());
+        let parameters = match host.parameters.as_deref() {
+            Some("") => Some("none"),
+            other => other,
+        };
+        settings.set("PCI and IOMMU kernel parameters", parameters);
+
+        // A node with no size is one that a device mentions, and others may be missing.
+        let nodes = &host.nodes;
+        if !nodes.is_empty() && nodes.values().all(|node| node.memory_bytes.is_some()) {
+            settings.set("NUMA nodes", Some(machine.numa.host_nodes.len()));
+        }
+        let dimms = host
+            .firmware
+            .dimms
+            .iter()
+            .filter(|dimm| dimm.bytes > 0)
+            .count();
+        if dimms > 0 {
+            settings.set(Self::DIMMS, Some(dimms));
+        }
+        settings
+    }
 }
 
-fn text(value: &Option<Text>) -> Option<String> {
-    value.as_ref().map(Text::to_string)
+impl Device {
+    pub const STATE: &str = "state";
+    pub const LOST: &str = "lost";
+    pub const IOMMU: &str = "IOMMU mode";
+    pub const PAYLOAD: &str = "MaxPayload";
+    pub const NVLINKS: &str = "active NVLinks";
+    pub const PORT_RATE: &str = "port rate in Gb/s";
+
+    fn new(machine: &Machine, endpoint: &Endpoint) -> Self {
+        let record = &endpoint.record;
+        let id = machine
+            .function(endpoint.address)
+            .and_then(|function| function.identity.id());
+        let place = match endpoint.address {
+            Some(address) => format!(
+                "{}#{}",
+                place(machine, endpoint, &endpoint.path),
+                address.function
+            ),
+            None => endpoint.label(),
+        };
+        Self {
+            place: place.into(),
+            role: endpoint.role,
+            index: endpoint.index,
+            address: endpoint.address,
+            model: endpoint.name.clone(),
+            ids: id.map(|id| id.to_string().into()),
+            serial: record.serial.clone().or(record.uuid.clone()),
+            numa_node: endpoint.node,
+            replays: record.replays,
+            settings: Self::settings(machine, endpoint).0,
+            rates: BTreeMap::new(),
+            path: endpoint.path.clone(),
+        }
+    }
+
+    fn settings(machine: &Machine, endpoint: &Endpoint) -> Settings {
+        let record = &endpoint.record;
+        let mut settings = Settings::default();
+        settings.set("VBIOS", record.vbios.as_ref());
+        if record.answering {
+            settings.set(Self::STATE, Some("answering"));
+            settings.set(
+                Self::NVLINKS,
+                record.nvlinks.as_ref().map(|links| links.active.len()),
+            );
+        }
+        if let Some(Trouble::Lost(_)) = record.trouble {
+            settings.set(Self::STATE, Some(Self::LOST));
+        }
+        if let Some(function) = machine.function(endpoint.address) {
+            settings.set(Self::IOMMU, function.iommu.as_ref());
+            settings.set(Self::PAYLOAD, function.registers.payload);
+        }
+        let port_gbit_s = match PortState::of(machine, endpoint) {
+            PortState::Unknown => None,
+            PortState::Down => Some(0.0),
+            PortState::Up { gbit_s } => gbit_s,
+        };
+        settings.set(Self::PORT_RATE, port_gbit_s);
+        settings
+    }
 }
 
 impl LinkSummary {
@@ -109,8 +236,11 @@ impl LinkSummary {
             .iter()
             .position(|&id| id == hop.id)
             .unwrap_or(0);
+        let aer_totals = hop
+            .ends()
+            .filter_map(|end| machine.function(end)?.aer_total);
         Self {
-            place: place(machine, endpoint, depth).into(),
+            place: place(machine, endpoint, &endpoint.path[depth..]).into(),
             port: hop.port,
             device: hop.device,
             kind: hop.kind,
@@ -123,154 +253,31 @@ impl LinkSummary {
             acs_redirect: machine
                 .function(hop.port)
                 .and_then(|port| port.registers.acs_redirect),
-            aer_errors: hop
-                .ends()
-                .filter_map(|end| machine.function(end)?.aer_total)
-                .reduce(u64::saturating_add),
+            aer_errors: aer_totals.reduce(u64::saturating_add),
         }
+    }
+
+    /// What both ends support, for a link whose registers say anything about copies.
+    pub fn best(&self) -> Option<Link> {
+        self.working?;
+        Some(self.port_supports?.common(self.device_supports?))
     }
 }
 
-impl Device {
-    fn new(machine: &Machine, endpoint: &Endpoint) -> Self {
-        let (function, record) = (machine.function(endpoint.address), &endpoint.record);
-        let place = match endpoint.address {
-            Some(address) => format!("{}#{}", place(machine, endpoint, 0), address.function),
-            None => endpoint.label(),
-        };
-        let ports = function
-            .map(|function| &function.ports)
-            .filter(|ports| ports.iter().any(|port| port.up.is_some()));
-        let up_rate = ports.map(|ports| {
-            ports
-                .iter()
-                .filter(|port| port.up == Some(true))
-                .filter_map(|port| port.gbit_s)
-                .fold(0.0, f64::max)
-        });
-        let nvlinks = record
-            .nvlinks
-            .as_ref()
-            .filter(|_| record.answering)
-            .map(|links| links.active.len().to_string());
-        let state = matches!(record.trouble, Some(Trouble::Lost(_)))
-            .then_some(Self::LOST)
-            .or(record.answering.then_some("answering"));
-        Self {
-            place: place.into(),
-            role: endpoint.role,
-            index: endpoint.index,
-            address: endpoint.address,
-            model: endpoint.name.clone(),
-            ids: function
-                .and_then(|function| function.identity.id())
-                .map(|ids| ids.to_string().into()),
-            serial: record.serial.clone().or(record.uuid.clone()),
-            numa_node: endpoint.node,
-            replays: record.replays,
-            settings: settings([
-                ("VBIOS", text(&record.vbios)),
-                (Self::STATE, state.map(String::from)),
-                (
-                    Self::IOMMU,
-                    function.and_then(|function| text(&function.iommu)),
-                ),
-                (
-                    Self::PAYLOAD,
-                    function
-                        .and_then(|function| function.registers.payload)
-                        .map(|bytes| bytes.to_string()),
-                ),
-                (Self::NVLINKS, nvlinks),
-                (Self::PORT_RATE, up_rate.map(|rate| rate.to_string())),
-            ]),
-            rates: BTreeMap::new(),
-            path: endpoint.path.clone(),
-        }
+/// The place of the lowest of `hops`, which go from there up to the top of an endpoint's path:
+/// "0000:00/01.0/00.0". It starts with "?" if that top is not on a root bus.
+fn place(machine: &Machine, endpoint: &Endpoint, hops: &[HopId]) -> String {
+    let mut downwards = hops
+        .iter()
+        .rev()
+        .flat_map(|&id| machine.hops[id].ends())
+        .peekable();
+    let mut place = String::from(if endpoint.root_bus.is_some() { "" } else { "?" });
+    if let Some(top) = downwards.peek() {
+        place += &top.on_bus().to_string();
     }
-
-    pub const STATE: &str = "state";
-    pub const LOST: &str = "lost";
-    pub const IOMMU: &str = "IOMMU mode";
-    pub const PAYLOAD: &str = "MaxPayload";
-    pub const NVLINKS: &str = "active NVLinks";
-    pub const PORT_RATE: &str = "port rate in Gb/s";
-}
-
-impl Inventory {
-    pub const DRIVER: &str = "driver";
-    pub const DIMMS: &str = "DIMMs";
-
-    pub fn new(machine: &Machine, assessments: &[Assessment]) -> Self {
-        let host = &machine.evidence.host;
-        let mut devices: Vec<Device> = machine
-            .endpoints
-            .iter()
-            .map(|endpoint| Device::new(machine, endpoint))
-            .collect();
-        let on_device = machine
-            .evidence
-            .probes
-            .measurements
-            .iter()
-            .filter(|figure| figure.kind == CopyKind::D2d);
-        let figures = assessments
-            .iter()
-            .flat_map(|at| at.near.iter())
-            .chain(on_device);
-        for figure in figures
-            .filter(|at| at.contended.is_none() && at.company == Company::Alone && at.is_large())
-        {
-            if let Some(gpu) = machine.gpu(figure.gpu) {
-                let best = devices[gpu.id].rates.entry(figure.kind).or_default();
-                *best = best.max(rounded(figure.gb_s, 2));
-            }
-        }
-        let memory: Option<u64> = host
-            .nodes
-            .values()
-            .map(|node| node.memory_bytes)
-            .reduce(|a, b| a?.checked_add(b?))
-            .flatten();
-        let dimms = host
-            .firmware
-            .dimms
-            .iter()
-            .filter(|dimm| dimm.bytes > 0)
-            .count();
-        let parameters = host
-            .parameters
-            .as_deref()
-            .map(|given| if given.is_empty() { "none" } else { given }.to_owned());
-        Self {
-            host: host.name.clone(),
-            time: host.time.clone(),
-            product: host.product.clone().or(host.board.clone()),
-            guest: machine.is_guest,
-            complete: machine.evidence.complete,
-            root_buses: machine
-                .root_buses
-                .iter()
-                .map(|&bus| bus.to_string().into())
-                .collect(),
-            settings: settings([
-                (Self::DRIVER, text(&host.driver)),
-                ("kernel", text(&host.kernel)),
-                ("BIOS", text(&host.bios)),
-                ("CPU", text(&host.cpu)),
-                ("PCI and IOMMU kernel parameters", parameters),
-                (
-                    "NUMA nodes",
-                    memory.map(|_| machine.numa.host_nodes.len().to_string()),
-                ),
-                (Self::DIMMS, (dimms > 0).then(|| dimms.to_string())),
-            ]),
-            devices,
-            links: machine
-                .hops
-                .iter()
-                .map(|hop| LinkSummary::new(machine, hop))
-                .collect(),
-        }
+    for end in downwards {
+        place += &format!("/{:02x}.{}", end.device, end.function);
     }
+    place
 }

@@ -1,226 +1,134 @@
-//! The result of `doctor`, as its JSON has it. docs/schema.json is generated from these types.
+//! The result of `doctor`: the list of checks, put into words and figures.
+//!
+//! Its JSON is these types, and docs/schema.json is generated from them. All judging ends here, so
+//! that whatever renders or compares a diagnosis only reads it.
 
+mod check;
+mod coverage;
+mod finding;
+mod gpu;
 mod inventory;
+mod measurement;
+mod rates;
+mod unchecked;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use check::{CheckResult, CheckSummary};
+pub use coverage::Coverage;
+pub use finding::FindingSummary;
+pub use gpu::{GpuStatus, GpuSummary};
 pub use inventory::{Device, Inventory, LinkSummary};
+pub use measurement::MeasurementSummary;
+pub use rates::{GpuRates, HostPath, Rate, SharedRates};
 
-use crate::base::{Text, rounded};
-use crate::evidence::{self, Company, CopyKind, Memory, Source, Unchecked};
+use crate::assessment::assess;
+use crate::base::Text;
+use crate::checks::{Context, Options, Severity, Verdict};
+use crate::evidence::{Memory, Source, Unchecked, Unread};
 use crate::machine::Machine;
-use crate::pci::Address;
+use crate::rules::{self, Rule};
 
+/// The version of the JSON. Keys are added without changing it.
 pub const SCHEMA: u32 = 1;
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Pass,
-    Warn,
-    Fail,
-    Inconclusive,
-}
-
-impl Verdict {
-    pub const ALL: [Self; 4] = [Self::Pass, Self::Warn, Self::Fail, Self::Inconclusive];
-
-    pub fn name(self) -> &'static str {
-        ["pass", "warn", "fail", "inconclusive"][self as usize]
-    }
-
-    /// The monitoring plugins' codes.
-    pub fn exit_code(self) -> u8 {
-        self as u8
-    }
-}
-
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Severity {
-    #[default]
-    Note,
-    Warning,
-    Error,
-}
-
-impl Severity {
-    pub const ALL: [Self; 3] = [Self::Error, Self::Warning, Self::Note];
-
-    pub fn name(self) -> &'static str {
-        ["note", "warning", "error"][self as usize]
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Scope {
-    #[default]
-    Hardware,
-    Config,
-    Job,
-}
-
-/// One cause, however many devices it slows.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Finding {
-    pub rule: Text,
-    pub severity: Severity,
-    /// Where the cause is. For a link, the ends that are visible.
-    pub devices: Vec<Address>,
-    /// The GPUs and NICs whose path crosses it.
-    pub affects: Vec<Address>,
-    /// The numbers of the affected GPUs.
-    pub gpus: Vec<u32>,
-    pub scope: Scope,
-    pub message: Text,
-    /// Slots, module IDs and serial numbers.
-    pub location: Option<Text>,
-    pub cost: Text,
-    pub fix: Text,
-    /// A command that shows the same without gputopo.
-    pub confirm: Text,
-    /// The facts behind it, each with its file and line where it has them.
-    pub evidence: Vec<Text>,
-    /// The site's reason for accepting it. An accepted finding does not count towards the verdict.
-    pub accepted: Option<Text>,
-    /// The hops to blame, by their place in the topology.
-    #[serde(skip)]
-    pub hops: Vec<usize>,
-}
-
-impl Finding {
-    pub fn counts(&self) -> bool {
-        self.severity > Severity::Note && self.accepted.is_none()
-    }
-
-    pub fn is_proven_hardware_error(&self) -> bool {
-        self.counts() && self.severity == Severity::Error && self.scope == Scope::Hardware
-    }
-}
-
-/// Rates are decimal GB/s in one direction, except that `bidirectional` is the sum of both.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct MeasurementSummary {
-    pub kind: CopyKind,
-    pub memory: Memory,
-    pub host_node: Option<u32>,
-    /// The median: for pinned copies in one direction, of the fastest seven in a row, unless taken over a set time.
-    pub gb_s: f64,
-    pub min_gb_s: Option<f64>,
-    pub max_gb_s: Option<f64>,
-    pub samples: Option<u32>,
-    pub bytes: Option<u64>,
-    /// The median time of one copy.
-    pub microseconds: Option<f64>,
-    /// The number of the GPU that a peer copy went to.
-    pub peer: Option<u32>,
-    /// Which other GPUs copied at the same time.
-    pub company: Company,
-    /// Why other traffic may have shared the path.
-    pub contended: Option<Text>,
-    /// Taken again, alone and for longer, because the first figure was in doubt.
-    pub repeated: bool,
-    /// The file and line of another tool's figure.
-    pub source: Option<Text>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Gpu {
-    pub index: u32,
-    pub address: Option<Address>,
-    pub name: Option<Text>,
-    pub numa_node: Option<u32>,
-    /// The line rate after encoding of the slowest real hop to the host, as it runs under load.
-    pub ceiling_gb_s: Option<f64>,
-    pub measurements: Vec<MeasurementSummary>,
-}
-
-impl Gpu {
-    pub fn all(machine: &Machine) -> Vec<Self> {
-        let describe = |gpu: &crate::machine::Endpoint| Self {
-            index: gpu.index,
-            address: gpu.address,
-            name: gpu.name.clone(),
-            numa_node: gpu.node,
-            ceiling_gb_s: machine.ceiling_gb_s(gpu).map(|ceiling| rounded(ceiling, 2)),
-            measurements: Vec::new(),
-        };
-        let mut gpus: Vec<Self> = machine.gpus().iter().map(describe).collect();
-        for figure in &machine.evidence.probes.measurements {
-            if let Some(gpu) = machine.gpu(figure.gpu) {
-                gpus[gpu.id]
-                    .measurements
-                    .push(MeasurementSummary::new(machine, figure));
-            }
-        }
-        gpus
-    }
-}
-
-impl MeasurementSummary {
-    fn new(machine: &Machine, figure: &evidence::CopyRecord) -> Self {
-        let rate = |gb_s: f64| rounded(gb_s, if gb_s < 1.0 { 6 } else { 2 });
-        let is_timed =
-            figure.pasted.is_none() && figure.kind != CopyKind::Bidirectional && figure.gb_s > 0.0;
-        Self {
-            kind: figure.kind,
-            memory: figure.memory,
-            host_node: crate::assessment::host_nodes(machine, figure)
-                .and_then(|nodes| nodes.only()),
-            gb_s: rate(figure.gb_s),
-            min_gb_s: figure.min_gb_s.map(rate),
-            max_gb_s: figure.max_gb_s.map(rate),
-            samples: figure.samples,
-            bytes: figure.bytes,
-            microseconds: figure
-                .bytes
-                .filter(|_| is_timed)
-                .map(|bytes| rounded(bytes as f64 / figure.gb_s / 1e3, 2)),
-            peer: figure
-                .peer
-                .and_then(|peer| machine.gpu(peer))
-                .map(|peer| peer.index),
-            company: figure.company,
-            contended: figure.contended.clone(),
-            repeated: figure.repeated,
-            source: figure
-                .pasted
-                .as_ref()
-                .map(|origin| origin.to_string().into()),
-        }
-    }
-}
-
+/// All that gputopo concludes about one machine.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Diagnosis {
-    pub schema: u32,
+    pub(crate) schema: u32,
+    /// The one word for the machine.
     pub verdict: Verdict,
     /// Discrete GPUs and GPU accelerators, in PCI order.
-    pub gpus: Vec<Gpu>,
+    pub gpus: Vec<GpuSummary>,
     /// The most severe first.
-    pub findings: Vec<Finding>,
-    pub unchecked: Vec<Unchecked>,
-    pub assumptions: Vec<Text>,
-    pub sources: Vec<Source>,
-    pub machine: Inventory,
+    pub findings: Vec<FindingSummary>,
+    /// What could not be checked, and how to get it checked.
+    pub(crate) unchecked: Vec<Unchecked>,
+    /// Evidence that was given and not used.
+    #[serde(default)]
+    pub(crate) unread: Vec<Unread>,
+    pub(crate) assumptions: Vec<Text>,
+    pub(crate) sources: Vec<Source>,
+    pub(crate) machine: Inventory,
+    /// What a pass covers, for each topic that applies to the machine.
+    #[serde(default)]
+    pub(crate) coverage: Vec<Coverage>,
+    /// What stands in the way of a pass, apart from any finding.
+    #[serde(default)]
+    pub(crate) blockers: Vec<Text>,
+    /// Each rule's answer for each subject that it applies to. The verdict comes from these.
+    #[serde(default)]
+    pub checks: Vec<CheckSummary>,
+    #[serde(skip)]
+    pub(crate) shared_rates: SharedRates,
+}
+
+/// Judges a machine by all rules.
+pub fn diagnose(machine: &Machine, options: &Options) -> Diagnosis {
+    Diagnosis::new(machine, options, rules::RULES)
+}
+
+/// Judges only whether the probes themselves worked.
+pub fn diagnose_probes(machine: &Machine) -> Diagnosis {
+    Diagnosis::new(machine, &Options::default(), rules::PROBE_RULES)
 }
 
 impl Diagnosis {
-    pub fn count(&self, severity: Severity) -> usize {
-        self.findings
+    fn new(machine: &Machine, options: &Options, rules: &[Rule]) -> Self {
+        let assessments = assess(machine);
+        let context = Context {
+            machine,
+            options,
+            assessments: &assessments,
+        };
+        let mut checks = rules::run(rules, context);
+        checks.put_worst_findings_first();
+
+        let evidence = &machine.evidence;
+        Self {
+            schema: SCHEMA,
+            verdict: checks.verdict(),
+            gpus: gpu::summarise(context, &checks),
+            findings: checks
+                .findings
+                .iter()
+                .map(|raised| FindingSummary::new(context, raised))
+                .collect(),
+            unchecked: unchecked::lines(machine, &checks),
+            unread: evidence.unread.clone(),
+            assumptions: evidence.assumptions.clone(),
+            sources: evidence.sources.clone(),
+            machine: Inventory::new(machine, &assessments),
+            coverage: coverage::by_topic(context, &checks),
+            blockers: coverage::blockers(machine, &checks),
+            checks: checks
+                .list
+                .iter()
+                .map(|check| CheckSummary::new(machine, check))
+                .collect(),
+            shared_rates: SharedRates::new(context),
+        }
+    }
+
+    /// The findings that count towards the verdict, the most severe first.
+    pub fn alarms(&self) -> impl Iterator<Item = &FindingSummary> {
+        self.findings.iter().filter(|finding| finding.counts())
+    }
+
+    /// The number of findings of one severity that are not accepted.
+    pub(crate) fn count(&self, severity: Severity) -> usize {
+        let unaccepted = self
+            .findings
             .iter()
-            .filter(|finding| finding.severity == severity && finding.accepted.is_none())
+            .filter(|finding| finding.accepted.is_none());
+        unaccepted
+            .filter(|finding| finding.severity == severity)
             .count()
     }
 
-    /// Only pinned copies say anything about a GPU's path to the host.
-    pub fn measured_gpus(&self) -> usize {
+    /// Only pinned copies say anything about a GPU's way to the host.
+    pub(crate) fn measured_gpus(&self) -> usize {
         self.gpus
             .iter()
             .filter(|gpu| {

@@ -1,4 +1,4 @@
-//! One link, with what both of its ends support and the one reading that speaks for it.
+//! One PCIe link, with what both of its ends support and the one reading that speaks for it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::Text;
 use crate::evidence::{Load, Reading};
 use crate::pci::{Address, Link};
+use crate::vendor::PowerSaving;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -22,63 +23,71 @@ pub enum HopKind {
     Bypassed,
 }
 
-/// What a link gives up to save power.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Idling {
-    #[default]
-    Never,
-    Speed,
-    SpeedAndWidth,
-}
+/// An index into `Machine::hops`.
+pub type HopId = usize;
 
 #[derive(Clone, Debug, Default)]
 pub struct Hop {
-    /// Its place in `Machine::hops`.
-    pub id: usize,
+    pub id: HopId,
     /// The upper end, where it is in the evidence.
     pub port: Option<Address>,
+    /// The lower end.
     pub device: Address,
     pub is_root_port: bool,
     pub kind: HopKind,
-    pub idling: Idling,
+    pub power_saving: PowerSaving,
     pub slot: Option<Text>,
     pub port_supports: Option<Link>,
     /// What the device is built for.
     pub device_supports: Option<Link>,
-    /// The top speed that NVIDIA's driver finds card and slot to have in common.
+    /// The top speed that a GPU's driver finds card and slot to have in common.
     pub negotiable_generation: Option<u8>,
     /// The port's LnkCtl2.
     pub target_generation: Option<u8>,
     /// The port's speed came from a file that can overstate it.
     pub port_speed_is_doubtful: bool,
+    /// The reading that counts.
     pub reading: Option<Reading>,
-    /// A reading of equal standing that says otherwise.
+    /// Another reading that says otherwise, where neither was taken under load.
     pub dissent: Option<Reading>,
+    /// A reading with more lanes than the one that counts.
+    pub wider_reading: Option<Reading>,
+    /// hwloc's one figure, with no word on load or capability.
     pub stated_gb_s: Option<f64>,
+    /// The endpoints whose path crosses it, as indices into `Machine::endpoints`.
     pub serves: Vec<usize>,
 }
 
 impl Hop {
-    /// Picks the reading that counts: the worst under load, else the first of the best standing.
-    pub(super) fn resolve<'a>(&mut self, readings: impl Iterator<Item = &'a Reading> + Clone) {
-        let Some(load) = readings.clone().map(|reading| reading.load).max() else {
+    /// Picks the reading that counts: the worst under load, or else the first of the best standing.
+    pub(super) fn choose_reading(&mut self, readings: &[&Reading]) {
+        let Some(load) = readings.iter().map(|reading| reading.load).max() else {
             return;
         };
-        let mut best_standing = readings.clone().filter(|reading| reading.load == load);
-        if load == Load::Loaded {
-            self.reading = best_standing
-                .min_by(|a, b| a.link.gb_s().total_cmp(&b.link.gb_s()))
-                .cloned();
-        } else if let Some(chosen) = best_standing.next() {
-            let differs = |other: &&Reading| match self.idling {
-                Idling::Never => other.link != chosen.link,
-                Idling::Speed => other.link.width != chosen.link.width,
-                Idling::SpeedAndWidth => false,
-            };
-            (self.dissent, self.reading) = (
-                readings.clone().find(differs).cloned(),
-                Some(chosen.clone()),
-            );
+        let mut candidates = readings.iter().filter(|reading| reading.load == load);
+        let chosen = match load {
+            Load::Loaded => candidates.min_by(|a, b| a.link.gb_s().total_cmp(&b.link.gb_s())),
+            Load::Idle | Load::Unknown => candidates.next(),
+        };
+        let Some(&chosen) = chosen else { return };
+
+        for &other in readings {
+            if load != Load::Loaded && self.dissent.is_none() && self.contradict(chosen, other) {
+                self.dissent = Some(other.clone());
+            }
+            if other.link.width > chosen.link.width {
+                self.wider_reading = Some(other.clone());
+            }
+        }
+        self.reading = Some(chosen.clone());
+    }
+
+    /// Whether two readings differ in a way that power saving does not explain.
+    fn contradict(&self, first: &Reading, second: &Reading) -> bool {
+        match self.power_saving {
+            PowerSaving::Nothing => first.link != second.link,
+            PowerSaving::Speed => first.link.width != second.link.width,
+            PowerSaving::SpeedAndWidth => false,
         }
     }
 
@@ -91,15 +100,17 @@ impl Hop {
         self.port_supports.is_some() && self.device_supports.is_some()
     }
 
+    /// The ends that are in the evidence, the upper one first.
     pub fn ends(&self) -> impl Iterator<Item = Address> + use<> {
         self.port.into_iter().chain([self.device])
     }
 
+    /// The link as it was read.
     pub fn state(&self) -> Option<Link> {
         self.reading.as_ref().map(|reading| reading.link)
     }
 
-    pub fn is_loaded(&self) -> bool {
+    pub fn was_read_under_load(&self) -> bool {
         self.reading
             .as_ref()
             .is_some_and(|reading| reading.load == Load::Loaded)
@@ -107,64 +118,66 @@ impl Hop {
 
     /// The best that the visible ends support.
     pub fn best(&self) -> Option<Link> {
-        match (self.port_supports, self.device_supports) {
-            _ if !self.is_judged() => None,
-            (Some(port), Some(device)) => Some(port.common(device)),
-            (port, device) => {
-                let end = port.or(device)?;
-                Some(Link {
-                    generation: self
-                        .negotiable_generation
-                        .unwrap_or(end.generation)
-                        .min(end.generation),
-                    ..end
-                })
-            }
+        if !self.is_judged() {
+            return None;
         }
+        if let (Some(port), Some(device)) = (self.port_supports, self.device_supports) {
+            return Some(port.common(device));
+        }
+        let mut best = self.port_supports.or(self.device_supports)?;
+        if let Some(negotiable) = self.negotiable_generation {
+            best.generation = best.generation.min(negotiable);
+        }
+        Some(best)
     }
 
     /// Whether it was read below its top speed at a time when it may have been saving power.
     pub fn may_be_idling(&self) -> bool {
-        let is_slow = self.state().is_some_and(|state| {
-            self.best()
-                .is_none_or(|best| state.generation < best.generation)
-        });
-        self.is_judged() && self.idling != Idling::Never && !self.is_loaded() && is_slow
+        let saves_power = self.is_judged() && self.power_saving != PowerSaving::Nothing;
+        if !saves_power || self.was_read_under_load() {
+            return false;
+        }
+        match (self.state(), self.best()) {
+            (Some(state), Some(best)) => state.generation < best.generation,
+            (Some(_), None) => true,
+            (None, _) => false,
+        }
     }
 
     /// The link as it runs under load.
     pub fn working(&self) -> Option<Link> {
-        let state = self.state().filter(|_| self.is_judged())?;
+        if !self.is_judged() {
+            return None;
+        }
+        let state = self.state()?;
         if !self.may_be_idling() {
             return Some(state);
         }
         let best = self.best()?;
-        let generation = self
-            .negotiable_generation
-            .unwrap_or(best.generation)
-            .clamp(state.generation, best.generation);
+        let negotiable = self.negotiable_generation.unwrap_or(best.generation);
         Some(Link {
-            generation,
-            width: if self.idling == Idling::SpeedAndWidth {
-                best.width
-            } else {
-                state.width
+            generation: negotiable.clamp(state.generation, best.generation),
+            width: match self.power_saving {
+                PowerSaving::SpeedAndWidth => best.width,
+                PowerSaving::Speed | PowerSaving::Nothing => state.width,
             },
         })
     }
 
     pub fn is_narrow(&self) -> bool {
-        self.working()
-            .zip(self.best())
-            .is_some_and(|(working, best)| working.width < best.width)
+        match (self.working(), self.best()) {
+            (Some(working), Some(best)) => working.width < best.width,
+            _ => false,
+        }
     }
 
     pub fn is_slow(&self) -> bool {
-        !self.may_be_idling()
-            && self
-                .working()
-                .zip(self.best())
-                .is_some_and(|(at, best)| at.generation < best.generation)
+        match (self.working(), self.best()) {
+            (Some(working), Some(best)) => {
+                working.generation < best.generation && !self.may_be_idling()
+            }
+            _ => false,
+        }
     }
 
     pub fn is_degraded(&self) -> bool {

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::Endpoint;
-use crate::base::IdSet;
-use crate::evidence::{Binding, Evidence, Node};
+use crate::base::{IdSet, limits};
+use crate::evidence::{Binding, Evidence, Function, Node, StatedNode};
+use crate::pci::Bus;
+use crate::thresholds::OTHER_SOCKET_DISTANCE;
 
 pub struct Numa {
     nodes: BTreeMap<u32, Node>,
@@ -12,82 +14,82 @@ pub struct Numa {
     pub host_nodes: IdSet,
 }
 
-/// Firmware puts nodes of one socket at 11 to 16, and of different sockets at 20 or more.
-const OTHER_SOCKET_DISTANCE: u32 = 20;
+fn function_of<'a>(endpoint: &Endpoint, evidence: &'a Evidence) -> Option<&'a Function> {
+    evidence.functions.get(&endpoint.address?).map(Box::as_ref)
+}
+
+/// Whether the evidence has firmware's word on a function's node, even if that is "none".
+fn has_stated_node(function: Option<&Function>) -> bool {
+    function.is_some_and(|function| function.numa_node.is_some())
+}
 
 impl Numa {
-    pub fn new(evidence: &Evidence) -> Self {
+    pub(super) fn new(evidence: &Evidence) -> Self {
         let mut nodes = evidence.host.nodes.clone();
-        for id in evidence
-            .functions
-            .values()
-            .filter_map(|function| function.numa_node?.id())
-        {
-            if id < crate::base::limits::NODES {
+        for function in evidence.functions.values() {
+            if let Some(StatedNode::Node(id @ ..limits::NODES)) = function.numa_node {
                 nodes.entry(id).or_default();
             }
         }
-        let has_cpus = |node: &Node| node.cpus.as_ref().is_none_or(|cpus| !cpus.is_empty());
-        Self {
-            host_nodes: nodes
-                .iter()
-                .filter(|(_, node)| has_cpus(node))
-                .map(|(&id, _)| id)
-                .collect(),
-            nodes,
-        }
+        let host_nodes = nodes
+            .iter()
+            .filter(|(_, node)| node.cpus.as_ref().is_none_or(|cpus| !cpus.is_empty()))
+            .map(|(&id, _)| id)
+            .collect();
+        Self { nodes, host_nodes }
     }
 
-    /// Gives a node to each endpoint that sysfs gave none: from the driver, or from its neighbours.
+    /// Gives a node to each endpoint that sysfs gave none.
     pub(super) fn place(&self, endpoints: &mut [Endpoint], evidence: &Evidence) {
-        let function = |endpoint: &Endpoint| evidence.functions.get(&endpoint.address?);
-        let is_stated = |endpoint: &Endpoint| {
-            function(endpoint).is_some_and(|function| function.numa_node.is_some())
-        };
         for endpoint in endpoints
             .iter_mut()
             .filter(|endpoint| endpoint.node.is_none())
         {
-            let local = || {
-                self.nodes_of(function(endpoint)?.local_cpus.as_ref()?)
-                    .only()
-            };
-            let only = self.host_nodes.only().filter(|_| is_stated(endpoint));
-            endpoint.node = self
-                .drivers_view(endpoint)
-                .and_then(|nodes| nodes.only())
-                .or_else(local)
-                .or(only);
+            endpoint.node = self.infer_node(endpoint, function_of(endpoint, evidence));
         }
-        let by_root: BTreeMap<_, _> = endpoints
+        // What is left is where its neighbours on the root bus are.
+        let nodes_of_roots: BTreeMap<Bus, u32> = endpoints
             .iter()
-            .filter_map(|endpoint| endpoint.root.zip(endpoint.node))
+            .filter_map(|endpoint| endpoint.root_bus.zip(endpoint.node))
             .collect();
-        for endpoint in endpoints
-            .iter_mut()
-            .filter(|endpoint| endpoint.node.is_none() && !is_stated(endpoint))
-        {
-            endpoint.node = endpoint.root.and_then(|root| by_root.get(&root).copied());
+        for endpoint in endpoints {
+            if endpoint.node.is_none() && !has_stated_node(function_of(endpoint, evidence)) {
+                endpoint.node = endpoint
+                    .root_bus
+                    .and_then(|bus| nodes_of_roots.get(&bus).copied());
+            }
         }
     }
 
-    /// The host nodes that NVML calls nearest. Inside a cpuset its masks can be empty.
-    pub fn drivers_view(&self, gpu: &Endpoint) -> Option<IdSet> {
-        let by_memory = gpu
-            .record
-            .memory_affinity
-            .as_ref()
-            .map(|nodes| nodes.and(&self.host_nodes));
-        let by_cpus = || {
-            gpu.record
-                .cpu_affinity
-                .as_ref()
-                .map(|cpus| self.nodes_of(cpus))
+    fn infer_node(&self, endpoint: &Endpoint, function: Option<&Function>) -> Option<u32> {
+        if let Some(node) = self
+            .nodes_by_driver(endpoint)
+            .and_then(|nodes| nodes.only())
+        {
+            return Some(node);
+        }
+        let local_cpus = function.and_then(|function| function.local_cpus.as_ref());
+        if let Some(node) = local_cpus.and_then(|cpus| self.nodes_of(cpus).only()) {
+            return Some(node);
+        }
+        // Firmware often names no node where there is only one.
+        if has_stated_node(function) {
+            self.host_nodes.only()
+        } else {
+            None
+        }
+    }
+
+    /// The host nodes that the driver calls nearest. Inside a cpuset its masks can be empty.
+    pub fn nodes_by_driver(&self, gpu: &Endpoint) -> Option<IdSet> {
+        let mut nodes = match &gpu.record.memory_affinity {
+            Some(nodes) => nodes.and(&self.host_nodes),
+            None => IdSet::default(),
         };
-        by_memory
-            .filter(|nodes| !nodes.is_empty())
-            .or_else(by_cpus)
-            .filter(|nodes| !nodes.is_empty())
+        if nodes.is_empty() {
+            nodes = self.nodes_of(gpu.record.cpu_affinity.as_ref()?);
+        }
+        (!nodes.is_empty()).then_some(nodes)
     }
 
     pub fn node(&self, id: u32) -> Option<&Node> {
@@ -98,47 +100,49 @@ impl Numa {
         self.node(id)?.cpus.as_ref()
     }
 
+    /// The nodes that have any of these CPUs.
     pub fn nodes_of(&self, cpus: &IdSet) -> IdSet {
-        self.nodes
-            .keys()
-            .copied()
-            .filter(|&id| self.cpus(id).is_some_and(|own| !own.is_disjoint(cpus)))
+        let ids = self.nodes.keys().copied();
+        ids.filter(|&id| self.cpus(id).is_some_and(|own| !own.is_disjoint(cpus)))
             .collect()
     }
 
+    /// The host nodes that are not known to lack memory.
     pub fn memory_nodes(&self) -> IdSet {
-        self.host_nodes
-            .iter()
-            .copied()
-            .filter(|id| self.nodes[id].memory_bytes != Some(0))
+        let ids = self.host_nodes.iter().copied();
+        ids.filter(|id| self.nodes[id].memory_bytes != Some(0))
             .collect()
     }
 
     fn distance(&self, from: u32, to: u32) -> Option<u32> {
-        let distances = self
-            .node(from)?
-            .distances
-            .as_ref()
-            .filter(|distances| distances.len() == self.nodes.len())?;
+        let distances = self.node(from)?.distances.as_ref()?;
+        // The list has no node numbers, so it is of use only if every node is known.
+        if distances.len() != self.nodes.len() {
+            return None;
+        }
         distances
             .get(self.nodes.keys().position(|&id| id == to)?)
             .copied()
     }
 
+    fn socket(&self, id: u32) -> Option<u32> {
+        self.node(id)?.socket
+    }
+
     pub fn same_socket(&self, a: u32, b: u32) -> bool {
-        let socket = |id| self.node(id)?.socket;
+        if a == b {
+            return true;
+        }
+        if let (Some(of_a), Some(of_b)) = (self.socket(a), self.socket(b)) {
+            return of_a == of_b;
+        }
+        if let Some(distance) = self.distance(a, b) {
+            return distance < OTHER_SOCKET_DISTANCE;
+        }
         // With only numbers to go by, take two sockets, each with half of the nodes.
-        let half = self.host_nodes.last().map_or(0, |&last| last).max(a).max(b) / 2 + 1;
-        let by_distance = || {
-            self.distance(a, b)
-                .map(|distance| distance < OTHER_SOCKET_DISTANCE)
-        };
-        a == b
-            || socket(a)
-                .zip(socket(b))
-                .map(|(a, b)| a == b)
-                .or_else(by_distance)
-                .unwrap_or(a / half == b / half)
+        let last = self.host_nodes.last().copied().unwrap_or(0).max(a).max(b);
+        let nodes_per_socket = last / 2 + 1;
+        a / nodes_per_socket == b / nodes_per_socket
     }
 
     /// The host nodes of each socket.
@@ -147,9 +151,9 @@ impl Numa {
         for &id in self.host_nodes.iter() {
             match sockets
                 .iter_mut()
-                .find(|socket| self.same_socket(socket[0], id))
+                .find(|nodes| self.same_socket(nodes[0], id))
             {
-                Some(socket) => socket.push(id),
+                Some(nodes) => nodes.push(id),
                 None => sockets.push(vec![id]),
             }
         }
@@ -183,10 +187,10 @@ impl Numa {
     }
 
     pub fn cpu_nodes_of(&self, binding: &Binding) -> Option<IdSet> {
-        binding
-            .cpu_nodes
-            .clone()
-            .or_else(|| binding.cpus.as_ref().map(|cpus| self.nodes_of(cpus)))
-            .filter(|nodes| !nodes.is_empty())
+        let nodes = match &binding.cpu_nodes {
+            Some(nodes) => nodes.clone(),
+            None => self.nodes_of(binding.cpus.as_ref()?),
+        };
+        (!nodes.is_empty()).then_some(nodes)
     }
 }

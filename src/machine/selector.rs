@@ -1,11 +1,13 @@
 //! How users name a device or a node.
 
+use std::convert::Infallible;
+use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 
 use super::{Endpoint, Machine, Role};
-use crate::base::{Text, words};
+use crate::base::{Text, serde_as_string, words};
 use crate::pci::Address;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,28 +19,41 @@ pub enum Selector {
     Name(Text),
 }
 
-impl FromStr for Selector {
-    type Err = std::convert::Infallible;
+serde_as_string!(Selector);
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let lower = text.to_ascii_lowercase();
-        let number = |prefix: &str| lower.strip_prefix(prefix)?.trim().parse().ok();
-        let gpu = number("")
-            .or(number("gpu"))
-            .map(|index| Self::Numbered(Role::Gpu, index));
-        let nic = number("nic").map(|index| Self::Numbered(Role::Nic, index));
-        let known = gpu
-            .or(nic)
-            .or(number("node").map(Self::Node))
-            .or(Address::parse_device(text).map(Self::Address));
-        Ok(known.unwrap_or_else(|| Self::Name(text.into())))
+fn number_after(prefix: &str, text: &str) -> Option<u32> {
+    text.to_ascii_lowercase()
+        .strip_prefix(prefix)?
+        .trim()
+        .parse()
+        .ok()
+}
+
+impl FromStr for Selector {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        Ok(
+            if let Some(index) = number_after("", text).or(number_after("gpu", text)) {
+                Self::Numbered(Role::Gpu, index)
+            } else if let Some(index) = number_after("nic", text) {
+                Self::Numbered(Role::Nic, index)
+            } else if let Some(id) = number_after("node", text) {
+                Self::Node(id)
+            } else if let Some(address) = Address::parse_device(text) {
+                Self::Address(address)
+            } else {
+                Self::Name(text.into())
+            },
+        )
     }
 }
 
-impl std::fmt::Display for Selector {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Numbered(role, index) => write!(f, "{}{index}", role.noun().to_ascii_lowercase()),
+            Self::Numbered(Role::Gpu, index) => write!(f, "gpu{index}"),
+            Self::Numbered(Role::Nic, index) => write!(f, "nic{index}"),
             Self::Node(id) => write!(f, "node{id}"),
             Self::Address(address) => address.fmt(f),
             Self::Name(name) => name.fmt(f),
@@ -46,50 +61,62 @@ impl std::fmt::Display for Selector {
     }
 }
 
-crate::base::serde_as_string!(Selector);
+impl Selector {
+    /// The shortest name of an endpoint.
+    pub fn of(endpoint: &Endpoint) -> Self {
+        match &endpoint.port_name {
+            Some(name) => Self::Name(name.clone()),
+            None => Self::Numbered(endpoint.role, endpoint.index),
+        }
+    }
+}
 
 impl Machine {
-    pub fn is_named(&self, endpoint: &Endpoint, selector: &Selector) -> bool {
+    pub(crate) fn is_named(&self, endpoint: &Endpoint, selector: &Selector) -> bool {
         match selector {
-            Selector::Numbered(role, index) => (endpoint.role, endpoint.index) == (*role, *index),
+            Selector::Numbered(role, index) => endpoint.role == *role && endpoint.index == *index,
             Selector::Address(address) => endpoint.address == Some(*address),
             Selector::Node(_) => false,
             Selector::Name(name) => {
-                let starts = |uuid: &str| {
-                    uuid.get(..name.len())
-                        .is_some_and(|start| start.eq_ignore_ascii_case(name))
-                };
-                let mut ports = self
-                    .function(endpoint.address)
-                    .into_iter()
-                    .flat_map(|function| &function.ports);
-                endpoint.record.uuid.as_deref().is_some_and(starts)
-                    || endpoint.port_name.as_ref() == Some(name)
-                    || ports.any(|port| port.name == *name)
+                uuid_starts_with(endpoint, name) || self.has_port(endpoint, name)
             }
         }
     }
 
+    fn has_port(&self, endpoint: &Endpoint, name: &Text) -> bool {
+        endpoint.port_name.as_ref() == Some(name)
+            || self
+                .function(endpoint.address)
+                .is_some_and(|function| function.ports.iter().any(|port| port.name == *name))
+    }
+
     /// The one endpoint of `among` that a selector names.
-    pub fn find<'a>(&self, among: &'a [Endpoint], selector: &Selector) -> Result<&'a Endpoint> {
-        let mut named = among
+    pub(crate) fn find<'a>(
+        &self,
+        among: &'a [Endpoint],
+        selector: &Selector,
+    ) -> Result<&'a Endpoint> {
+        let named: Vec<&Endpoint> = among
             .iter()
-            .filter(|endpoint| self.is_named(endpoint, selector));
-        match (named.next(), named.next()) {
-            (Some(endpoint), None) => Ok(endpoint),
-            (Some(_), Some(_)) => Err(anyhow!("{selector} is the start of several UUIDs")),
-            _ if among.is_empty() => Err(anyhow!("there is no {selector}: the machine has no GPU")),
-            _ => {
-                let name = |at: &Endpoint| {
-                    at.port_name
-                        .clone()
-                        .map_or(Selector::Numbered(at.role, at.index), Selector::Name)
-                };
-                Err(anyhow!(
-                    "there is no {selector}; the machine has {}",
-                    words::listed(among.iter().map(name))
-                ))
+            .filter(|endpoint| self.is_named(endpoint, selector))
+            .collect();
+        match named[..] {
+            [endpoint] => Ok(endpoint),
+            [] if among.is_empty() => bail!("there is no {selector}: the machine has no GPU"),
+            [] => {
+                let known = words::listed(among.iter().map(Selector::of));
+                bail!("there is no {selector}; the machine has {known}")
             }
+            _ => bail!("{selector} is the start of several UUIDs"),
         }
     }
+}
+
+fn uuid_starts_with(gpu: &Endpoint, start: &str) -> bool {
+    let own_start = gpu
+        .record
+        .uuid
+        .as_deref()
+        .and_then(|uuid| uuid.get(..start.len()));
+    own_start.is_some_and(|own| own.eq_ignore_ascii_case(start))
 }

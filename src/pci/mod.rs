@@ -8,7 +8,6 @@ mod device_id;
 mod hex;
 mod identity;
 mod link;
-pub mod models;
 mod names;
 mod naming;
 mod registers;

@@ -1,315 +1,285 @@
 //! The diagnosis, to be read like a good compiler error.
 
-use colored::Colorize;
+use colored::{ColoredString, Colorize};
 
 use super::path::ladder;
 use super::table::{columns, row};
 use super::{by_severity, by_verdict, hanging, headline, or_dash};
-use crate::assessment::{self, Assessment, Cause};
 use crate::base::{grouped, words};
-use crate::diagnosis::{Diagnosis, Finding, Severity};
-use crate::evidence::{Company, CopyKind};
-use crate::machine::{Machine, labels};
+use crate::checks::{Scope, Severity, Verdict};
+use crate::diagnosis::{Coverage, Diagnosis, FindingSummary, GpuStatus, GpuSummary, HostPath};
+use crate::evidence::{CopyKind, Source};
+use crate::machine::Machine;
 
 pub fn text(machine: &Machine, diagnosis: &Diagnosis) -> String {
-    let assessments = assessment::assess(machine, &machine.evidence.probes.measurements);
     let mut text = format!("{}\n", headline(machine).bold());
-    if machine.evidence.host.time.is_none() {
-        let describe = |sources: Vec<&crate::evidence::Source>| {
-            let formats = grouped(&sources, |source| &source.format)
-                .into_iter()
-                .map(|same| same[0].format.clone());
-            format!("{} ({})", sources[0].file, words::joined(formats, ", "))
-        };
-        text += &hanging(
-            "Read ",
-            &words::listed(
-                grouped(&diagnosis.sources, |source| &source.file)
-                    .into_iter()
-                    .map(describe),
-            ),
-        );
+    if !machine.is_first_hand() {
+        text += &hanging("Read ", &sources(&diagnosis.sources));
     }
-    if !assessments.is_empty() {
-        text += &format!(
-            "\n{}{}",
-            gpu_table(machine, diagnosis, &assessments),
-            remarks(machine, &assessments)
-        );
+    if !diagnosis.gpus.is_empty() {
+        text += "\n";
+        text += &gpu_table(&diagnosis.gpus);
+        for remark in remarks(diagnosis) {
+            text += &hanging("", &remark);
+        }
     }
-    let (serious, notes): (Vec<_>, Vec<_>) = diagnosis
+    for finding in diagnosis.alarms() {
+        text += "\n";
+        text += &in_full(machine, finding);
+    }
+    let notes = diagnosis
         .findings
         .iter()
-        .partition(|finding| finding.counts());
-    text.extend(
-        serious
-            .iter()
-            .map(|finding| format!("\n{}", in_full(machine, finding))),
-    );
-    text += if notes.is_empty() { "" } else { "\n" };
-    text.extend(notes.iter().map(|finding| in_brief(finding)));
-    text.push('\n');
-    text.extend(
-        diagnosis
-            .assumptions
-            .iter()
-            .map(|assumption| hanging("Assumed: ", assumption)),
-    );
-    if !diagnosis.unchecked.is_empty() {
-        text += "Not checked:\n";
-        text.extend(diagnosis.unchecked.iter().map(|entry| {
-            hanging(
-                "  - ",
-                &format!(
-                    "{}: {}. {}.",
-                    entry.what,
-                    entry.why,
-                    words::capitalised(&entry.how)
-                ),
-            )
-        }));
+        .filter(|finding| !finding.counts());
+    let notes: String = notes.map(in_brief).collect();
+    if !notes.is_empty() {
+        text += "\n";
+        text += &notes;
     }
+    text += "\n";
+    text += &caveats(diagnosis);
     text + &summary(diagnosis) + "\n"
 }
 
-/// "FAIL: 1 error. 4 GPUs, 4 measured."
+/// "a.txt (lspci, kernel log) and b.txt (nvbandwidth)".
+fn sources(sources: &[Source]) -> String {
+    let mut files = Vec::new();
+    for in_file in grouped(sources, |source| &source.file) {
+        let by_format = grouped(&in_file, |source| &source.format);
+        let formats = by_format.iter().map(|same| &same[0].format);
+        files.push(format!(
+            "{} ({})",
+            in_file[0].file,
+            words::joined(formats, ", ")
+        ));
+    }
+    words::listed(files)
+}
+
+fn caveats(diagnosis: &Diagnosis) -> String {
+    let mut text = String::new();
+    for assumption in &diagnosis.assumptions {
+        text += &hanging("Assumed: ", assumption);
+    }
+    if !diagnosis.unread.is_empty() {
+        text += "Not read:\n";
+    }
+    for unread in &diagnosis.unread {
+        text += &hanging("  - ", &format!("{}: {}.", unread.source, unread.why));
+    }
+    if !diagnosis.unchecked.is_empty() {
+        text += "Not checked:\n";
+    }
+    for entry in &diagnosis.unchecked {
+        let how = words::capitalised(&entry.how);
+        text += &hanging("  - ", &format!("{}: {}. {how}.", entry.what, entry.why));
+    }
+    text
+}
+
+/// "PASS: links, copies. 1 note. Not measured: NVLink."
 pub fn summary(diagnosis: &Diagnosis) -> String {
+    let verdict = diagnosis.verdict;
+    let mut sentences = vec![
+        match verdict {
+            Verdict::Pass => topics("", diagnosis, |coverage| &coverage.verified),
+            Verdict::Inconclusive => words::joined(&diagnosis.blockers, "; "),
+            Verdict::Warn | Verdict::Fail => String::new(),
+        },
+        finding_counts(diagnosis),
+    ];
+    if verdict == Verdict::Pass {
+        sentences.push(topics("Not verified: ", diagnosis, |coverage| {
+            &coverage.unverified
+        }));
+    }
+    sentences.push(topics("Not measured: ", diagnosis, |coverage| {
+        &coverage.unmeasured
+    }));
+    sentences.retain(|sentence| !sentence.is_empty());
+    format!(
+        "{}: {}.",
+        by_verdict(verdict, &verdict.name().to_uppercase()),
+        sentences.join(". ")
+    )
+}
+
+/// "links, copies of GPUs 0-5" after a label, or nothing if no topic has such GPUs.
+fn topics(label: &str, diagnosis: &Diagnosis, select: fn(&Coverage) -> &[u32]) -> String {
+    let mut names = Vec::new();
+    for coverage in &diagnosis.coverage {
+        let gpus = select(coverage);
+        let topic = coverage.topic.name();
+        if gpus.len() == diagnosis.gpus.len() {
+            names.push(topic.to_owned());
+        } else if !gpus.is_empty() {
+            names.push(format!(
+                "{topic} of {}",
+                words::numbered("GPU", gpus.iter().copied())
+            ));
+        }
+    }
+    if names.is_empty() {
+        String::new()
+    } else {
+        format!("{label}{}", names.join(", "))
+    }
+}
+
+/// "1 error, 2 notes".
+fn finding_counts(diagnosis: &Diagnosis) -> String {
+    let mut counts = Vec::new();
+    for severity in Severity::ALL {
+        let count = diagnosis.count(severity);
+        if count > 0 {
+            counts.push(words::counted(count, severity.name()));
+        }
+    }
     let accepted = diagnosis
         .findings
         .iter()
         .filter(|finding| finding.accepted.is_some())
         .count();
-    let counts = Severity::ALL
-        .into_iter()
-        .map(|severity| (diagnosis.count(severity), severity.name()))
-        .chain([(accepted, "accepted finding")]);
-    let counts = words::joined(
-        counts
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, noun)| words::counted(count, noun)),
-        ", ",
-    );
-    let gpus = match diagnosis.gpus.len() {
-        0 => "No GPU was found.".into(),
-        count => format!(
-            "{}, {} measured.",
-            words::counted(count, "GPU"),
-            diagnosis.measured_gpus()
-        ),
-    };
-    let verdict = by_verdict(diagnosis.verdict, &diagnosis.verdict.name().to_uppercase());
-    format!(
-        "{verdict}: {counts}{}{gpus}",
-        if counts.is_empty() { "" } else { ". " }
-    )
+    if accepted > 0 {
+        counts.push(words::counted(accepted, "accepted finding"));
+    }
+    counts.join(", ")
 }
 
 /// One line for a scheduler. It starts with FAIL only for a proven hardware error.
 pub fn health(diagnosis: &Diagnosis) -> String {
-    let proven: Vec<_> = diagnosis
-        .findings
-        .iter()
-        .filter(|finding| finding.is_proven_hardware_error())
-        .collect();
-    match proven[..] {
-        [] => format!(
-            "OK: no proven hardware error; {}, verdict {}\n",
-            words::counted(diagnosis.gpus.len(), "GPU"),
+    let mut proven = diagnosis
+        .alarms()
+        .filter(|finding| finding.is_proven_hardware_error());
+    let Some(first) = proven.next() else {
+        let gpus = words::counted(diagnosis.gpus.len(), "GPU");
+        return format!(
+            "OK: no proven hardware error; {gpus}, verdict {}\n",
             diagnosis.verdict.name()
-        ),
-        [only] => format!("FAIL: {}: {}\n", only.rule, only.message),
-        [first, ..] => format!(
-            "FAIL: {}: {} (and {} more)\n",
-            first.rule,
-            first.message,
-            proven.len() - 1
-        ),
-    }
-}
-
-/// The path and the healthy range, as the links would be with no fault on them.
-pub fn expectation(machine: &Machine, at: &Assessment) -> (String, Option<(f64, f64)>) {
-    let Some((_, link)) = machine.limit(at.gpu) else {
-        let by_model = at
-            .yardstick
-            .filter(|_| at.cause != Cause::Unmeasured)
-            .map(|link| machine.healthy_for(link.gb_s()));
-        return (
-            if at.gpu.is_coherent() {
-                "coherent"
-            } else {
-                "unknown"
-            }
-            .into(),
-            by_model,
         );
     };
-    let sound = machine.path(at.gpu).filter_map(|hop| {
-        if hop.is_degraded() {
-            hop.best()
-        } else {
-            hop.working()
-        }
-    });
-    (
-        link.to_string(),
-        sound
-            .map(|link| link.gb_s())
-            .reduce(f64::min)
-            .map(|ceiling| machine.healthy_for(ceiling)),
-    )
+    match proven.count() {
+        0 => format!("FAIL: {}: {}\n", first.rule, first.message),
+        more => format!(
+            "FAIL: {}: {} (and {more} more)\n",
+            first.rule, first.message
+        ),
+    }
 }
 
-fn gpu_table(machine: &Machine, diagnosis: &Diagnosis, assessments: &[Assessment]) -> String {
-    let mut worst = std::collections::BTreeMap::new();
-    for finding in diagnosis
-        .findings
-        .iter()
-        .rev()
-        .filter(|finding| finding.counts())
-    {
-        worst.extend(finding.gpus.iter().map(|&gpu| (gpu, finding.severity)));
-    }
-    let describe = |at: &Assessment| {
-        let (gpu, (path, healthy)) = (at.gpu, expectation(machine, at));
-        let rate = |kind| {
-            or_dash(
-                at.shown()
-                    .of(kind)
-                    .map(|figure| format!("{:.1}", figure.gb_s)),
-            )
-        };
-        let status = match (worst.get(&gpu.index), &at.cause) {
-            (Some(&severity), _) => by_severity(severity, severity.name()),
-            (None, Cause::Unmeasured) if machine.limit(gpu).is_none() => "unchecked".normal(),
-            (None, Cause::Unmeasured | Cause::Contention(_)) => "links ok".normal(),
-            (None, Cause::Healthy) if at.yardstick.is_some() || gpu.is_coherent() => "ok".green(),
-            (None, Cause::Healthy) => "measured".normal(),
-            (None, _) => by_severity(Severity::Note, "see note"),
-        };
-        let name = or_dash(gpu.name.as_ref());
-        vec![
+fn gpu_table(gpus: &[GpuSummary]) -> String {
+    const HEAD: [&str; 9] = [
+        "GPU", "Address", "Model", "Node", "Path", "Healthy", "H2D", "D2H", "GB/s",
+    ];
+    const NUMBERS: [usize; 3] = [5, 6, 7];
+    let mut rows = vec![row(HEAD)];
+    for gpu in gpus {
+        rows.push(vec![
             gpu.index.to_string(),
             or_dash(gpu.address),
-            name,
-            or_dash(gpu.node),
-            path,
-            or_dash(healthy.map(words::range)),
-            rate(CopyKind::H2d),
-            rate(CopyKind::D2h),
-            status.to_string(),
-        ]
-    };
-    let head = row([
-        "GPU", "Address", "Model", "Node", "Path", "Healthy", "H2D", "D2H", "GB/s",
-    ]);
-    columns(
-        &[head]
-            .into_iter()
-            .chain(assessments.iter().map(describe))
-            .collect::<Vec<_>>(),
-        &[5, 6, 7],
-    )
-}
-
-/// What the figures say beyond the table: a model's yardstick, the price of far memory, and the host's own limit.
-pub fn remarks(machine: &Machine, assessments: &[Assessment]) -> String {
-    let mut lines = Vec::new();
-    let by_model = assessments
-        .iter()
-        .filter(|at| at.cause == Cause::Healthy && machine.limit(at.gpu).is_none());
-    for group in grouped(
-        by_model.filter_map(|at| Some((at.gpu, at.yardstick?))),
-        |entry| entry.1,
-    ) {
-        lines.push(format!(
-            "The figures for {} are normal for the model, whose best link is {}.",
-            labels(group.iter().map(|entry| entry.0)),
-            group[0].1
-        ));
+            or_dash(gpu.name.as_ref()),
+            or_dash(gpu.numa_node),
+            match gpu.rates.path {
+                HostPath::Pcie(link) => link.to_string(),
+                HostPath::Coherent => "coherent".into(),
+                HostPath::Unknown => "unknown".into(),
+            },
+            or_dash(gpu.rates.healthy),
+            shown_rate(gpu, CopyKind::H2d),
+            shown_rate(gpu, CopyKind::D2h),
+            status(gpu.status).to_string(),
+        ]);
     }
-    let far_share = |kind| {
-        let ratio =
-            |at: &Assessment| Some(at.far.values().next()?.of(kind)?.gb_s / at.near.of(kind)?.gb_s);
-        Some(format!(
-            "{} of {kind}",
-            words::percent(
-                crate::base::median(assessments.iter().filter_map(ratio))?,
-                1.0
-            )
-        ))
-    };
-    let together = |kind| {
-        let by_gpu = assessment::in_company(machine, Company::All, kind);
-        (!by_gpu.is_empty()).then(|| format!("{kind} {:.0}", by_gpu.values().sum::<f64>()))
-    };
-    let [far, together] = [
-        words::listed(CopyKind::ONE_WAY.into_iter().filter_map(far_share)),
-        words::listed(CopyKind::ONE_WAY.into_iter().filter_map(together)),
-    ];
-    let far = (!far.is_empty()).then(|| format!("Far memory gives {far}."));
-    let together = (!together.is_empty()).then(|| format!("All at once: {together} GB/s in sum."));
-    lines.extend(
-        Some(words::joined(far.into_iter().chain(together), " ")).filter(|line| !line.is_empty()),
-    );
-    lines.iter().map(|line| hanging("", line)).collect()
+    columns(&rows, &NUMBERS)
 }
 
-fn title(finding: &Finding) -> String {
-    let kind = if finding.accepted.is_some() {
-        "accepted"
-    } else {
-        finding.severity.name()
-    };
-    let severity = if finding.counts() {
-        finding.severity
-    } else {
-        Severity::Note
-    };
-    let wrapped = hanging(&format!("{kind}[{}]: ", finding.rule), &finding.message);
-    let (label, rest) = wrapped.split_once(": ").unwrap_or_default();
-    format!("{}: {rest}", by_severity(severity, label))
+fn shown_rate(gpu: &GpuSummary, kind: CopyKind) -> String {
+    let rate = gpu.rates.shown().iter().find(|rate| rate.kind == kind);
+    or_dash(rate.map(|rate| format!("{:.1}", rate.gb_s)))
 }
 
-fn in_brief(finding: &Finding) -> String {
+fn status(status: GpuStatus) -> ColoredString {
+    match status {
+        GpuStatus::Ok => "ok".green(),
+        GpuStatus::LinksOk => "links ok".normal(),
+        GpuStatus::SeeNote => by_severity(Severity::Note, "see note"),
+        GpuStatus::Accepted => by_severity(Severity::Note, "accepted"),
+        GpuStatus::Unchecked => "unchecked".normal(),
+        GpuStatus::Warning => by_severity(Severity::Warning, "warning"),
+        GpuStatus::Error => by_severity(Severity::Error, "error"),
+    }
+}
+
+/// What the figures say beyond the table: a model's yardstick, the price of far memory, and the
+/// host's own limit.
+pub fn remarks(diagnosis: &Diagnosis) -> Vec<String> {
+    let mut lines = Vec::new();
+    for alike in grouped(&diagnosis.gpus, |gpu| gpu.rates.normal_for_model) {
+        if let Some(link) = alike[0].rates.normal_for_model {
+            let gpus = words::numbered("GPU", alike.iter().map(|gpu| gpu.index));
+            lines.push(format!(
+                "The figures for {gpus} are normal for the model, whose best link is {link}."
+            ));
+        }
+    }
+
+    let mut about_host = Vec::new();
+    let far = &diagnosis.shared_rates.far_ratio;
+    if !far.is_empty() {
+        let shares = far
+            .iter()
+            .map(|(kind, &ratio)| format!("{} of {kind}", words::percent(ratio, 1.0)));
+        about_host.push(format!("Far memory gives {}.", words::listed(shares)));
+    }
+    let together = &diagnosis.shared_rates.all_at_once_gb_s;
+    if !together.is_empty() {
+        let sums = together
+            .iter()
+            .map(|(kind, gb_s)| format!("{kind} {gb_s:.0}"));
+        about_host.push(format!("All at once: {} GB/s in sum.", words::listed(sums)));
+    }
+    if !about_host.is_empty() {
+        lines.push(about_host.join(" "));
+    }
+    lines
+}
+
+fn title(finding: &FindingSummary) -> String {
+    let (kind, severity) = match finding.accepted {
+        Some(_) => ("accepted", Severity::Note),
+        None => (finding.severity.name(), finding.severity),
+    };
+    let label = by_severity(severity, &format!("{kind}[{}]", finding.rule));
+    hanging(&format!("{label}: "), &finding.message)
+}
+
+fn in_brief(finding: &FindingSummary) -> String {
     let text = match &finding.accepted {
         Some(reason) => format!("Reason: {reason}"),
-        None if finding.scope == crate::diagnosis::Scope::Job => {
-            format!("{} {}", finding.cost, finding.fix)
-        }
+        None if finding.scope == Scope::Job => format!("{} {}", finding.cost, finding.fix),
         None => finding.cost.to_string(),
     };
     title(finding) + &hanging("  ", &text)
 }
 
-fn in_full(machine: &Machine, finding: &Finding) -> String {
+fn in_full(machine: &Machine, finding: &FindingSummary) -> String {
     let mut text = title(finding);
     if let Some(&hop) = finding.hops.first() {
         text += &ladder(machine, &machine.hops[hop]);
     }
     text += &hanging("  cost:    ", &finding.cost);
-    text.extend(
-        finding
-            .location
-            .iter()
-            .map(|location| hanging("  where:   ", location)),
-    );
-    text.extend(finding.evidence.iter().enumerate().map(|(at, fact)| {
-        hanging(
-            if at == 0 {
-                "  seen:    "
-            } else {
-                "           "
-            },
-            fact,
-        )
-    }));
-    // A command must stay on one line to be copied.
-    let is_command = finding.fix.starts_with("numactl") || finding.fix.contains(" && ");
-    text += &if is_command {
-        format!("  fix:     {}\n", finding.fix)
+    if let Some(location) = &finding.location {
+        text += &hanging("  where:   ", location);
+    }
+    let mut label = "  seen:    ";
+    for fact in &finding.evidence {
+        text += &hanging(label, fact);
+        label = "           ";
+    }
+    if finding.fix_is_command {
+        text += &format!("  fix:     {}\n", finding.fix);
     } else {
-        hanging("  fix:     ", &finding.fix)
-    };
+        text += &hanging("  fix:     ", &finding.fix);
+    }
     text + &format!("  confirm: {}\n", finding.confirm)
 }

@@ -4,8 +4,8 @@ use colored::Colorize;
 
 use super::{by_severity, by_verdict};
 use crate::base::words;
+use crate::checks::Verdict;
 use crate::compare::fleet::Fleet;
-use crate::diagnosis::Verdict;
 
 pub fn text(fleet: &Fleet) -> String {
     let mut text: String = fleet

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::or_dash;
 use super::table::columns;
 use crate::base::{IdSet, Text, rounded};
-use crate::machine::{Class, Endpoint, Machine};
+use crate::machine::{Endpoint, Machine};
 use crate::pci::Address;
 
 const LEGEND: &str = "\nNV# that many NVLinks; PIX one switch; PXB several switches; PHB one host bridge; NODE host bridges in one\n\
@@ -30,17 +30,8 @@ pub struct Matrix {
 }
 
 fn expected_gb_s(machine: &Machine, a: &Endpoint, b: &Endpoint) -> Option<f64> {
-    /// Healthy copies reach about this share of a link's line rate.
-    const EFFICIENCY: f64 = 0.85;
-    let line_rate = match machine.class(a, b) {
-        Some(Class::Same) => None,
-        Some(Class::NvLinks(count)) => a
-            .name
-            .as_deref()
-            .map(|name| f64::from(count) * crate::pci::models::nvlink_gb_s(name)),
-        _ => machine.pair_limit(a, b).map(|link| link.gb_s()),
-    };
-    line_rate.map(|rate| rounded(EFFICIENCY * rate, 1))
+    let line_rate = machine.way_between(a, b).line_rate_gb_s()?;
+    Some(rounded(crate::thresholds::USUAL_SHARE * line_rate, 1))
 }
 
 impl Matrix {
@@ -71,7 +62,7 @@ impl Matrix {
                 .iter()
                 .map(|a| {
                     all.iter()
-                        .map(|b| machine.class(a, b).map(|class| class.to_string()))
+                        .map(|b| machine.pair_class(a, b).map(|class| class.to_string()))
                         .collect()
                 })
                 .collect(),

@@ -18,7 +18,7 @@ pub mod tree;
 use colored::{ColoredString, Colorize};
 
 use crate::base::words;
-use crate::diagnosis::{Severity, Verdict};
+use crate::checks::{Severity, Verdict};
 use crate::machine::{Hop, HopKind, Machine};
 
 const WIDTH: usize = 110;

@@ -7,7 +7,7 @@ use super::tree::describe;
 use super::{link_rate, link_state};
 use crate::base::rounded;
 use crate::diagnosis::LinkSummary;
-use crate::machine::{Edge, Endpoint, Hop, Machine, Vertex, labels};
+use crate::machine::{Endpoint, Hop, Machine, Vertex, labels};
 use crate::pci::Address;
 
 fn rail(hop: &Hop, is_limit: bool) -> String {
@@ -96,38 +96,30 @@ pub struct Path {
 impl Path {
     /// Each end is an endpoint or a NUMA node.
     pub fn new(machine: &Machine, from: Vertex, to: Vertex) -> Self {
-        let (up, down) = (machine.graph.ascent(from), machine.graph.ascent(to));
+        let (up, down) = (machine.hierarchy.ascent(from), machine.hierarchy.ascent(to));
         let shared = up
             .iter()
             .rev()
             .zip(down.iter().rev())
-            .take_while(|(a, b)| a.0 == b.0)
+            .take_while(|(a, b)| a.vertex == b.vertex)
             .count();
         let (up, down) = (
             &up[..up.len() - shared.saturating_sub(1)],
             &down[..down.len() - shared],
         );
-        let vertices = up.iter().chain(down.iter().rev()).map(|step| step.0);
+        let vertices = up.iter().chain(down.iter().rev()).map(|step| step.vertex);
         let between_nodes = (shared == 0).then_some(None);
         let edges = up[..up.len() - 1]
             .iter()
-            .map(|step| step.1)
+            .map(|step| step.uplink)
             .chain(between_nodes)
             .chain(
                 down.iter()
                     .rev()
                     .skip(usize::from(shared == 0))
-                    .map(|step| step.1),
+                    .map(|step| step.uplink),
             );
-        let hops: Vec<Option<&Hop>> = edges
-            .map(|edge| {
-                if let Some(Edge::Hop(hop)) = edge {
-                    Some(&machine.hops[hop])
-                } else {
-                    None
-                }
-            })
-            .collect();
+        let hops: Vec<Option<&Hop>> = edges.map(|uplink| Some(&machine.hops[uplink?])).collect();
         let known = hops
             .iter()
             .flatten()
@@ -165,9 +157,9 @@ impl Path {
         let pair = endpoint(from).zip(endpoint(to));
         Self {
             class: pair
-                .and_then(|(a, b)| machine.class(a, b))
+                .and_then(|(a, b)| machine.pair_class(a, b))
                 .map(|class| class.to_string()),
-            nvlinks: pair.and_then(|(a, b)| machine.nvlinks_between(a, b)),
+            nvlinks: pair.and_then(|(a, b)| machine.peer_links.between(a, b)),
             remote: node(from)
                 .zip(node(to))
                 .is_some_and(|(a, b)| !machine.numa.same_socket(a, b)),

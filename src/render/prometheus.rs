@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::base::words;
-use crate::diagnosis::{Diagnosis, LinkSummary, Severity, Verdict};
+use crate::checks::{Severity, Verdict};
+use crate::diagnosis::{CheckResult, Diagnosis, LinkSummary};
 use crate::evidence::Company;
 use crate::pci::Link;
 
@@ -142,6 +143,19 @@ pub fn text(diagnosis: &Diagnosis, now: jiff::Timestamp) -> String {
             "Findings that are not accepted.",
             &[("severity", &severity.name())],
             diagnosis.count(severity) as f64,
+        );
+    }
+    for result in CheckResult::ALL {
+        let count = diagnosis
+            .checks
+            .iter()
+            .filter(|check| check.result == result)
+            .count();
+        metrics.set(
+            "checks",
+            "Checks, by their result.",
+            &[("result", &result.name())],
+            count as f64,
         );
     }
     for finding in &diagnosis.findings {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{headline, link_state, switch_name};
 use crate::base::words;
 use crate::diagnosis::LinkSummary;
-use crate::machine::{Edge, Machine, Vertex};
+use crate::machine::{HopId, Machine, Vertex};
 use crate::pci::Address;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -65,7 +65,7 @@ pub fn describe(machine: &Machine, vertex: Vertex) -> Part {
             bus.to_string(),
             None,
         ),
-        Vertex::RootComplex { bus: None, .. } | Vertex::Fabric => {
+        Vertex::RootComplex { bus: None, .. } => {
             (Kind::RootComplex, "unseen hops".into(), String::new(), None)
         }
         Vertex::RootPort(address) => (
@@ -113,17 +113,12 @@ pub struct Tree {
     pub nodes: Vec<Part>,
 }
 
-fn grow(machine: &Machine, edge: Edge, vertex: Vertex) -> Part {
-    let hop = if let Edge::Hop(hop) = edge {
-        Some(hop)
-    } else {
-        None
-    };
+fn grow(machine: &Machine, hop: Option<HopId>, vertex: Vertex) -> Part {
     let children = machine
-        .graph
+        .hierarchy
         .children(vertex)
-        .into_iter()
-        .map(|(edge, child)| grow(machine, edge, child))
+        .iter()
+        .map(|child| grow(machine, child.uplink, child.vertex))
         .collect();
     Part {
         link: hop.map(|hop| LinkSummary::new(machine, &machine.hops[hop])),
@@ -140,13 +135,13 @@ impl Tree {
             .host_nodes
             .iter()
             .map(|&id| Vertex::Node(Some(id)))
-            .chain(machine.graph.nodes());
+            .chain(machine.hierarchy.nodes());
         let nodes: std::collections::BTreeSet<Vertex> = nodes.collect();
         Self {
             summary: headline(machine),
             nodes: nodes
                 .into_iter()
-                .map(|node| grow(machine, Edge::Holds, node))
+                .map(|node| grow(machine, None, node))
                 .collect(),
         }
     }

@@ -1,145 +1,194 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::draft::lspci;
-use super::{Case, Outcome, Rule};
-use crate::base::words;
-use crate::diagnosis::{Scope, Severity};
-use crate::machine::{Endpoint, Machine, labels};
+use super::rule::Rule;
+use super::shared::commands;
+use crate::base::{grouped, words};
+use crate::checks::{
+    Blame, Checks, Context, Culprit, Finding, Gap, Scope, Severity, Subject, Wording,
+};
+use crate::machine::{Endpoint, EndpointId, Hop, Machine, labels};
 use crate::pci::Address;
 
 pub const RULE: Rule = Rule {
     name: "acs-redirect",
     severity: "warning; note on root ports, in guests and on VM hosts",
     summary: "ACS sends traffic between peers up through the root complex.",
-    meaning: "Two GPUs, or a GPU and an RDMA NIC, under one switch can talk through that switch alone. With request or \
-        completion redirect on their ports, everything climbs to the processor and back, which has halved two-way \
-        peer bandwidth. Only pairs that really use PCIe between them count, and only the ports where their traffic \
-        would turn. SrcValid is harmless. Hosts of virtual machines need the redirect.",
-    fix: "Disable ACS in the BIOS, or boot with pci=disable_acs_redir=PORT. That gives up DMA isolation between those devices, so leave it on where GPUs are passed to guests.",
+    meaning: "Two GPUs, or a GPU and an RDMA NIC, under one switch can talk through that switch \
+        alone. With request or completion redirect on their ports, everything climbs to the \
+        processor and back, which has halved two-way peer bandwidth. Only pairs that really use \
+        PCIe between them count, and only the ports where their traffic would turn. SrcValid is \
+        harmless. Hosts of virtual machines need the redirect.",
+    fix: "Disable ACS in the BIOS, or boot with pci=disable_acs_redir=PORT. That gives up DMA \
+        isolation between those devices, so leave it on where GPUs are passed to guests.",
     confirm: "sudo lspci -vv -s PORT | grep ACSCtl",
+    topic: None,
     check,
 };
 
-/// Ports, with the endpoints whose traffic each bears on.
-type Ports = BTreeMap<Address, BTreeSet<usize>>;
-
-/// The pairs of PCIe peers under one root complex. Like neighbours stand for each other, which keeps this linear.
-fn pairs(machine: &Machine) -> impl Iterator<Item = (&Endpoint, &Endpoint)> {
-    const NEIGHBOURS: usize = 64;
-    let top_bus = |endpoint: &&Endpoint| {
-        machine
-            .path(endpoint)
-            .next_back()
-            .map(|top| top.port.unwrap_or(top.device).on_bus())
-    };
-    crate::base::grouped(&machine.endpoints, top_bus)
-        .into_iter()
-        .flat_map(move |family| {
-            let after = |at: usize| family[at + 1..].iter().take(NEIGHBOURS).copied();
-            let pairs = family
-                .iter()
-                .enumerate()
-                .filter(|(_, gpu)| gpu.is_gpu())
-                .flat_map(|(at, &gpu)| after(at).map(move |other| (gpu, other)));
-            pairs
-                .filter(|(gpu, other)| machine.are_pcie_peers(gpu, other))
-                .collect::<Vec<_>>()
-        })
+/// Where traffic between two peers turns.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    InSwitch,
+    AtRoot,
 }
 
-fn report(case: &Case, outcome: &mut Outcome, ports: &Ports, in_switch: bool) {
-    let Some(&first) = ports.keys().next() else {
-        return;
-    };
-    let machine = case.machine;
-    let affected = || {
-        ports
-            .values()
-            .flatten()
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .map(|&id| &machine.endpoints[id])
-    };
-    let is_needed = machine.is_guest || machine.hosts_guests();
-    let (severity, cost, fix) = match (in_switch, is_needed) {
-        (true, false) => (
-            Severity::Warning,
-            "Peer and GPUDirect traffic shares the uplink, and can run at half speed.",
-            format!(
-                "Disable ACS in the BIOS, or boot with 'pci=disable_acs_redir={}'. That gives up DMA isolation between these devices.",
-                words::joined(ports.keys(), ";")
-            ),
-        ),
-        (true, true) => (
-            Severity::Note,
-            "Peer traffic is slower for it.",
-            "Leave it on: guests are isolated by it. ATS can win the speed back.".into(),
-        ),
-        (false, _) => (
-            Severity::Note,
-            "Little: their traffic passes the root complex anyway.",
-            "Nothing to repair.".into(),
-        ),
-    };
-    let kind = if in_switch {
-        "switch port"
-    } else {
-        "root port"
-    };
-    let message = format!(
-        "ACS on {} redirects traffic between {}",
-        words::counted(ports.len(), kind),
-        labels(affected())
-    );
-    let finding = case
-        .finding(severity, Scope::Config, affected(), message)
-        .at(ports.keys().copied());
-    outcome.find(
-        finding
-            .costing(cost)
-            .fixed_by(fix)
-            .confirmed_by(lspci(first, "ACSCtl")),
-    );
+/// A port at which some peers' traffic turns.
+struct TurningPort<'a> {
+    turn: Turn,
+    address: Address,
+    hop: &'a Hop,
+    peers: BTreeSet<EndpointId>,
 }
 
-fn check(case: &Case, outcome: &mut Outcome) {
-    let machine = case.machine;
-    let (mut in_switches, mut on_root, mut is_unread) = (Ports::new(), Ports::new(), false);
-    for (gpu, other) in pairs(machine) {
-        let turning = machine.turning_hops(gpu, other);
-        let tops = || {
-            Some([
-                machine.path(gpu).next_back()?,
-                machine.path(other).next_back()?,
-            ])
+struct AcsRedirect<'a> {
+    turn: Turn,
+    ports: Vec<TurningPort<'a>>,
+}
+
+impl<'a> AcsRedirect<'a> {
+    fn peers(&self, machine: &'a Machine) -> Vec<&'a Endpoint> {
+        let ids = self.ports.iter().flat_map(|port| &port.peers);
+        ids.map(|&id| &machine.endpoints[id]).collect()
+    }
+
+    fn addresses(&self) -> Vec<Address> {
+        self.ports.iter().map(|port| port.address).collect()
+    }
+
+    fn is_avoidable(&self, machine: &Machine) -> bool {
+        self.turn == Turn::InSwitch && !machine.is_guest && !machine.hosts_guests()
+    }
+}
+
+impl<'a> Finding<'a> for AcsRedirect<'a> {
+    fn blame(&self, context: Context<'a>) -> Blame<'a> {
+        let severity = if self.is_avoidable(context.machine) {
+            Severity::Warning
+        } else {
+            Severity::Note
         };
-        for port in turning
-            .or_else(tops)
-            .into_iter()
-            .flatten()
-            .filter_map(|hop| machine.function(hop.port))
+        Blame {
+            culprit: Culprit::Ports(self.addresses()),
+            subjects: self
+                .ports
+                .iter()
+                .map(|port| Subject::Hop(port.hop))
+                .collect(),
+            ..Blame::devices(severity, Scope::Config, self.peers(context.machine))
+        }
+    }
+
+    fn wording(&self, context: Context<'a>) -> Wording {
+        let machine = context.machine;
+        let (cost, fix) = match self.turn {
+            Turn::InSwitch if self.is_avoidable(machine) => (
+                "Peer and GPUDirect traffic shares the uplink, and can run at half speed.",
+                format!(
+                    "Disable ACS in the BIOS, or boot with 'pci=disable_acs_redir={}'. That gives \
+                    up DMA isolation between these devices.",
+                    words::joined(self.addresses(), ";")
+                ),
+            ),
+            Turn::InSwitch => (
+                "Peer traffic is slower for it.",
+                "Leave it on: guests are isolated by it. ATS can win the speed back.".into(),
+            ),
+            Turn::AtRoot => (
+                "Little: their traffic passes the root complex anyway.",
+                "Nothing to repair.".into(),
+            ),
+        };
+        let kind = match self.turn {
+            Turn::InSwitch => "switch port",
+            Turn::AtRoot => "root port",
+        };
+        Wording {
+            message: format!(
+                "ACS on {} redirects traffic between {}",
+                words::counted(self.ports.len(), kind),
+                labels(self.peers(machine))
+            ),
+            cost: cost.into(),
+            fix: fix.into(),
+            confirm: commands::lspci(self.ports[0].address, "ACSCtl"),
+            ..Wording::default()
+        }
+    }
+}
+
+fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+    let machine = context.machine;
+    let mut redirecting = Vec::new();
+    for port in turning_ports(machine) {
+        match machine
+            .function(port.address)
+            .and_then(|function| function.registers.acs_redirect)
         {
-            match port.registers.acs_redirect {
-                Some(true) => if turning.is_some() {
-                    &mut in_switches
-                } else {
-                    &mut on_root
+            Some(true) => redirecting.push(port),
+            Some(false) => checks.verified(port.hop, "its port does not redirect"),
+            None if port.turn == Turn::InSwitch && !machine.is_guest => {
+                let gap = Gap::new(
+                    "ACS",
+                    "the switch ports' extended config space was not read",
+                    "run as root, or add `sudo lspci -vvv`",
+                );
+                checks.unknown(port.hop, gap);
+            }
+            None => checks.unknown(port.hop, Gap::minor("its port's ACS setting was not read")),
+        }
+    }
+    for ports in grouped(redirecting, |port| port.turn) {
+        checks.found(AcsRedirect {
+            turn: ports[0].turn,
+            ports,
+        });
+    }
+}
+
+/// Those in switches first, and then by address.
+fn turning_ports(machine: &Machine) -> Vec<TurningPort<'_>> {
+    let mut ports: BTreeMap<(Turn, Address), TurningPort> = BTreeMap::new();
+    for [gpu, other] in peer_pairs(machine) {
+        let (turn, hops) = match machine.turning_hops(gpu, other) {
+            Some(hops) => (Turn::InSwitch, hops.map(Some)),
+            None => (Turn::AtRoot, [machine.top_hop(gpu), machine.top_hop(other)]),
+        };
+        for hop in hops.into_iter().flatten() {
+            let Some(address) = hop.port else { continue };
+            let port = ports.entry((turn, address)).or_insert_with(|| TurningPort {
+                turn,
+                address,
+                hop,
+                peers: BTreeSet::new(),
+            });
+            port.peers.extend([gpu.id, other.id]);
+        }
+    }
+    ports.into_values().collect()
+}
+
+/// The pairs of PCIe peers under one root complex, each with a GPU first.
+fn peer_pairs(machine: &Machine) -> Vec<[&Endpoint; 2]> {
+    /// Like neighbours stand for each other, which keeps the time linear.
+    const NEIGHBOURS: usize = 64;
+    let by_root_complex = grouped(&machine.endpoints, |endpoint| {
+        machine
+            .top_hop(endpoint)
+            .map(|top| top.port.unwrap_or(top.device).on_bus())
+    });
+    let mut pairs = Vec::new();
+    for devices in by_root_complex {
+        for (position, &gpu) in devices
+            .iter()
+            .enumerate()
+            .filter(|(_, device)| device.is_gpu())
+        {
+            for &other in devices[position + 1..].iter().take(NEIGHBOURS) {
+                if machine.are_pcie_peers(gpu, other) {
+                    pairs.push([gpu, other]);
                 }
-                .entry(port.address)
-                .or_default()
-                .extend([gpu.id, other.id]),
-                Some(false) => {}
-                None => is_unread |= turning.is_some() && !machine.is_guest,
             }
         }
     }
-    report(case, outcome, &in_switches, true);
-    report(case, outcome, &on_root, false);
-    if is_unread {
-        outcome.cannot_check(
-            "ACS",
-            "the switch ports' extended config space was not read",
-            "run as root, or add `sudo lspci -vvv`",
-        );
-    }
+    pairs
 }

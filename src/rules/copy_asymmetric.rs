@@ -1,61 +1,122 @@
-use super::copy_slow::{FIX_IN_A_GUEST, measured, neighbour_caveat, ruled_out};
-use super::draft::nvbandwidth;
-use super::{Case, Outcome, Rule};
-use crate::assessment::Cause;
+use super::rule::Rule;
+use super::shared::{commands, rates};
+use crate::assessment::{Assessment, Cause};
 use crate::base::{grouped, words};
-use crate::diagnosis::{Scope, Severity};
-use crate::machine::labels;
+use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
+use crate::machine::{Endpoint, Measurement, labels};
+use crate::vendor::nvidia;
 
 pub const RULE: Rule = Rule {
     name: "copy-asymmetric",
     severity: "warning",
     summary: "One direction is under 75% of the other, and placement does not explain it.",
-    meaning: "A link is equally wide in both directions, so the cause is in the platform: the root complex, the memory \
-        system or a BIOS setting. Far memory can look the same, so the finding says whether that was ruled out. \
-        Figures for both directions at once are often uneven on healthy machines and never count, nor does NVLink-C2C. \
-        In a guest or container, a direction that stays over 55% of the ceiling and at times keeps up is left \
-        unchecked: an unseen neighbour does that, and a platform's limit does not.",
-    fix: "If placement is not ruled out, measure again next to the GPU. Otherwise update the BIOS, and send `gputopo report` to the server's vendor.",
-    confirm: "nvbandwidth -t host_to_device_memcpy_ce device_to_host_memcpy_ce",
+    meaning: "A link is equally wide in both directions, so the cause is in the platform: the root \
+        complex, the memory system or a BIOS setting. Far memory can look the same, so the finding \
+        says whether that was ruled out. Figures for both directions at once are often uneven on \
+        healthy machines and never count, nor does NVLink-C2C. In a guest or container, a \
+        direction that stays over 55% of the ceiling and at times keeps up is left unchecked: an \
+        unseen neighbour does that, and a platform's limit does not.",
+    fix: "If placement is not ruled out, measure again next to the GPU. Otherwise update the BIOS, \
+        and send `gputopo report` to the server's vendor.",
+    confirm: nvidia::commands::HOST_COPIES,
+    topic: None,
     check,
 };
 
-fn check(case: &Case, outcome: &mut Outcome) {
-    let uneven = case.assessed().filter(|at| at.cause == Cause::OneDirection);
-    for group in grouped(
-        uneven.filter_map(|at| Some((at, at.near.slowest()?, at.near.fastest()?))),
-        |entry| entry.1.kind,
-    ) {
-        let ((first, slow, fast), gpus) = (group[0], || group.iter().map(|entry| entry.0.gpu));
-        let exclusions = ruled_out(case.machine, first);
-        let fix = if case.machine.is_guest && !first.near.is_pasted() {
-            FIX_IN_A_GUEST
-        } else if exclusions
+/// GPUs on which the same direction is slow, with the figures of the first.
+struct CopyAsymmetric<'a> {
+    assessments: Vec<&'a Assessment<'a>>,
+    slow: &'a Measurement,
+    fast: &'a Measurement,
+}
+
+impl<'a> CopyAsymmetric<'a> {
+    fn gpus(&self) -> Vec<&'a Endpoint> {
+        self.assessments
             .iter()
-            .any(|line| line.starts_with("not ruled out: NUMA"))
-        {
-            "Measure again from memory next to the GPU, as `gputopo doctor` does on the machine. If it stays, it is the platform's."
+            .map(|assessment| assessment.gpu)
+            .collect()
+    }
+}
+
+impl<'a> Finding<'a> for CopyAsymmetric<'a> {
+    fn blame(&self, _: Context<'a>) -> Blame<'a> {
+        Blame::devices(Severity::Warning, Scope::Hardware, self.gpus())
+    }
+
+    fn wording(&self, context: Context<'a>) -> Wording {
+        let machine = context.machine;
+        let first = self.assessments[0];
+        let fix = if machine.is_guest && !first.near.are_pasted() {
+            rates::FIX_IN_A_GUEST
+        } else if rates::placement(machine, first).is_ruled_out {
+            "This is a matter of the platform. Update the BIOS, and send `gputopo report` to the \
+            server's vendor."
         } else {
-            "This is a matter of the platform. Update the BIOS, and send `gputopo report` to the server's vendor."
+            "Measure again from memory next to the GPU, as `gputopo doctor` does on the machine. \
+            If it stays, it is the platform's."
         };
-        let message = format!(
-            "{} on {} runs at {} of {}{}",
-            slow.kind,
-            labels(gpus()),
-            words::percent(slow.gb_s, fast.gb_s),
-            fast.kind,
-            neighbour_caveat(case.machine)
-        );
-        outcome.find(
-            case.finding(Severity::Warning, Scope::Hardware, gpus(), message)
-                .costing(format!(
-                    "{:.1} GB/s, where the other direction shows that {:.1} is possible.",
-                    slow.gb_s, fast.gb_s
-                ))
-                .fixed_by(fix)
-                .confirmed_by(nvbandwidth(first.gpu))
-                .citing(group.iter().map(|entry| measured(entry.0)))
-                .citing(exclusions),
-        );
+        Wording {
+            message: format!(
+                "{} on {} runs at {} of {}{}",
+                self.slow.kind(),
+                labels(self.gpus()),
+                words::percent(self.slow.gb_s(), self.fast.gb_s()),
+                self.fast.kind(),
+                rates::neighbour_caveat(machine)
+            ),
+            cost: format!(
+                "{:.1} GB/s, where the other direction shows that {:.1} is possible.",
+                self.slow.gb_s(),
+                self.fast.gb_s()
+            ),
+            fix: fix.into(),
+            confirm: commands::host_copies(machine, first.gpu),
+            seen: self
+                .assessments
+                .iter()
+                .map(|one| rates::measured(one.gpu, one.near))
+                .collect(),
+            suspects: rates::suspects(machine, first),
+            is_symptom: true,
+        }
+    }
+}
+
+fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+    let mut uneven = Vec::new();
+    for assessment in context
+        .assessed()
+        .filter(|assessment| !assessment.gpu.is_coherent())
+    {
+        let gpu = assessment.gpu;
+        let near = assessment.near;
+        let (Some(slow), Some(fast)) = (near.slowest(), near.fastest()) else {
+            checks.unknown(
+                gpu,
+                Gap::told_elsewhere("no pinned copy from near memory was measured"),
+            );
+            continue;
+        };
+        if slow.kind() == fast.kind() {
+            checks.unknown(gpu, Gap::minor("only one direction was measured"));
+        } else if assessment.cause == Cause::OneDirection {
+            uneven.push(CopyAsymmetric {
+                assessments: vec![assessment],
+                slow,
+                fast,
+            });
+        } else if near.are_uneven() {
+            checks.unknown(gpu, Gap::told_elsewhere("its rates have another cause"));
+        } else {
+            checks.verified(gpu, near.to_string());
+        }
+    }
+    for alike in grouped(uneven, |finding| finding.slow.kind()) {
+        let assessments = alike.iter().map(|finding| finding.assessments[0]).collect();
+        checks.found(CopyAsymmetric {
+            assessments,
+            ..alike[0]
+        });
     }
 }

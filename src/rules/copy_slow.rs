@@ -1,147 +1,287 @@
-use super::draft::nvbandwidth;
-use super::{Case, Outcome, Rule};
-use crate::assessment::{Assessment, Cause, FAULTY_SHARE};
+use super::rule::Rule;
+use super::shared::{commands, rates};
+use crate::assessment::{Assessment, Cause, Yardstick};
 use crate::base::{grouped, words};
-use crate::diagnosis::{Scope, Severity};
-use crate::machine::{Machine, labels};
-use crate::pci::Link;
+use crate::checks::{
+    Blame, Blocker, Checks, Context, Finding, Gap, Scope, Severity, Topic, Wording,
+};
+use crate::machine::{Endpoint, Machine, Measurement, labels};
+use crate::thresholds::{FAULTY_SHARE, MODEST_SLOT_GB_S};
+use crate::vendor::nvidia;
 
 pub const RULE: Rule = Rule {
     name: "copy-slow",
-    severity: "error under 55% of the ceiling; from 55% to 70%, a warning on bare metal at Gen4 and up, else a note",
+    severity: "error under 55% of the ceiling; from 55% to 70%, a warning on bare metal at Gen4 and \
+        up, else a note",
     summary: "Pinned copies from near memory are slow, and no hop explains it.",
-    meaning: "Healthy machines reach 72-92% of the line rate, and cloud guests from 61%. A bad figure is repeated, alone \
-        and for longer, before it counts. Where neighbours cannot be seen (a guest, a container, a pasted benchmark) \
-        it is at most a warning, because a competing copy halves the rate just as a narrow link does. With no link in \
-        the evidence, a figure is held against the best that the model supports.",
-    fix: "Check that all memory channels are populated, and the BIOS's power profile and IOMMU mode. Then send `gputopo report` to the vendor.",
-    confirm: "nvbandwidth -t host_to_device_memcpy_ce device_to_host_memcpy_ce",
+    meaning: "Healthy machines reach 72-92% of the line rate, and cloud guests from 61%. A bad \
+        figure is repeated, alone and for longer, before it counts. Where neighbours cannot be \
+        seen (a guest, a container, a pasted benchmark) it is at most a warning, because a \
+        competing copy halves the rate just as a narrow link does. With no link in the evidence, a \
+        figure is held against the best that the model supports: under 55% of that, a smaller slot \
+        could be the cause, and the verdict is inconclusive. A pasted run under 60% of another on \
+        the same GPU is a warning.",
+    fix: "Check that all memory channels are populated, and the BIOS's power profile and IOMMU \
+        mode. Then send `gputopo report` to the vendor.",
+    confirm: nvidia::commands::HOST_COPIES,
+    topic: Some(Topic::Copies),
     check,
 };
 
-pub const FIX_IN_A_GUEST: &str =
-    "Try again at another time. If it stays, send `gputopo report` to whoever runs the host.";
-
-/// What the evidence rules out as the cause of a slow copy, and what it does not.
-pub fn ruled_out(machine: &Machine, at: &Assessment) -> Vec<String> {
-    let is_sound = |hop: &crate::machine::Hop| {
-        hop.working().is_some() && !hop.is_degraded() && !hop.may_be_idling()
-    };
-    let links = match machine.limit(at.gpu) {
-        None => "not ruled out: the links, which are not in the evidence".into(),
-        Some(_) if machine.is_guest || at.gpu.root.is_none() => {
-            "not ruled out: links above the GPU, which cannot be seen".into()
-        }
-        Some((_, link)) if machine.path(at.gpu).all(is_sound) => {
-            format!("ruled out: the links, which all run at {link} or better")
-        }
-        Some(_) => "not ruled out: the links, which were not all read in order under load".into(),
-    };
-    let placed = at
-        .near
-        .slowest()
-        .and_then(|figure| crate::assessment::host_nodes(machine, figure));
-    let placement = match (placed, at.far.iter().next()) {
-        (Some(near), Some((far, rates))) => {
-            format!(
-                "ruled out: NUMA placement; that was from node {near}, and node {far} gives {rates}"
-            )
-        }
-        _ if machine.numa.host_nodes.len() == 1 && !machine.is_guest => {
-            "ruled out: NUMA placement; there is one node".into()
-        }
-        (Some(near), None) if at.gpu.node.is_some() && !machine.is_guest => {
-            format!("ruled out: NUMA placement; the memory was on node {near}, by the GPU")
-        }
-        _ => "not ruled out: NUMA placement, since it is not known where the memory was".into(),
-    };
-    let contention = if machine.has_invisible_neighbours() || at.near.is_pasted() {
-        "not ruled out: other traffic, since neighbours cannot be seen"
-    } else {
-        "ruled out: other traffic; the GPU was quiet before and after"
-    };
-    vec![links, placement, contention.into()]
+/// GPUs that fall short of one yardstick in the same degree.
+struct CopySlow<'a> {
+    assessments: Vec<&'a Assessment<'a>>,
+    yardstick: Yardstick,
+    degree: Degree,
 }
 
-pub fn neighbour_caveat(machine: &Machine) -> &'static str {
-    if machine.has_invisible_neighbours() {
-        "; a neighbour that cannot be seen from here could be the cause"
-    } else {
-        ""
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Degree {
+    /// Under the usual band, and too fast for a link at half width.
+    Low,
+    /// Far under the model's best, as it would also be in a smaller slot.
+    Unexplained,
+    LikelyFault,
+    Fault,
+}
+
+impl<'a> CopySlow<'a> {
+    fn gpus(&self) -> Vec<&'a Endpoint> {
+        self.assessments
+            .iter()
+            .map(|assessment| assessment.gpu)
+            .collect()
     }
 }
 
-pub fn measured(at: &Assessment) -> String {
-    let source = at
-        .near
-        .slowest()
-        .and_then(|figure| figure.pasted.as_ref())
-        .map(|origin| format!(" ({origin})"));
-    format!(
-        "{} measured {}{}",
-        at.gpu.label(),
-        at.near,
-        source.unwrap_or_default()
-    )
+impl<'a> Finding<'a> for CopySlow<'a> {
+    fn blame(&self, _: Context<'a>) -> Blame<'a> {
+        let severity = match self.degree {
+            Degree::Low | Degree::Unexplained => Severity::Note,
+            Degree::LikelyFault => Severity::Warning,
+            Degree::Fault => Severity::Error,
+        };
+        Blame::devices(severity, Scope::Hardware, self.gpus())
+    }
+
+    fn wording(&self, context: Context<'a>) -> Wording {
+        let machine = context.machine;
+        let first = self.assessments[0];
+        let slowest = self
+            .assessments
+            .iter()
+            .filter_map(|assessment| assessment.near.slowest());
+        let slowest_gb_s = slowest.map(Measurement::gb_s).fold(f64::MAX, f64::min);
+        let possible_gb_s = self.yardstick.gb_s();
+        let (whose, fix) = match self.yardstick {
+            Yardstick::Path(link) if machine.is_guest => {
+                (format!("the link allows ({link})"), rates::FIX_IN_A_GUEST)
+            }
+            Yardstick::Path(link) => (format!("the links allow ({link})"), RULE.fix),
+            Yardstick::Model(link) => (
+                format!("the model supports ({link})"),
+                "An older or narrower slot would explain it. Add `sudo lspci -vvv` to find out.",
+            ),
+            Yardstick::Coherent { .. } => ("the model has to its processor".into(), RULE.fix),
+        };
+        Wording {
+            message: format!(
+                "copies on {} reach {} of the {possible_gb_s:.1} GB/s that {whose}{}",
+                labels(self.gpus()),
+                words::percent(slowest_gb_s, possible_gb_s),
+                rates::neighbour_caveat(machine)
+            ),
+            cost: format!(
+                "{slowest_gb_s:.1} GB/s, where healthy machines reach {}.",
+                machine.healthy_range(possible_gb_s)
+            ),
+            fix: fix.into(),
+            confirm: commands::host_copies(machine, first.gpu),
+            seen: self
+                .assessments
+                .iter()
+                .map(|one| rates::measured(one.gpu, one.near))
+                .collect(),
+            suspects: rates::suspects(machine, first),
+            is_symptom: true,
+        }
+    }
 }
 
-fn severity(machine: &Machine, at: &Assessment) -> Option<Severity> {
-    /// The least that a slot meant for a GPU is likely to offer.
-    const MODEST_SLOT: Link = Link {
-        generation: 3,
-        width: 8,
-    };
-    let (slowest, link) = (at.near.slowest()?, at.yardstick?);
-    let is_faulty = at.share(slowest)? < FAULTY_SHARE;
-    let is_placed = slowest.host_node.is_some() || machine.numa.host_nodes.len() <= 1;
-    let is_certain = is_placed && !machine.has_invisible_neighbours() && !at.near.is_pasted();
-    Some(match machine.limit(at.gpu) {
-        None if is_faulty && slowest.gb_s < FAULTY_SHARE * MODEST_SLOT.gb_s() => Severity::Warning,
-        None => Severity::Note,
-        Some(_) if is_faulty && is_certain => Severity::Error,
-        Some(_) if is_faulty || (is_certain && link.generation >= 4) => Severity::Warning,
-        Some(_) => Severity::Note,
+/// One pasted run is far below another on the same GPU.
+struct SlowRun<'a> {
+    gpu: &'a Endpoint,
+    slow: &'a Measurement,
+    best: &'a Measurement,
+}
+
+impl<'a> Finding<'a> for SlowRun<'a> {
+    fn blame(&self, _: Context<'a>) -> Blame<'a> {
+        Blame::devices(Severity::Warning, Scope::Hardware, [self.gpu])
+    }
+
+    fn wording(&self, context: Context<'a>) -> Wording {
+        Wording {
+            message: format!(
+                "in one run, {} on {} reaches {} of what it does in another",
+                self.slow.kind(),
+                self.gpu.label(),
+                words::percent(self.slow.gb_s(), self.best.gb_s())
+            ),
+            cost: format!(
+                "{:.1} GB/s instead of {:.1}.",
+                self.slow.gb_s(),
+                self.best.gb_s()
+            ),
+            fix: "Find what differed: other work on the GPU, the memory's NUMA node, or a link \
+                that drops. `gputopo watch` sees a link drop."
+                .into(),
+            confirm: commands::host_copies(context.machine, self.gpu),
+            seen: vec![rates::figure(self.slow), rates::figure(self.best)],
+            is_symptom: true,
+            ..Wording::default()
+        }
+    }
+}
+
+fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+    let machine = context.machine;
+    let mut slow = Vec::new();
+    for assessment in context.assessed() {
+        let gpu = assessment.gpu;
+        if let Some(finding) = slow_run(assessment) {
+            checks.found(finding);
+            continue;
+        }
+        match (&assessment.cause, assessment.yardstick) {
+            (Cause::Unexplained, Some(yardstick)) => slow.push(CopySlow {
+                assessments: vec![assessment],
+                yardstick,
+                degree: degree(machine, assessment, yardstick),
+            }),
+            (Cause::Healthy | Cause::Link, Some(yardstick)) if !has_faulty_rate(assessment) => {
+                let possible_gb_s = yardstick.gb_s();
+                checks.verified(gpu, format!("{}, of {possible_gb_s:.1}", assessment.near));
+            }
+            _ => checks.unknown(gpu, gap(machine, assessment)),
+        }
+    }
+    for alike in grouped(slow, |finding| (finding.degree, finding.yardstick.link())) {
+        let assessments = alike.iter().map(|finding| finding.assessments[0]).collect();
+        let finding = CopySlow {
+            assessments,
+            ..alike[0]
+        };
+        if finding.degree == Degree::Unexplained {
+            let gap = Gap::of_devices(
+                "Why copies are slow on",
+                "the links are not in the evidence, so a smaller slot cannot be told from a fault",
+                "add `sudo lspci -nnvvv` and `nvidia-smi -q`",
+            );
+            checks.found_in_doubt(finding, gap.blocking(Blocker::UnexplainedRate));
+        } else {
+            checks.found(finding);
+        }
+    }
+}
+
+fn has_faulty_rate(assessment: &Assessment) -> bool {
+    assessment
+        .near
+        .iter()
+        .any(|measurement| assessment.is_faulty(measurement))
+}
+
+/// Runs that were bound to different nodes are `numa-remote`'s. Where even the best run is slow,
+/// that is the finding.
+fn slow_run<'a>(assessment: &Assessment<'a>) -> Option<SlowRun<'a>> {
+    let runs = assessment.unlike_runs?;
+    if runs.differ_in_node() || assessment.cause == Cause::Unexplained {
+        return None;
+    }
+    Some(SlowRun {
+        gpu: assessment.gpu,
+        slow: runs.slow,
+        best: runs.best,
     })
 }
 
-fn check(case: &Case, outcome: &mut Outcome) {
-    let machine = case.machine;
-    let slow = case.assessed().filter(|at| at.cause == Cause::Unexplained);
-    for group in grouped(
-        slow.filter_map(|at| Some((at, severity(machine, at)?, at.yardstick?))),
-        |entry| (entry.1, entry.2),
-    ) {
-        let ((first, severity, link), gpus) = (group[0], || group.iter().map(|entry| entry.0.gpu));
-        let slowest = group
-            .iter()
-            .filter_map(|entry| entry.0.near.slowest())
-            .map(|figure| figure.gb_s)
-            .fold(f64::MAX, f64::min);
-        let (whose, fix) = match machine.limit(first.gpu) {
-            None => (
-                "that the model supports",
-                "An older or narrower slot would explain it. Add `sudo lspci -vvv` to find out.",
-            ),
-            Some(_) if machine.is_guest => ("that the link allows", FIX_IN_A_GUEST),
-            Some(_) => ("that the links allow", RULE.fix),
+fn degree(machine: &Machine, assessment: &Assessment, yardstick: Yardstick) -> Degree {
+    let Some(slowest) = assessment.near.slowest() else {
+        return Degree::Low;
+    };
+    let is_faulty = assessment.is_faulty(slowest);
+    let Yardstick::Path(link) = yardstick else {
+        return if !is_faulty {
+            Degree::Low
+        } else if slowest.gb_s() < FAULTY_SHARE * MODEST_SLOT_GB_S {
+            Degree::LikelyFault
+        } else {
+            Degree::Unexplained
         };
-        let caveat = neighbour_caveat(machine);
-        let share = words::percent(slowest, link.gb_s());
-        let message = format!(
-            "copies on {} reach {share} of the {:.1} GB/s {whose} ({link}){caveat}",
-            labels(gpus()),
-            link.gb_s()
-        );
-        let healthy = words::range(machine.healthy_for(link.gb_s()));
-        outcome.find(
-            case.finding(severity, Scope::Hardware, gpus(), message)
-                .costing(format!(
-                    "{slowest:.1} GB/s, where healthy machines reach {healthy}."
-                ))
-                .fixed_by(fix)
-                .confirmed_by(nvbandwidth(first.gpu))
-                .citing(group.iter().map(|entry| measured(entry.0)))
-                .citing(ruled_out(machine, first)),
-        );
+    };
+    let is_placed = slowest.record.host_node.is_some() || machine.numa.host_nodes.len() <= 1;
+    let was_alone = !machine.has_invisible_neighbours() && !assessment.near.are_pasted();
+    match (is_faulty, is_placed && was_alone) {
+        (true, true) => Degree::Fault,
+        (true, false) => Degree::LikelyFault,
+        // Healthy older platforms reach down into this band.
+        (false, true) if link.generation >= 4 => Degree::LikelyFault,
+        (false, _) => Degree::Low,
     }
+}
+
+/// Why a GPU's rates are neither verified nor slow for no reason.
+fn gap(machine: &Machine, assessment: &Assessment) -> Gap {
+    match &assessment.cause {
+        Cause::Unmeasured => unmeasured(machine, assessment.gpu),
+        Cause::Contention(why) => {
+            let how = "probe again when the machine is idle";
+            let gap = Gap::of_devices("Why copies were slow on", why.to_string(), how);
+            if machine.evidence.probes.deep {
+                gap.blocking(Blocker::MissingProbe)
+            } else {
+                gap
+            }
+        }
+        Cause::Healthy | Cause::Unexplained => Gap::of_devices(
+            "The rates of",
+            "neither a link nor a known model says what they should be",
+            "add `nvidia-smi -q` and `sudo lspci -nnvvv`",
+        ),
+        Cause::RemoteMemory => Gap::of_devices(
+            "Copies from near memory on",
+            "only another socket's memory was measured",
+            "measure again, bound to the GPU's own node",
+        ),
+        Cause::Link | Cause::WrongNode(_) | Cause::OneDirection | Cause::BelowSiblings(_) => {
+            Gap::told_elsewhere("another finding has the cause of its rates")
+        }
+    }
+}
+
+fn unmeasured(machine: &Machine, gpu: &Endpoint) -> Gap {
+    const WHAT: &str = "Copy rates and link errors on";
+    let evidence = &machine.evidence;
+    if evidence.probes.attempted {
+        return Gap::told_elsewhere("its probes did not run");
+    }
+    if !gpu.has_cuda() {
+        let why = "only NVIDIA GPUs can be probed";
+        return Gap::of_devices(WHAT, why, "use the vendor's bandwidth test");
+    }
+    let why = match evidence
+        .driver
+        .as_ref()
+        .and_then(|driver| driver.unavailable.as_ref())
+    {
+        Some(why) => format!("the driver could not be used ({why})"),
+        None => "no pinned copy was measured".into(),
+    };
+    let how = if machine.is_first_hand() {
+        "run `gputopo doctor` with its probes"
+    } else {
+        "run `gputopo doctor` on the machine, or add the output of `nvbandwidth`"
+    };
+    Gap::of_devices(WHAT, why, how)
 }

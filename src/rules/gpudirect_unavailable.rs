@@ -1,68 +1,88 @@
-use super::{Case, Outcome, Rule};
-use crate::diagnosis::{Finding, Scope, Severity};
-use crate::machine::Endpoint;
+use super::rule::Rule;
+use crate::checks::{
+    Blame, Checks, Context, Culprit, Finding, Gap, Scope, Severity, Subject, Wording,
+};
+use crate::machine::{Endpoint, Machine};
+use crate::vendor::nvidia::GpuDirect;
 
 pub const RULE: Rule = Rule {
     name: "gpudirect-unavailable",
     severity: "warning",
     summary: "An RDMA NIC is present, but neither nvidia-peermem nor DMA-BUF is usable.",
-    meaning: "Network traffic for GPUs is then staged through host memory. Either way is enough: DMA-BUF needs NVIDIA's \
-        open kernel module and Linux 5.12. GeForce cards have no GPUDirect RDMA, and a NIC whose ports are all down does not count.",
-    fix: "Run `sudo modprobe nvidia-peermem` and load it at boot, or change to the open kernel module.",
+    meaning: "Network traffic for GPUs is then staged through host memory. Either way is enough: \
+        DMA-BUF needs NVIDIA's open kernel module and Linux 5.12. GeForce cards have no GPUDirect \
+        RDMA, and a NIC whose ports are all down does not count.",
+    fix: "Run `sudo modprobe nvidia-peermem` and load it at boot, or change to the open kernel \
+        module.",
     confirm: "lsmod | grep peer; cat /proc/driver/nvidia/version",
+    topic: None,
     check,
 };
 
-fn check(case: &Case, outcome: &mut Outcome) {
-    let (machine, host) = (case.machine, &case.machine.evidence.host);
-    let Some((modules, is_open)) = host.modules.as_ref().zip(host.open_driver) else {
-        return;
-    };
-    let is_in_use = |nic: &&Endpoint| {
-        let mut ports = machine
-            .function(nic.address)
-            .into_iter()
-            .flat_map(|function| &function.ports);
-        nic.rdma && ports.any(|port| port.rdma && port.up != Some(false))
-    };
-    let nics: Vec<_> = machine.nics().iter().filter(is_in_use).collect();
-    let gpus: Vec<_> = case
+struct GpuDirectUnavailable<'a> {
+    gpus_and_nics: Vec<&'a Endpoint>,
+    dma_buf_needs: &'static str,
+}
+
+impl<'a> Finding<'a> for GpuDirectUnavailable<'a> {
+    fn blame(&self, _: Context<'a>) -> Blame<'a> {
+        Blame::devices(Severity::Warning, Scope::Config, self.gpus_and_nics.clone())
+            .caused_by(Culprit::Host)
+    }
+
+    fn wording(&self, _: Context<'a>) -> Wording {
+        Wording {
+            message: format!(
+                "GPUDirect RDMA is unavailable: nvidia-peermem is not loaded, and DMA-BUF needs {}",
+                self.dma_buf_needs
+            ),
+            cost: "Network traffic for GPUs is staged through host memory.".into(),
+            fix: RULE.fix.into(),
+            confirm: RULE.confirm.into(),
+            ..Wording::default()
+        }
+    }
+}
+
+fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+    let machine = context.machine;
+    let gpus: Vec<&Endpoint> = context
         .gpus()
-        .filter(|gpu| gpu.is_nvidia && !gpu.model.consumer)
+        .filter(|gpu| gpu.has_cuda() && !gpu.model.consumer)
         .collect();
-    // Enterprise kernels carry DMA-BUF for RDMA back to older version numbers.
-    let is_old = host.kernel_is_before(5, 12) == Some(true)
-        && !host
-            .kernel
-            .as_deref()
-            .is_some_and(|kernel| kernel.contains(".el"));
-    let has_peermem = modules.iter().any(|module| module.contains("peer"));
-    if nics.is_empty() || gpus.is_empty() || has_peermem || (is_open && !is_old) {
+    let nics: Vec<&Endpoint> = machine
+        .nics()
+        .iter()
+        .filter(|nic| does_rdma(machine, nic))
+        .collect();
+    if gpus.is_empty() || nics.is_empty() {
         return;
     }
-    let lacking = if is_open {
-        "Linux 5.12"
-    } else {
-        "the open kernel module"
-    };
-    let message = format!(
-        "GPUDirect RDMA is unavailable: nvidia-peermem is not loaded, and DMA-BUF needs {lacking}"
-    );
-    let finding = case
-        .finding(
-            Severity::Warning,
-            Scope::Config,
-            gpus.into_iter().chain(nics),
-            message,
-        )
-        .at([]);
-    outcome.find(
-        Finding {
-            location: None,
-            ..finding
+    let dma_buf_needs = match GpuDirect::on(&machine.evidence.host) {
+        Some(GpuDirect::NeedsOpenModule) => "the open kernel module",
+        Some(GpuDirect::NeedsNewerKernel) => "Linux 5.12",
+        Some(GpuDirect::Available) => {
+            return checks.verified(Subject::Machine, "nvidia-peermem or DMA-BUF is usable");
         }
-        .costing("Network traffic for GPUs is staged through host memory.")
-        .fixed_by(RULE.fix)
-        .confirmed_by(RULE.confirm),
-    );
+        None => {
+            let gap = Gap::minor("the kernel's modules or the driver are not in the evidence");
+            return checks.unknown(Subject::Machine, gap);
+        }
+    };
+    checks.found(GpuDirectUnavailable {
+        gpus_and_nics: [gpus, nics].concat(),
+        dma_buf_needs,
+    });
+}
+
+/// Whether it has an RDMA port that is not known to be down.
+fn does_rdma(machine: &Machine, nic: &Endpoint) -> bool {
+    let Some(function) = machine.function(nic.address) else {
+        return false;
+    };
+    nic.has_rdma
+        && function
+            .ports
+            .iter()
+            .any(|port| port.rdma && port.up != Some(false))
 }

@@ -1,82 +1,73 @@
-use super::draft::lspci;
-use super::links::Shortfall;
-use super::{Case, Outcome, Rule};
-use crate::diagnosis::{Finding, Scope};
-use crate::machine::{Hop, labels};
+use super::rule::Rule;
+use super::shared::links;
+use super::shared::training::{self, Dimension};
+use crate::assessment::Cause;
+use crate::checks::{Checks, Context, Gap};
+use crate::machine::Hop;
 
 pub const RULE: Rule = Rule {
     name: "link-speed",
-    severity: "error; warning if one end is not in the evidence; note in a guest, unless like GPUs differ",
+    severity: "error; warning if one end is not in the evidence; note in a guest, unless like GPUs \
+        differ",
     summary: "A link runs at a lower generation than both of its ends support.",
-    meaning: "A link with poor signal quality falls back to a lower speed, and each generation lost halves the rate. \
-        A GPU lowers its own link's speed when it idles, so that link counts only under load. Switch uplinks and NICs \
-        stay at speed and always count. Where the port's target speed (LnkCtl2) is the limit, firmware set it.",
-    fix: "Set the slot's link speed to Auto in the BIOS if firmware caps it. Otherwise reseat the card, and suspect \
-        risers and cables that are rated for an older generation.",
+    meaning: "A link with poor signal quality falls back to a lower speed, and each generation \
+        lost halves the rate. A GPU lowers its own link's speed when it idles, so that link counts \
+        only under load. Switch uplinks and NICs stay at speed and always count. Where the port's \
+        target speed (LnkCtl2) is the limit, firmware set it.",
+    fix: "Set the slot's link speed to Auto in the BIOS if firmware caps it. Otherwise reseat the \
+        card, and suspect risers and cables that are rated for an older generation.",
     confirm: "sudo lspci -vv -s ADDRESS | grep -E 'LnkCap|LnkSta|LnkCtl2'   # while a copy runs",
+    topic: None,
     check,
 };
 
-/// Before Linux 6.13, `max_link_speed` shows what a port's silicon can do even where the board allows one step less.
-fn may_be_by_design(hop: &Hop) -> bool {
-    hop.port_speed_is_doubtful
-        && hop
-            .working()
-            .zip(hop.best())
-            .is_some_and(|(at, best)| at.generation + 1 == best.generation)
+fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+    let machine = context.machine;
+    let mut slow = Vec::new();
+    for hop in context.hops().filter(|hop| hop.is_judged()) {
+        if hop.working().is_none() || hop.best().is_none() {
+            let why = "the evidence lacks the link's capability or state";
+            checks.unknown(hop, Gap::told_elsewhere(why));
+        } else if hop.may_be_idling() {
+            check_idle_link(context, checks, hop);
+        } else if !hop.is_slow() {
+            checks.verified(hop, links::reading(hop).unwrap_or_default());
+        } else if port_may_be_overstated(hop) {
+            let gap = Gap::new(
+                format!("The speed of {}", machine.hop_name(hop)),
+                "it is one generation below what this kernel's sysfs claims for the port, which \
+                    can be too high",
+                "run as root",
+            );
+            checks.unknown(hop, gap);
+        } else {
+            slow.push(hop);
+        }
+    }
+    training::report(machine, checks, Dimension::Speed, slow);
 }
 
-fn name_firmware_cap(hop: &Hop, finding: Finding) -> Finding {
-    let is_capped = |target: &u8| {
-        hop.working()
-            .is_some_and(|working| working.generation == *target)
-    };
-    let Some(target) = hop.target_generation.filter(is_capped) else {
-        return finding;
-    };
-    let message = format!(
-        "{}, but the port's target speed is set to Gen{target}",
-        finding.message
-    )
-    .into();
-    Finding { message, scope: Scope::Config, ..finding }
-        .fixed_by("Set the slot's link speed to Auto in the BIOS. If it already is, the kernel may have lowered it after failed training: see dmesg.")
-        .confirmed_by(lspci(hop.port, "LnkCap:|LnkSta:|LnkCtl2"))
-}
-
-fn check(case: &Case, outcome: &mut Outcome) {
-    let machine = case.machine;
-    let slow = case.hops().filter(|hop| hop.is_slow());
-    let proven = slow.clone().filter(|hop| !may_be_by_design(hop));
-    Shortfall {
-        trait_of: |link| link.generation,
-        prefix: "Gen",
-    }
-    .report(case, outcome, proven, name_firmware_cap);
-
-    for hop in slow.filter(|hop| may_be_by_design(hop)) {
-        let why = "it is one generation below what this kernel's sysfs claims for the port, which can be too high";
-        outcome.cannot_check(
-            format!("The speed of {}", machine.hop_name(hop)),
-            why,
-            "run as root",
-        );
-    }
-    // A healthy copy proves the speed as well as a reading would.
-    let is_unproven = |gpu: &&crate::machine::Endpoint| {
-        case.assessments[gpu.id].cause != crate::assessment::Cause::Healthy
-    };
-    let idle = labels(
-        case.gpus()
-            .filter(|gpu| machine.own_hop(gpu).is_some_and(Hop::may_be_idling))
-            .filter(is_unproven),
-    );
-    if !idle.is_empty() {
-        let how = "let `gputopo doctor` probe on the machine, or read the link while a job runs";
-        outcome.cannot_check(
-            format!("The link speed of {idle} under load"),
+/// A healthy copy proves the speed as well as a reading under load would.
+fn check_idle_link<'a>(context: Context<'a>, checks: &mut Checks<'a>, hop: &'a Hop) {
+    let mut gpus = context.machine.served_gpus(hop);
+    if gpus.any(|gpu| context.assessment(gpu).cause == Cause::Healthy) {
+        checks.verified(hop, "it was read idle, but copies reach its full rate");
+    } else {
+        let gap = Gap::of_devices(
+            "Link speed under load on",
             "an idle GPU slows its link to save power",
-            how,
+            "let `gputopo doctor` probe on the machine, or read the link while a job runs",
         );
+        checks.unknown(hop, gap);
+    }
+}
+
+/// An old kernel's sysfs shows what a port's silicon can do, where the board allows one step less.
+fn port_may_be_overstated(hop: &Hop) -> bool {
+    match (hop.working(), hop.best()) {
+        (Some(working), Some(best)) => {
+            hop.port_speed_is_doubtful && working.generation + 1 == best.generation
+        }
+        _ => false,
     }
 }

@@ -1,45 +1,135 @@
-use super::links::Shortfall;
-use super::{Case, Outcome, Rule};
-use crate::machine::labels;
+use super::rule::Rule;
+use super::shared::links::{self, ASK_FOR_LINKS};
+use super::shared::loss;
+use super::shared::training::{self, Dimension};
+use crate::checks::{Checks, Context, Gap, Topic};
+use crate::evidence::{Event, EventKind};
+use crate::machine::{Endpoint, Hop, Machine};
 
 pub const RULE: Rule = Rule {
     name: "link-width",
-    severity: "error; warning if one end is not in the evidence; note in a guest, unless like GPUs differ",
+    severity: "error; warning if one end is not in the evidence; note in a guest, unless like GPUs \
+        differ or the link was wider at another time",
     summary: "A link trained narrower than both of its ends support.",
-    meaning: "Lanes that fail to train are dropped silently, and each halving of the width halves the rate of every \
-        device behind the link. It may be a switch's uplink, in which case each GPU still shows x16. A reading under \
-        load outranks an idle one. AMD and Intel GPUs also drop lanes to save power, so a link of theirs that is \
-        narrow below its top speed is left unchecked.",
-    fix: "Power off and reseat the card, riser or cable. If the fault returns, swap cards to see whether it follows \
-        the card or stays with the slot. Do not reseat an SXM module: save a capture, cut the power fully, and open a case.",
+    meaning: "Lanes that fail to train are dropped silently, and each halving of the width halves \
+        the rate of every device behind the link. It may be a switch's uplink, in which case each \
+        GPU still shows x16. A reading under load outranks an idle one. AMD and Intel GPUs also \
+        drop lanes to save power, so a link of theirs that is narrow below its top speed is left \
+        unchecked.",
+    fix: "Power off and reseat the card, riser or cable. If the fault returns, swap cards to see \
+        whether it follows the card or stays with the slot. Do not reseat an SXM module: save a \
+        capture, cut the power fully, and open a case.",
     confirm: "sudo lspci -vv -s ADDRESS | grep -E 'LnkCap|LnkSta'",
+    topic: Some(Topic::Links),
     check,
 };
 
-fn check(case: &Case, outcome: &mut Outcome) {
-    let narrow = case.hops().filter(|hop| hop.is_narrow());
-    Shortfall {
-        trait_of: |link| link.width,
-        prefix: "x",
+fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+    let machine = context.machine;
+    let mut narrow = Vec::new();
+    for hop in context.hops().filter(|hop| hop.is_judged()) {
+        if hop.is_narrow() {
+            narrow.push(hop);
+        } else if let Some(gap) = gap_of_hop(machine, hop) {
+            checks.unknown(hop, gap);
+        } else {
+            checks.verified(hop, links::reading(hop).unwrap_or_default());
+        }
     }
-    .report(case, outcome, narrow, |_, finding| finding);
+    training::report(machine, checks, Dimension::Width, narrow);
 
-    let idles_narrow = |hop: &&crate::machine::Hop| {
-        hop.state()
-            .zip(hop.working())
-            .is_some_and(|(read, at)| read.width < at.width)
-    };
-    let unproven = labels(
-        case.hops()
-            .filter(idles_narrow)
-            .flat_map(|hop| case.machine.served(hop)),
-    );
-    if !unproven.is_empty() {
-        let why = "it was narrow and slow, as it is when such a GPU saves power";
-        outcome.cannot_check(
-            format!("The link width of {unproven}"),
-            why,
-            "read it again while the GPU is working",
-        );
+    for gpu in context.gpus().filter(|gpu| !gpu.is_coherent()) {
+        if gpu.path.is_empty() {
+            checks.unknown(gpu, unread_link(machine, gpu));
+        } else if machine.bottleneck(gpu).is_none() {
+            let mut limits = loss::events(machine, gpu, EventKind::BandwidthLimit);
+            if let Some(event) = limits.find(|event| !event.earlier) {
+                checks.unknown(gpu, limited_at_boot(event));
+            }
+        } else if has_unseen_hops(machine, gpu) {
+            checks.unknown(gpu, unseen_hops());
+        }
     }
+}
+
+/// Why a hop that is not known to be narrow is not known to be at its full width either.
+fn gap_of_hop(machine: &Machine, hop: &Hop) -> Option<Gap> {
+    let (Some(state), Some(working)) = (hop.state(), hop.working()) else {
+        return Some(match machine.owner(hop) {
+            Some(gpu) if gpu.is_gpu() => unread_link(machine, gpu),
+            _ => Gap::minor("the evidence lacks the link's capability or state"),
+        });
+    };
+    if state.width < working.width {
+        return Some(Gap::of_devices(
+            "The link width of",
+            "it was narrow and slow, as it is when such a GPU saves power",
+            "read it again while the GPU is working",
+        ));
+    }
+    if hop.best().is_none() && state.width < 16 {
+        return Some(Gap::of_devices(
+            "The link width of",
+            format!(
+                "it is x{}, and the evidence does not say what it supports",
+                state.width
+            ),
+            ASK_FOR_LINKS,
+        ));
+    }
+    None
+}
+
+fn unread_link(machine: &Machine, gpu: &Endpoint) -> Gap {
+    const WHAT: &str = "The links of";
+    match machine.function(gpu.address) {
+        Some(function) if function.asleep == Some(true) => Gap::of_devices(
+            WHAT,
+            "reading a sleeping GPU would wake it",
+            "let `gputopo doctor` probe, or run it while the GPU works",
+        ),
+        Some(function) if function.all_ones => Gap::told_elsewhere("the GPU reads as all ones"),
+        _ if machine.is_first_hand() => Gap::of_devices(
+            WHAT,
+            "the kernel shows no link figures",
+            "run gputopo as root on the host",
+        ),
+        _ => Gap::of_devices(
+            WHAT,
+            "the evidence has no link's capability and state",
+            ASK_FOR_LINKS,
+        ),
+    }
+}
+
+/// The kernel's line says where the limit is, not whether the link should be faster.
+fn limited_at_boot(event: &Event) -> Gap {
+    let limit = event
+        .text
+        .split_once(", ")
+        .map_or(&*event.text, |(_, limit)| limit);
+    Gap::of_devices(
+        "Whether the link is downtrained on",
+        format!(
+            "at boot it was {limit} ({}), as an idle link or a smaller slot would be too",
+            event.origin
+        ),
+        "add `sudo lspci -nnvvv`",
+    )
+}
+
+/// In a guest they are always unseen, which `virtual-machine` says.
+fn has_unseen_hops(machine: &Machine, gpu: &Endpoint) -> bool {
+    let lacks_an_end = machine
+        .path(gpu)
+        .any(|hop| hop.is_judged() && !hop.has_both_ends());
+    !machine.is_guest && (gpu.root_bus.is_none() || lacks_an_end)
+}
+
+fn unseen_hops() -> Gap {
+    Gap::of_devices(
+        "Hops above",
+        "not all of them are in the evidence",
+        "add the whole, unfiltered output of `sudo lspci -nnvvv`",
+    )
 }

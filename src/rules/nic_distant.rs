@@ -1,44 +1,72 @@
-use super::{Case, Outcome, Rule};
-use crate::diagnosis::{Scope, Severity};
-use crate::machine::{Class, Endpoint, labels};
+use super::rule::Rule;
+use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
+use crate::machine::{Endpoint, PairClass, labels};
 
 pub const RULE: Rule = Rule {
     name: "nic-distant",
     severity: "note",
     summary: "The machine has RDMA NICs, and none is near a GPU.",
-    meaning: "That GPU's network traffic crosses between NUMA nodes (SYS in the matrix), where NCCL does not use GPUDirect RDMA.",
-    fix: "For jobs that span machines, put an RDMA NIC on each socket, and best under each GPU's switch.",
+    meaning: "That GPU's network traffic crosses between NUMA nodes (SYS in the matrix), where \
+        NCCL does not use GPUDirect RDMA.",
+    fix: "For jobs that span machines, put an RDMA NIC on each socket, and best under each GPU's \
+        switch.",
     confirm: "nvidia-smi topo -m",
+    topic: None,
     check,
 };
 
-fn check(case: &Case, outcome: &mut Outcome) {
-    let machine = case.machine;
-    let nics = || machine.nics().iter().filter(|nic| nic.rdma);
-    let is_far = |gpu: &&Endpoint| {
-        !gpu.is_coherent()
-            && !gpu.model.consumer
-            && nics().all(|nic| machine.class(gpu, nic) == Some(Class::Sys))
-    };
-    let gpus: Vec<_> = case
+struct NicDistant<'a> {
+    gpus: Vec<&'a Endpoint>,
+}
+
+impl<'a> Finding<'a> for NicDistant<'a> {
+    fn blame(&self, _: Context<'a>) -> Blame<'a> {
+        Blame::devices(Severity::Note, Scope::Config, self.gpus.clone())
+    }
+
+    fn wording(&self, _: Context<'a>) -> Wording {
+        Wording {
+            message: format!(
+                "no RDMA NIC is on the same NUMA node as {}",
+                labels(self.gpus.clone())
+            ),
+            cost: "Their network traffic crosses between nodes.".into(),
+            fix: RULE.fix.into(),
+            confirm: RULE.confirm.into(),
+            ..Wording::default()
+        }
+    }
+}
+
+fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+    let machine = context.machine;
+    let nics: Vec<&Endpoint> = machine.nics().iter().filter(|nic| nic.has_rdma).collect();
+    if nics.is_empty() {
+        return;
+    }
+    let mut distant = Vec::new();
+    for gpu in context
         .gpus()
-        .filter(|_| nics().next().is_some())
-        .filter(is_far)
-        .collect();
-    if !gpus.is_empty() {
-        outcome.find(
-            case.finding(
-                Severity::Note,
-                Scope::Config,
-                gpus.clone(),
-                format!(
-                    "no RDMA NIC is on the same NUMA node as {}",
-                    labels(gpus.clone())
-                ),
-            )
-            .costing("Their network traffic crosses between nodes.")
-            .fixed_by(RULE.fix)
-            .confirmed_by(RULE.confirm),
-        );
+        .filter(|gpu| !gpu.is_coherent() && !gpu.model.consumer)
+    {
+        let classes: Vec<Option<PairClass>> = nics
+            .iter()
+            .map(|nic| machine.pair_class(gpu, nic))
+            .collect();
+        match classes.iter().flatten().min() {
+            Some(&nearest) if nearest != PairClass::Sys => {
+                checks.verified(gpu, format!("its nearest RDMA NIC is {nearest}"));
+            }
+            _ if classes.contains(&None) => {
+                checks.unknown(
+                    gpu,
+                    Gap::minor("the NICs' NUMA nodes are not in the evidence"),
+                );
+            }
+            _ => distant.push(gpu),
+        }
+    }
+    if !distant.is_empty() {
+        checks.found(NicDistant { gpus: distant });
     }
 }

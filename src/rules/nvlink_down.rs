@@ -1,105 +1,199 @@
-use super::links::reseat_gpu;
-use super::{Case, Outcome, Rule};
-use crate::base::{grouped, words};
-use crate::diagnosis::{Scope, Severity};
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::rule::Rule;
+use super::shared::links;
+use crate::base::{Text, grouped, words};
+use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Topic, Wording};
 use crate::evidence::Fabric;
-use crate::machine::{Endpoint, Machine, Vertex, labels};
-use crate::pci::models::Form;
+use crate::machine::{Endpoint, FarEnd, Machine, labels};
+use crate::vendor::Form;
 
 pub const RULE: Rule = Rule {
     name: "nvlink-down",
     severity: "error",
-    summary: "A GPU has fewer active NVLinks than its like siblings, or its fabric failed to register.",
-    meaning: "Every collective then runs at that GPU's pace. Counts are compared between siblings and never with the \
-        data sheet, since some boards use 12 of 18 links by design. A PCIe card with no link at all is merely unbridged.",
-    fix: "For a failed registration, check nvidia-fabricmanager. For missing links, cut the power fully, reseat the bridge of a PCIe card, and open a case for a module.",
+    summary: "A GPU has fewer active NVLinks than its like siblings, or its fabric failed to \
+        register.",
+    meaning: "Every collective then runs at that GPU's pace. Counts are compared between siblings \
+        and never with the data sheet, since some boards use 12 of 18 links by design. A PCIe card \
+        with no link at all is merely unbridged.",
+    fix: "For a failed registration, check nvidia-fabricmanager. For missing links, cut the power \
+        fully, reseat the bridge of a PCIe card, and open a case for a module.",
     confirm: "nvidia-smi nvlink -s; nvidia-smi -q | grep -A3 Fabric",
+    topic: Some(Topic::Nvlink),
     check,
 };
 
-/// A GPU's active links, where the evidence can be trusted to show them all.
-fn active_links(machine: &Machine, gpu: &Endpoint) -> Option<u32> {
-    let links = || machine.graph.nvlinks(gpu.id);
-    if let Some(own) = &gpu.record.nvlinks {
-        // A guest that was given part of a mesh has lost the links to the rest.
-        let is_partial = machine.is_guest && links().any(|link| link.0 != Vertex::Fabric);
-        return (gpu.record.answering && !is_partial).then_some(own.active.len() as u32);
-    }
-    // In nvidia-smi's matrix, a GPU on a switch shows all of its links to every other. Meshes have few to each.
-    let most = links().map(|link| link.1).max().filter(|&most| most > 4)?;
-    (links().count() + 1 == machine.gpus().len()).then_some(most)
+#[derive(Clone, Copy)]
+struct LinkCount<'a> {
+    gpu: &'a Endpoint,
+    active: u32,
 }
 
-fn check(case: &Case, outcome: &mut Outcome) {
-    let machine = case.machine;
-    let counted = machine
-        .gpus()
-        .iter()
-        .filter_map(|gpu| Some((gpu, active_links(machine, gpu)?)));
-    for siblings in grouped(
-        counted.filter(|(gpu, count)| *count > 0 || gpu.model.form != Form::Card),
-        |(gpu, _)| &gpu.name,
-    ) {
-        let most = siblings.iter().map(|entry| entry.1).max().unwrap_or(0);
-        // MIG mode turns a GPU's links off.
-        let short: Vec<_> = siblings
-            .iter()
-            .filter(|(gpu, count)| *count < most && gpu.record.mig != Some(true))
-            .collect();
-        let Some(&&(first, _)) = short.first() else {
-            continue;
-        };
-        let gpus = || short.iter().map(|entry| entry.0);
-        let counts = words::listed(
-            short
-                .iter()
-                .map(|entry| entry.1)
-                .collect::<std::collections::BTreeSet<_>>(),
-        );
-        let message = format!(
-            "{} {} {counts} active NVLinks, and like GPUs have {most}",
-            labels(gpus()),
-            words::by_count(short.len(), "has", "have")
-        );
-        let fix = if first.model.form == Form::Card && first.name.is_some() {
-            "Power off and reseat the NVLink bridges.".into()
-        } else {
-            reseat_gpu(machine, first)
-        };
-        let finding = case.finding(Severity::Error, Scope::Hardware, gpus(), message);
-        outcome.find(
-            finding
-                .costing("Every collective runs at the pace of the fewest links.")
-                .fixed_by(fix)
-                .confirmed_by("nvidia-smi nvlink -s"),
-        );
+struct FewerLinks<'a> {
+    short: Vec<LinkCount<'a>>,
+    siblings_have: u32,
+}
+
+impl<'a> Finding<'a> for FewerLinks<'a> {
+    fn blame(&self, _: Context<'a>) -> Blame<'a> {
+        Blame::devices(
+            Severity::Error,
+            Scope::Hardware,
+            self.short.iter().map(|count| count.gpu),
+        )
     }
 
-    let failed = case.gpus().filter_map(|gpu| {
-        if let Some(Fabric::Failed(why)) = &gpu.record.fabric {
-            Some((gpu, why))
-        } else {
-            None
+    fn wording(&self, context: Context<'a>) -> Wording {
+        let first = self.short[0].gpu;
+        let counts: BTreeSet<u32> = self.short.iter().map(|count| count.active).collect();
+        let is_bridged_card = first.model.form == Form::Card && first.name.is_some();
+        Wording {
+            message: format!(
+                "{} {} {} active NVLinks, and like GPUs have {}",
+                labels(self.short.iter().map(|count| count.gpu)),
+                words::by_count(self.short.len(), "has", "have"),
+                words::listed(counts),
+                self.siblings_have
+            ),
+            cost: "Every collective runs at the pace of the fewest links.".into(),
+            fix: if is_bridged_card {
+                "Power off and reseat the NVLink bridges.".into()
+            } else {
+                links::reseat_gpu(context.machine, first).into()
+            },
+            confirm: "nvidia-smi nvlink -s".into(),
+            ..Wording::default()
         }
-    });
-    for group in grouped(failed, |entry| entry.1) {
-        let gpus = || group.iter().map(|entry| entry.0);
-        outcome.find(
-            case.finding(Severity::Error, Scope::Hardware, gpus(), format!("{} failed to register with the NVLink fabric: {}", labels(gpus()), group[0].1))
-                .costing("CUDA will not start there.")
-                .fixed_by("Read the fabric manager's log (journalctl -u nvidia-fabricmanager), and check that its version is the driver's.")
-                .confirmed_by("nvidia-smi -q | grep -A3 Fabric"),
-        );
     }
-    let pending = labels(
-        case.gpus()
-            .filter(|gpu| gpu.record.fabric == Some(Fabric::Pending)),
-    );
-    if !pending.is_empty() {
-        outcome.cannot_check(
-            format!("The NVLink fabric of {pending}"),
-            "registration is still in progress",
-            "check that nvidia-fabricmanager is running",
-        );
+}
+
+struct NotRegistered<'a> {
+    gpus: Vec<&'a Endpoint>,
+    status: &'a Text,
+}
+
+impl<'a> Finding<'a> for NotRegistered<'a> {
+    fn blame(&self, _: Context<'a>) -> Blame<'a> {
+        Blame::devices(Severity::Error, Scope::Hardware, self.gpus.clone())
     }
+
+    fn wording(&self, _: Context<'a>) -> Wording {
+        Wording {
+            message: format!(
+                "{} failed to register with the NVLink fabric: {}",
+                labels(self.gpus.clone()),
+                self.status
+            ),
+            cost: "CUDA will not start there.".into(),
+            fix: "Read the fabric manager's log (journalctl -u nvidia-fabricmanager), and check \
+                that its version is the driver's."
+                .into(),
+            confirm: "nvidia-smi -q | grep -A3 Fabric".into(),
+            ..Wording::default()
+        }
+    }
+}
+
+fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+    let machine = context.machine;
+    let mut counts = Vec::new();
+    let mut unregistered: BTreeMap<&Text, Vec<&Endpoint>> = BTreeMap::new();
+    for gpu in machine.gpus().iter().filter(|gpu| gpu.has_cuda()) {
+        match &gpu.record.fabric {
+            Some(Fabric::Failed(status)) => unregistered.entry(status).or_default().push(gpu),
+            Some(Fabric::Pending) => checks.unknown(gpu, still_registering()),
+            Some(Fabric::Registered) | None => {}
+        }
+        if !should_have_links(machine, gpu) {
+            continue;
+        }
+        match active_links(machine, gpu) {
+            Some(active) => counts.push(LinkCount { gpu, active }),
+            None => checks.unknown(gpu, not_counted()),
+        }
+    }
+    for siblings in grouped(counts, |count| &count.gpu.name) {
+        compare_siblings(checks, &siblings);
+    }
+    for (status, gpus) in unregistered {
+        checks.found(NotRegistered { gpus, status });
+    }
+}
+
+fn should_have_links(machine: &Machine, gpu: &Endpoint) -> bool {
+    // MIG mode turns a GPU's links off.
+    if machine.gpus().len() < 2 || gpu.record.mig == Some(true) {
+        return false;
+    }
+    match machine.peer_links.of(gpu) {
+        // A card with none is merely unbridged.
+        Some(links) => !links.is_empty() || gpu.model.is_on_baseboard() && gpu.model.has_peer_links,
+        None => gpu.model.has_peer_links,
+    }
+}
+
+/// A GPU's active links, where the evidence can be trusted to show them all.
+fn active_links(machine: &Machine, gpu: &Endpoint) -> Option<u32> {
+    /// A mesh has at most this many links between two GPUs.
+    const MOST_IN_A_MESH: u32 = 4;
+    let links = machine.peer_links.of(gpu)?;
+    if let Some(listed) = &gpu.record.nvlinks {
+        // A guest that was given part of a mesh has lost the links to the rest.
+        let is_in_mesh = links.keys().any(|&far_end| far_end != FarEnd::Fabric);
+        let is_whole = gpu.record.answering && !(machine.is_guest && is_in_mesh);
+        return is_whole.then_some(listed.active.len() as u32);
+    }
+    // In nvidia-smi's matrix, a GPU on a switch shows all of its links to every other GPU.
+    let most = *links.values().max()?;
+    let reaches_all = links.len() + 1 == machine.gpus().len();
+    (reaches_all && most > MOST_IN_A_MESH).then_some(most)
+}
+
+fn compare_siblings<'a>(checks: &mut Checks<'a>, siblings: &[LinkCount<'a>]) {
+    let most = siblings.iter().map(|count| count.active).max().unwrap_or(0);
+    let mut short = Vec::new();
+    for &count in siblings {
+        if count.active < most {
+            short.push(count);
+        } else if most == 0 {
+            checks.unknown(count.gpu, none_active());
+        } else if siblings.len() == 1 {
+            checks.unknown(count.gpu, not_counted());
+        } else if matches!(count.gpu.record.fabric, None | Some(Fabric::Registered)) {
+            checks.verified(
+                count.gpu,
+                format!("{most} links are active, as on like GPUs"),
+            );
+        }
+    }
+    if !short.is_empty() {
+        checks.found(FewerLinks {
+            short,
+            siblings_have: most,
+        });
+    }
+}
+
+fn not_counted() -> Gap {
+    Gap::of_devices(
+        "The NVLinks of",
+        "the evidence has no whole count of them to compare with a like GPU's",
+        "run `gputopo doctor` on the host, or read `nvidia-smi nvlink -s`",
+    )
+}
+
+fn none_active() -> Gap {
+    Gap::of_devices(
+        "The NVLinks of",
+        "none is active on any like GPU, so there is no sibling to compare with",
+        "read `nvidia-smi nvlink -s`, and check that nvidia-fabricmanager is running",
+    )
+}
+
+fn still_registering() -> Gap {
+    Gap::of_devices(
+        "The NVLink fabric of",
+        "registration is still in progress",
+        "check that nvidia-fabricmanager is running",
+    )
 }

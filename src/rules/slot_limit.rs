@@ -1,129 +1,218 @@
-use super::draft::lspci;
-use super::links::{self, LINK_LINES};
-use super::{Case, Outcome, Rule};
-use crate::base::grouped;
-use crate::diagnosis::{Scope, Severity};
+use std::collections::BTreeMap;
+
+use super::rule::Rule;
+use super::shared::{commands, links};
+use crate::base::words;
+use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
 use crate::machine::{Endpoint, Hop, HopKind, Machine};
 use crate::pci::Link;
-use crate::pci::models::Form;
+use crate::vendor::Form;
 
 pub const RULE: Rule = Rule {
     name: "slot-limit",
     severity: "warning; note if it is plainly by design or only an older generation",
     summary: "A port is narrower or older than the device in it.",
-    meaning: "Nothing reads as downgraded when a card sits in a slot with fewer lanes, or when the BIOS splits a \
-        slot's lanes: the port itself claims less. It is a note in a laptop or an eGPU enclosure, where two GPUs split \
-        a desktop's lanes evenly, for a NIC whose ports still fit through or whose port rates are unknown, and where \
-        only the generation is older. It is a warning all the same when like GPUs get unlike slots, or for an SXM module.",
-    fix: "Move the card to a slot with all of its lanes, and check the BIOS for a lane split (bifurcation) or a speed limit.",
+    meaning: "Nothing reads as downgraded when a card sits in a slot with fewer lanes, or when the \
+        BIOS splits a slot's lanes: the port itself claims less. It is a note in a laptop or an \
+        eGPU enclosure, where two GPUs split a desktop's lanes evenly, for a NIC whose ports still \
+        fit through or whose port rates are unknown, and where only the generation is older. It is \
+        a warning all the same when like GPUs get unlike slots, or for an SXM module.",
+    fix: "Move the card to a slot with all of its lanes, and check the BIOS for a lane split \
+        (bifurcation) or a speed limit.",
     confirm: "sudo lspci -vv -s PORT | grep LnkCap; sudo lspci -vv -s DEVICE | grep LnkCap",
+    topic: None,
     check,
 };
 
-/// Why a narrow port is what the machine's maker intended.
-fn excuse(machine: &Machine, device: &Endpoint, port: Link, best: Link) -> Option<&'static str> {
-    let is_split_port = |gpu: &Endpoint| {
-        machine.own_hop(gpu).is_some_and(|hop| {
-            hop.is_root_port && hop.port_supports.is_some_and(|port| port.width == 8)
-        })
-    };
-    let is_desktop_split =
-        port.width == 8 && machine.root_buses.len() <= 1 && is_split_port(device);
-    if !device.is_gpu() {
-        match device.ports_gb_s {
-            Some(needed) => (needed <= best.gb_s()).then_some("Its ports still fit through."),
-            None => Some(
-                "Whether that matters depends on its port rates, which are not in the evidence.",
-            ),
+/// What is known of why a slot offers less than its card could use.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reason {
+    SiblingHasBetter,
+    Module,
+    Unexplained,
+    OlderGeneration,
+    Laptop,
+    Enclosure,
+    EvenSplit,
+    PortsFit,
+    PortsUnknown,
+}
+
+impl Reason {
+    fn severity(self) -> Severity {
+        match self {
+            Self::SiblingHasBetter | Self::Module | Self::Unexplained => Severity::Warning,
+            _ => Severity::Note,
         }
-    } else if machine.is_laptop {
-        Some("Laptops are built so.")
-    } else if machine.path(device).any(|hop| hop.kind == HopKind::Tunnel) {
-        Some("External enclosures are built so.")
-    } else {
-        let is_shared = is_desktop_split
-            && machine
-                .gpus()
-                .iter()
-                .filter(|gpu| is_split_port(gpu))
-                .count()
-                == 2;
-        is_shared.then_some("Two GPUs share the processor's sixteen lanes evenly.")
+    }
+
+    fn remark(self) -> &'static str {
+        match self {
+            Self::SiblingHasBetter => "Another GPU of the same model has a better slot.",
+            Self::Module => "A baseboard gives its modules full links.",
+            Self::Unexplained => "",
+            Self::OlderGeneration => "The machine is of an older generation than the card.",
+            Self::Laptop => "Laptops are built so.",
+            Self::Enclosure => "External enclosures are built so.",
+            Self::EvenSplit => "Two GPUs share the processor's sixteen lanes evenly.",
+            Self::PortsFit => "Its ports still fit through.",
+            Self::PortsUnknown => {
+                "Whether that matters depends on its port rates, which are not in the evidence."
+            }
+        }
     }
 }
 
-fn judge<'a>(machine: &'a Machine, hop: &'a Hop) -> Option<(Severity, &'static str, Link, Link)> {
-    let (device, port, card, best) = (
-        machine.owner(hop)?,
-        hop.port_supports?,
-        hop.device_supports?,
-        hop.best()?,
-    );
-    if best == card {
-        return None;
-    }
-    let best_of = |other: &Endpoint| {
-        machine
-            .own_hop(other)
-            .filter(|hop| hop.has_both_ends())?
-            .best()
-    };
-    let is_bettered = |other: &Endpoint| {
-        other.is_like(device) && best_of(other).is_some_and(|theirs| theirs.gb_s() > best.gb_s())
-    };
-    let nic_does_not_fit = device.ports_gb_s.is_some_and(|needed| needed > best.gb_s());
-    let (severity, remark) = if device.is_gpu() && machine.gpus().iter().any(is_bettered) {
-        (
-            Severity::Warning,
-            "Another GPU of the same model has a better slot.",
-        )
-    } else if device.model.form == Form::Module {
-        (
-            Severity::Warning,
-            "A baseboard gives its modules full links.",
-        )
-    } else if port.width >= card.width && !nic_does_not_fit {
-        (
-            Severity::Note,
-            "The machine is of an older generation than the card.",
-        )
-    } else {
-        excuse(machine, device, port, best)
-            .map_or((Severity::Warning, ""), |excuse| (Severity::Note, excuse))
-    };
-    Some((severity, remark, best, card))
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Limit {
+    /// What slot and device have in common.
+    allowed: Link,
+    device_supports: Link,
+    reason: Reason,
 }
 
-fn check(case: &Case, outcome: &mut Outcome) {
-    let machine = case.machine;
-    let limited = case
-        .hops()
-        .filter_map(|hop| Some((hop, judge(machine, hop)?)));
-    for group in grouped(limited, |(_, verdict)| *verdict) {
-        let (hop, (severity, remark, best, card)) = group[0];
-        let hops: Vec<&Hop> = group.iter().map(|entry| entry.0).collect();
-        let is_module = machine
+struct SlotLimit<'a> {
+    hops: Vec<&'a Hop>,
+    limit: Limit,
+}
+
+impl<'a> Finding<'a> for SlotLimit<'a> {
+    fn blame(&self, context: Context<'a>) -> Blame<'a> {
+        Blame::links(
+            self.limit.reason.severity(),
+            Scope::Config,
+            context.machine,
+            &self.hops,
+        )
+    }
+
+    fn wording(&self, context: Context<'a>) -> Wording {
+        let machine = context.machine;
+        let Limit {
+            allowed,
+            device_supports,
+            reason,
+        } = self.limit;
+        let hop = self.hops[0];
+        let fix = if reason.severity() == Severity::Note {
+            "Nothing to repair."
+        } else if machine
             .served(hop)
-            .any(|endpoint| endpoint.model.form == Form::Module);
-        let fix = match severity {
-            Severity::Note => "Nothing to repair.",
-            _ if is_module => {
-                "Check the BIOS for a lane split or a speed limit, and open a case with the vendor if there is none."
-            }
-            _ => {
-                "Move the card to a slot with all of its lanes, and check the BIOS for a lane split (bifurcation)."
-            }
+            .any(|device| device.model.form == Form::Module)
+        {
+            "Check the BIOS for a lane split or a speed limit, and open a case with the vendor if \
+            there is none."
+        } else {
+            "Move the card to a slot with all of its lanes, and check the BIOS for a lane split \
+            (bifurcation)."
         };
-        let message = format!(
-            "{} limited to {best} by the slot; the device supports {card}",
-            links::subject(machine, &hops, ["is", "are"])
-        );
-        outcome.find(
-            case.link_finding(severity, Scope::Config, &hops, message)
-                .costing(format!("{} {remark}", links::loss(case, &hops, best, card)))
-                .fixed_by(fix)
-                .confirmed_by(lspci(hop.port, LINK_LINES))
-                .citing(links::measured_behind(case, &hops)),
-        );
+        let loss = links::loss(machine, &self.hops, allowed, device_supports);
+        Wording {
+            message: format!(
+                "{} {} limited to {allowed} by the slot; the device supports {device_supports}",
+                links::names(machine, &self.hops),
+                words::by_count(self.hops.len(), "is", "are")
+            ),
+            cost: format!("{loss} {}", reason.remark()),
+            fix: fix.into(),
+            confirm: commands::lspci(hop.port, commands::LINK_LINES),
+            seen: links::measured_behind(context, &self.hops),
+            suspects: links::suspects_beside(context, hop),
+            is_symptom: false,
+        }
     }
+}
+
+fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+    let machine = context.machine;
+    let mut limited: BTreeMap<Limit, Vec<&Hop>> = BTreeMap::new();
+    for hop in context.hops().filter(|hop| hop.is_judged()) {
+        let Some(device) = machine.owner(hop) else {
+            continue;
+        };
+        let (Some(port), Some(device_supports)) = (hop.port_supports, hop.device_supports) else {
+            checks.unknown(
+                hop,
+                Gap::told_elsewhere("one end of the link is not in the evidence"),
+            );
+            continue;
+        };
+        let allowed = port.common(device_supports);
+        if allowed == device_supports {
+            checks.verified(hop, format!("the slot offers {port}"));
+            continue;
+        }
+        let reason = reason(machine, device, allowed, device_supports);
+        limited
+            .entry(Limit {
+                allowed,
+                device_supports,
+                reason,
+            })
+            .or_default()
+            .push(hop);
+    }
+    for (limit, hops) in limited {
+        let finding = SlotLimit { hops, limit };
+        if limit.reason == Reason::PortsUnknown {
+            checks.found_in_doubt(
+                finding,
+                Gap::told_elsewhere("the NIC's port rates are unknown"),
+            );
+        } else {
+            checks.found(finding);
+        }
+    }
+}
+
+fn reason(machine: &Machine, device: &Endpoint, allowed: Link, device_supports: Link) -> Reason {
+    let has_all_lanes = allowed.width == device_supports.width;
+    if !device.is_gpu() {
+        return match device.ports_gb_s {
+            Some(needed) if needed > allowed.gb_s() => Reason::Unexplained,
+            _ if has_all_lanes => Reason::OlderGeneration,
+            Some(_) => Reason::PortsFit,
+            None => Reason::PortsUnknown,
+        };
+    }
+    if sibling_has_better_slot(machine, device, allowed) {
+        Reason::SiblingHasBetter
+    } else if device.model.form == Form::Module {
+        Reason::Module
+    } else if has_all_lanes {
+        Reason::OlderGeneration
+    } else if machine.is_laptop {
+        Reason::Laptop
+    } else if machine.path(device).any(|hop| hop.kind == HopKind::Tunnel) {
+        Reason::Enclosure
+    } else if splits_desktop_lanes(machine, device) {
+        Reason::EvenSplit
+    } else {
+        Reason::Unexplained
+    }
+}
+
+fn sibling_has_better_slot(machine: &Machine, gpu: &Endpoint, allowed: Link) -> bool {
+    let siblings = machine.gpus().iter().filter(|other| other.is_like(gpu));
+    siblings
+        .filter_map(|sibling| machine.own_hop(sibling))
+        .filter(|hop| hop.has_both_ends())
+        .filter_map(Hop::best)
+        .any(|theirs| theirs.gb_s() > allowed.gb_s())
+}
+
+/// Whether it is one of exactly two GPUs on x8 root ports, in a machine with one root complex.
+fn splits_desktop_lanes(machine: &Machine, gpu: &Endpoint) -> bool {
+    let halves = machine
+        .gpus()
+        .iter()
+        .filter(|other| is_on_x8_root_port(machine, other));
+    machine.root_buses.len() <= 1 && is_on_x8_root_port(machine, gpu) && halves.count() == 2
+}
+
+fn is_on_x8_root_port(machine: &Machine, gpu: &Endpoint) -> bool {
+    let Some(hop) = machine.own_hop(gpu) else {
+        return false;
+    };
+    hop.is_root_port && hop.port_supports.is_some_and(|port| port.width == 8)
 }

@@ -1,71 +1,39 @@
-use super::draft::lspci;
-use super::links::{self, LINK_LINES};
-use super::{Case, Outcome, Rule};
+use super::rule::Rule;
+use super::shared::{commands, links};
 use crate::base::grouped;
-use crate::diagnosis::{Finding, Scope, Severity};
-use crate::machine::{Endpoint, Hop, HopKind, Machine, labels};
+use crate::checks::{Blame, Checks, Context, Culprit, Finding, Gap, Scope, Severity, Wording};
+use crate::machine::{Bottleneck, Endpoint, Hop, HopKind, Machine, labels};
 use crate::pci::Link;
+use crate::thresholds::NARROW_UPLINK_RATIO;
 
 pub const RULE: Rule = Rule {
     name: "uplink-limit",
     severity: "warning",
     summary: "A hop further up is by design slower than the device's own link.",
-    meaning: "A slot that hangs on the chipset, a riser with a switch, or a Thunderbolt enclosure shows the GPU a good \
-        link and then squeezes its traffic through a slower one. Nothing is broken, and nvidia-smi shows nothing. \
-        A NIC counts only if its ports are known not to fit through.",
+    meaning: "A slot that hangs on the chipset, a riser with a switch, or a Thunderbolt enclosure \
+        shows the GPU a good link and then squeezes its traffic through a slower one. Nothing is \
+        broken, and nvidia-smi shows nothing. A NIC counts only if its ports are known not to fit \
+        through.",
     fix: "Move the card to a slot that is wired to the processor.",
     confirm: "lspci -tv, then: sudo lspci -vv -s UPLINK | grep LnkCap",
+    topic: None,
     check,
 };
 
-/// What Thunderbolt 3 and 4 and USB4 leave for PCIe. Thunderbolt 5 has twice that.
-fn tunnel_rate(machine: &Machine, hop: &Hop) -> Link {
-    let is_fifth = hop.ends().all(|end| {
-        machine
-            .function(end)
-            .is_some_and(|end| end.identity.mentions(&["thunderbolt 5", "barlow"]))
-    });
-    Link {
-        generation: if is_fifth { 4 } else { 3 },
-        width: 4,
+struct UplinkLimit<'a> {
+    devices: Vec<&'a Endpoint>,
+    uplink: Bottleneck<'a>,
+    own_link: Link,
+}
+
+impl<'a> Finding<'a> for UplinkLimit<'a> {
+    fn blame(&self, _: Context<'a>) -> Blame<'a> {
+        Blame::devices(Severity::Warning, Scope::Config, self.devices.clone())
+            .caused_by(Culprit::Links(vec![self.uplink.hop]))
     }
-}
 
-/// The slowest hop by design above an endpoint, its rate, and the rate of the endpoint's own link.
-fn bottleneck<'a>(machine: &'a Machine, endpoint: &'a Endpoint) -> Option<(&'a Hop, Link, Link)> {
-    let own = machine.own_hop(endpoint)?.best()?;
-    let by_design = |hop: &Hop| {
-        if hop.kind == HopKind::Tunnel {
-            Some(tunnel_rate(machine, hop))
-        } else {
-            hop.best()
-        }
-    };
-    // Links with no state are from NCCL's files, whose switches vendors invent.
-    let above = machine
-        .path(endpoint)
-        .skip(1)
-        .filter(|hop| hop.state().is_some())
-        .filter_map(|hop| Some((hop, by_design(hop)?)));
-    let (hop, link) = above.min_by(|a, b| a.1.gb_s().total_cmp(&b.1.gb_s()))?;
-    let needed = if endpoint.is_gpu() {
-        own.gb_s()
-    } else {
-        endpoint.ports_gb_s?.min(own.gb_s())
-    };
-    (link.gb_s() < 0.95 * needed).then_some((hop, link, own))
-}
-
-fn check(case: &Case, outcome: &mut Outcome) {
-    let machine = case.machine;
-    let limited = machine
-        .endpoints
-        .iter()
-        .filter(|at| case.is_chosen(at))
-        .filter_map(|at| Some((at, bottleneck(machine, at)?)));
-    for group in grouped(limited, |(_, (hop, ..))| hop.id) {
-        let (hop, link, own) = group[0].1;
-        let endpoints = || group.iter().map(|entry| entry.0);
+    fn wording(&self, context: Context<'a>) -> Wording {
+        let Bottleneck { hop, link } = self.uplink;
         let (built_as, fix) = match hop.kind {
             HopKind::Tunnel => (
                 "a Thunderbolt or USB4 tunnel".to_owned(),
@@ -73,30 +41,106 @@ fn check(case: &Case, outcome: &mut Outcome) {
             ),
             _ => (
                 format!("built for {link}"),
-                "Move the card to a slot that is wired to the processor, with no chipset or riser switch between.",
+                "Move the card to a slot that is wired to the processor, with no chipset or riser \
+                switch between.",
             ),
         };
-        let message = format!(
-            "{} is {built_as}, slower than the {own} link of {}",
-            machine.hop_name(hop),
-            labels(endpoints())
-        );
-        let finding = case
-            .finding(Severity::Warning, Scope::Config, endpoints(), message)
-            .at(hop.ends());
-        outcome.find(
-            Finding {
-                hops: vec![hop.id],
-                ..finding
-            }
-            .costing(format!(
+        Wording {
+            message: format!(
+                "{} is {built_as}, slower than the {} link of {}",
+                context.machine.hop_name(hop),
+                self.own_link,
+                labels(self.devices.clone())
+            ),
+            cost: format!(
                 "At most {:.1} GB/s instead of {:.1}, shared by all behind it.",
                 link.gb_s(),
-                own.gb_s()
-            ))
-            .fixed_by(fix)
-            .confirmed_by(lspci(hop.device, LINK_LINES))
-            .citing(links::measured_behind(case, &[hop])),
-        );
+                self.own_link.gb_s()
+            ),
+            fix: fix.into(),
+            confirm: commands::lspci(hop.device, commands::LINK_LINES),
+            seen: links::measured_behind(context, &[hop]),
+            suspects: links::suspects_beside(context, hop),
+            is_symptom: false,
+        }
     }
+}
+
+fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+    let machine = context.machine;
+    let mut limited = Vec::new();
+    for device in context.endpoints() {
+        if device.path.len() < 2 || device.is_coherent() {
+            continue;
+        }
+        let own_link = machine.own_hop(device).and_then(Hop::best);
+        let (Some(own_link), Some(uplink)) = (own_link, slowest_uplink(machine, device)) else {
+            checks.unknown(
+                device,
+                Gap::told_elsewhere("the links above it are not in the evidence"),
+            );
+            continue;
+        };
+        let uplink_gb_s = uplink.link.gb_s();
+        let needed_gb_s = device.ports_gb_s.unwrap_or(f64::MAX).min(own_link.gb_s());
+        if uplink_gb_s >= NARROW_UPLINK_RATIO * needed_gb_s {
+            checks.verified(
+                device,
+                format!("its slowest uplink is built for {}", uplink.link),
+            );
+        } else if !device.is_gpu() && device.ports_gb_s.is_none() {
+            checks.unknown(
+                device,
+                Gap::minor("the NIC's port rates are not in the evidence"),
+            );
+        } else {
+            limited.push(UplinkLimit {
+                devices: vec![device],
+                uplink,
+                own_link,
+            });
+        }
+    }
+    for behind_one in grouped(limited, |finding| finding.uplink.hop.id) {
+        let devices = behind_one
+            .iter()
+            .map(|finding| finding.devices[0])
+            .collect();
+        checks.found(UplinkLimit {
+            devices,
+            ..behind_one[0]
+        });
+    }
+}
+
+/// The hop above a device's own that is built for the least.
+fn slowest_uplink<'a>(machine: &'a Machine, device: &'a Endpoint) -> Option<Bottleneck<'a>> {
+    machine
+        .path(device)
+        .skip(1)
+        // Links with no state are from NCCL's files, whose switches vendors invent.
+        .filter(|hop| hop.state().is_some())
+        .filter_map(|hop| {
+            Some(Bottleneck {
+                hop,
+                link: built_for(machine, hop)?,
+            })
+        })
+        .min_by(|a, b| a.link.gb_s().total_cmp(&b.link.gb_s()))
+}
+
+fn built_for(machine: &Machine, hop: &Hop) -> Option<Link> {
+    if hop.kind != HopKind::Tunnel {
+        return hop.best();
+    }
+    // Thunderbolt 3 and 4 and USB4 leave Gen3 x4 for PCIe, and Thunderbolt 5 twice that.
+    let is_thunderbolt_5 = hop.ends().all(|end| {
+        machine
+            .function(end)
+            .is_some_and(|end| end.identity.mentions(&["thunderbolt 5", "barlow"]))
+    });
+    Some(Link {
+        generation: if is_thunderbolt_5 { 4 } else { 3 },
+        width: 4,
+    })
 }

@@ -13,7 +13,7 @@ fn with_no_gpu_doctor_says_so_and_tree_still_works() {
     let desk = Desk::live(&Machine::new("cpu", 2));
     desk.run("doctor --sysroot root")
         .exits(3)
-        .says("INCONCLUSIVE: No GPU was found.");
+        .says("INCONCLUSIVE: no GPU was found.");
     desk.run("tree --sysroot root")
         .exits(0)
         .says("NUMA node 1 (CPUs 16-31, 256 GiB)");
@@ -281,7 +281,7 @@ fn explain_and_colour() {
     let desk = Desk::new();
     assert_eq!(
         items(&desk.run("explain --format json").json()["rules"]).len(),
-        27
+        28
     );
     desk.run("explain link-width")
         .exits(0)

@@ -198,10 +198,10 @@ fn a_bare_benchmark_is_held_against_the_model() {
         bandwidth_test(0, "Tesla M2090", "PAGEABLE", 3.0, 2.0) + on_device,
     );
     assert_eq!(desk.doctor("t").rates(0, json!({"kind": "d2d"})).len(), 1);
-    desk.run("doctor t").says("1 GPU, 0 measured");
+    desk.run("doctor t").says("Not measured: links, copies");
     assert!(
         pasted(&bandwidth_test(0, "NVIDIA L40S", "PINNED", 12.0, 12.5))
-            .is("pass")
+            .is("inconclusive")
             .has("copy-slow")
     );
     pasted(&bandwidth_test(0, "NVIDIA L40S", "PINNED", 1.5, 1.6)).raises(&["warning copy-slow"]);
@@ -332,7 +332,7 @@ fn hwloc_and_nccl_give_the_layout_and_no_verdict_on_links() {
     let nccl = r#"<system version="1"><cpu numaid="1"><pci busid="0000:81:00.0" class="0x030200" vendor="0x10de" device="0x26b9"
         link_speed="16.0 GT/s PCIe" link_width="8"/></cpu></system>"#;
     for xml in [hwloc, nccl] {
-        let gpu = json!([{"index": 0, "address": "0000:81:00.0", "name": "L40S", "numa_node": 1, "ceiling_gb_s": null, "measurements": []}]);
+        let gpu = json!([{"index": 0, "address": "0000:81:00.0", "name": "L40S", "numa_node": 1, "status": "unchecked", "ceiling_gb_s": null, "measurements": []}]);
         assert_eq!(pasted(xml).is("inconclusive").0["gpus"], gpu);
     }
     let invented =

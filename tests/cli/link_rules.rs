@@ -14,7 +14,10 @@ fn an_idle_gpu_is_unchecked_for_speed_and_judged_for_width() {
     let mut machine = workstation(L40S, 1, 1);
     let report = text(machine.train(machine.gpus[0], (1, 16)));
     assert_eq!(
-        report.is("pass").leaves_unchecked("link speed of GPU 0").0["gpus"][0]["ceiling_gb_s"],
+        report
+            .is("pass")
+            .leaves_unchecked("speed under load on GPU 0")
+            .0["gpus"][0]["ceiling_gb_s"],
         31.51
     );
     let report = text(machine.train(machine.gpus[0], (1, 8)));
@@ -135,7 +138,7 @@ fn a_radeon_is_judged_at_its_cards_upstream_port() {
         15.75
     );
     text(machine.train(card, (1, 1)))
-        .is("pass")
+        .is("inconclusive")
         .leaves_unchecked("link width of GPU 0");
     text(machine.train(card, (4, 4))).raises(&["error link-width"]);
 }

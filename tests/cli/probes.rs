@@ -15,7 +15,7 @@ fn a_healthy_server_gets_every_probe_and_fits_on_a_screen() {
     desk.run("capture --sysroot root -o c.tar.gz").exits(0);
     let run = desk.run("doctor c.tar.gz");
     run.exits(0)
-        .says("8 GPUs, 8 measured")
+        .says("PASS: links, copies")
         .says("Far memory gives 97% of H2D and 90% of D2H")
         .says("All at once");
     assert!(run.stdout.lines().count() <= 24, "{}", run.stdout);

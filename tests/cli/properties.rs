@@ -1,8 +1,9 @@
 //! Seeded properties of generated machines.
 
-use gputopo::diagnosis::{Diagnosis, Verdict};
+use gputopo::checks::Verdict;
+use gputopo::diagnosis::Diagnosis;
 use gputopo::input::Inputs;
-use gputopo::{render, rules};
+use gputopo::render;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
@@ -69,7 +70,7 @@ fn healthy_machines() -> impl Strategy<Value = Machine> {
 fn read(bytes: &[u8]) -> anyhow::Result<(gputopo::machine::Machine, Diagnosis)> {
     let machine =
         gputopo::machine::Machine::new(Inputs::from_bytes("input", bytes)?.into_evidence(None)?);
-    let diagnosis = rules::diagnose(&machine, &rules::Options::default());
+    let diagnosis = gputopo::diagnosis::diagnose(&machine, &gputopo::checks::Options::default());
     Ok((machine, diagnosis))
 }
 

@@ -55,7 +55,7 @@ fn a_figure_from_a_busy_gpu_is_never_a_fault() {
     assert_eq!(
         report
             .is("pass")
-            .leaves_unchecked("Why copies on GPU 1 were slow")
+            .leaves_unchecked("Why copies were slow on GPU 1")
             .measured(),
         [0, 1, 2]
     );

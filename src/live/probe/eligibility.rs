@@ -14,7 +14,7 @@ fn obstacle(machine: &Machine, gpu: &Endpoint, wishes: &ProbeOptions) -> Option<
         machine.evidence.driver.clone().unwrap_or_default(),
     );
     let refused = |why: &str, how: &str| Some(Fault::refused(why, how, false));
-    if !gpu.is_nvidia {
+    if !gpu.has_cuda() {
         refused(
             "only NVIDIA GPUs can be probed",
             "use the vendor's bandwidth test",

@@ -36,7 +36,7 @@ pub fn take(
     let nvidia = machine
         .gpus()
         .iter()
-        .filter(|gpu| gpu.is_nvidia)
+        .filter(|gpu| gpu.has_cuda())
         .filter_map(|gpu| gpu.address);
     let mut gpus: Vec<Address> = nvidia.filter(is_ours).collect();
 
@@ -67,7 +67,7 @@ pub fn take(
             driver,
             gpus: Vec::new(),
         });
-    } else if machine.gpus().iter().all(|gpu| !gpu.is_nvidia) {
+    } else if machine.gpus().iter().all(|gpu| !gpu.has_cuda()) {
         // Sandboxes and WSL have GPUs and no PCI bus.
         gpus = supervisor
             .worker()?

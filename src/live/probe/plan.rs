@@ -135,7 +135,7 @@ pub fn share_a_link(a: &Endpoint, b: &Endpoint) -> bool {
 /// Whether another GPU's copies could slow this one's. Where nodes are unknown, they could.
 pub fn are_neighbours(a: &Endpoint, b: &Endpoint) -> bool {
     share_a_link(a, b)
-        || (a.root.is_some() && a.root == b.root)
+        || (a.root_bus.is_some() && a.root_bus == b.root_bus)
         || a.node.zip(b.node).is_none_or(|(a, b)| a == b)
 }
 
@@ -188,10 +188,11 @@ impl Plan {
                 .find(|seat| seat.id == endpoint.id)
                 .map(|seat| seat.address)
         };
-        let sharing = machine
-            .shared_uplinks()
-            .into_iter()
-            .map(|(hop, _)| machine.served(hop).filter_map(seated).collect::<Vec<_>>());
+        let sharing = machine.shared_uplinks().into_iter().map(
+            |crate::machine::Bottleneck { hop, .. }| {
+                machine.served(hop).filter_map(seated).collect::<Vec<_>>()
+            },
+        );
         plan.sharing = sharing.filter(|group| group.len() > 1).collect();
         plan.add_pairs(machine, gpus)?;
         Ok(plan)
@@ -285,7 +286,7 @@ impl Plan {
             let Some(pair) = from.address.zip(to.address) else {
                 continue;
             };
-            let is_dangerous = machine.nvlinks_between(from, to).is_none()
+            let is_dangerous = machine.peer_links.between(from, to).is_none()
                 && (machine.translates_dma(from) || machine.translates_dma(to));
             if is_dangerous {
                 let why = "the IOMMU translates DMA, with which PCIe peer copies can corrupt data or crash a GPU";

@@ -70,7 +70,7 @@ impl<'a> Watcher<'a> {
 
     /// Whether a GPU is working now, and its link and replays if the driver gives them in the same sample.
     fn sample(&mut self, gpu: &Endpoint) -> Option<(bool, Option<Link>, Option<u64>)> {
-        if !gpu.is_nvidia {
+        if !gpu.has_cuda() {
             return Some((
                 self.links.gauge(gpu.address?)?.busy_percent()? >= 20,
                 None,

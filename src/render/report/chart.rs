@@ -1,11 +1,11 @@
 //! Measured rates as bars, by direction and node, over the range that a healthy machine gives.
 
-use super::{Block, Subject};
-use crate::assessment::{self, Assessment};
-use crate::base::words::{joined, range};
-use crate::evidence::{CopyKind, CopyRecord};
-use crate::machine::Machine;
-use crate::render::doctor::{expectation, remarks};
+use super::Block;
+use crate::base::words::joined;
+use crate::diagnosis::{Diagnosis, GpuSummary, Rate};
+use crate::evidence::CopyKind;
+use crate::machine::RateRange;
+use crate::render::doctor::remarks;
 use crate::render::svg::{document, label};
 use crate::render::{or_dash, table};
 
@@ -19,64 +19,63 @@ struct Bar {
     gpu: Option<String>,
     what: String,
     gb_s: f64,
-    healthy: Option<(f64, f64)>,
+    healthy: Option<RateRange>,
     class: &'static str,
 }
 
-fn bars(machine: &Machine, at: &Assessment, baseline: Option<&Assessment>) -> Vec<Bar> {
-    let healthy = expectation(machine, at).1;
-    let bar = |figure: &CopyRecord, place: &str, is_aside: bool| {
-        let node = assessment::host_nodes(machine, figure)
-            .filter(|_| place != "baseline")
-            .map(|nodes| format!("node {nodes}"));
-        let place = joined(
-            node.into_iter()
-                .chain((!place.is_empty()).then(|| place.to_owned())),
-            ", ",
-        );
-        let is_low = healthy.is_some_and(|(low, _)| figure.gb_s < low)
-            && at.cause != assessment::Cause::Healthy;
-        let class = if is_aside {
+fn bar(gpu: &GpuSummary, rate: &Rate, place: Option<&str>, is_aside: bool) -> Bar {
+    let node = rate
+        .host_nodes
+        .as_ref()
+        .map(|nodes| format!("node {nodes}"));
+    let place = joined(node.into_iter().chain(place.map(String::from)), ", ");
+    Bar {
+        gpu: None,
+        what: format!("{} {place}", rate.kind),
+        gb_s: rate.gb_s,
+        healthy: gpu.rates.healthy,
+        class: if is_aside {
             "bar other"
-        } else if is_low {
+        } else if rate.is_low {
             "bar fault"
         } else {
             "bar"
-        };
-        Bar {
-            gpu: None,
-            what: format!("{} {place}", figure.kind),
-            gb_s: figure.gb_s,
-            healthy,
-            class,
-        }
-    };
+        },
+    }
+}
+
+fn of_kind(rates: &[Rate], kind: CopyKind) -> Option<&Rate> {
+    rates.iter().find(|rate| rate.kind == kind)
+}
+
+fn bars(gpu: &GpuSummary, baseline: Option<&GpuSummary>) -> Vec<Bar> {
     let mut bars = Vec::new();
     for kind in CopyKind::ONE_WAY {
-        bars.extend(at.near.of(kind).map(|figure| bar(figure, "", false)));
-        bars.extend(
-            at.far
-                .values()
-                .filter_map(|far| far.of(kind))
-                .take(1)
-                .map(|figure| bar(figure, "far", at.near.of(kind).is_some())),
-        );
-        bars.extend(
-            baseline
-                .and_then(|good| good.near.of(kind))
-                .map(|figure| bar(figure, "baseline", true)),
-        );
+        let near = of_kind(&gpu.rates.near, kind);
+        bars.extend(near.map(|rate| bar(gpu, rate, None, false)));
+        if let Some(far) = of_kind(&gpu.rates.far, kind) {
+            bars.push(bar(gpu, far, Some("far"), near.is_some()));
+        }
+        if let Some(good) = baseline.and_then(|good| of_kind(&good.rates.near, kind)) {
+            bars.push(Bar {
+                what: format!("{kind} baseline"),
+                ..bar(gpu, good, None, true)
+            });
+        }
     }
-    bars.iter_mut()
-        .take(1)
-        .for_each(|first| first.gpu = Some(at.gpu.label()));
+    if let Some(first) = bars.first_mut() {
+        first.gpu = Some(format!("GPU {}", gpu.index));
+    }
     bars
 }
 
 fn draw(bars: &[Bar]) -> String {
     let most = bars
         .iter()
-        .map(|bar| bar.gb_s.max(bar.healthy.map_or(0.0, |healthy| healthy.1)))
+        .map(|bar| {
+            bar.gb_s
+                .max(bar.healthy.map_or(0.0, |healthy| healthy.high_gb_s))
+        })
         .fold(1e-9, f64::max);
     let x = |gb_s: f64| PLOT_LEFT + (gb_s / most * PLOT_WIDTH) as usize;
     let mut body =
@@ -91,7 +90,11 @@ fn draw(bars: &[Bar]) -> String {
     let mut top = 20;
     for bar in bars {
         top += if bar.gpu.is_some() { 8 } else { 0 };
-        if let Some((low, high)) = bar.healthy {
+        if let Some(RateRange {
+            low_gb_s: low,
+            high_gb_s: high,
+        }) = bar.healthy
+        {
             body += &format!(
                 "<rect class=\"good\" x=\"{}\" y=\"{top}\" width=\"{}\" height=\"{ROW}\"/>\n",
                 x(low),
@@ -107,9 +110,15 @@ fn draw(bars: &[Bar]) -> String {
         let middle = top + ROW / 2;
         if let Some(healthy) = bar
             .healthy
-            .filter(|healthy| bar.gpu.is_some() && bar.gb_s < 0.85 * healthy.0)
+            .filter(|healthy| bar.gpu.is_some() && bar.gb_s < 0.85 * healthy.low_gb_s)
         {
-            body += &label("faint", x(healthy.0) + 4, middle, &range(healthy), 100);
+            body += &label(
+                "faint",
+                x(healthy.low_gb_s) + 4,
+                middle,
+                &healthy.to_string(),
+                100,
+            );
         }
         body += &(label(
             "name",
@@ -124,19 +133,14 @@ fn draw(bars: &[Bar]) -> String {
     document("Measured against expected rates", WIDTH, top + 8, &body)
 }
 
-pub fn blocks(
-    Subject { machine, .. }: Subject,
-    assessments: &[Assessment],
-    baseline: Option<&Machine>,
-) -> Vec<Block> {
-    let good = baseline
-        .map(|good| assessment::assess(good, &good.evidence.probes.measurements))
-        .unwrap_or_default();
-    let counterpart = |at: &Assessment| good.iter().find(|other| other.gpu.index == at.gpu.index);
-    let bars: Vec<Bar> = assessments
-        .iter()
-        .flat_map(|at| bars(machine, at, counterpart(at)))
-        .collect();
+pub fn blocks(diagnosis: &Diagnosis, baseline: Option<&Diagnosis>) -> Vec<Block> {
+    let mut all = Vec::new();
+    for gpu in &diagnosis.gpus {
+        let good =
+            baseline.and_then(|good| good.gpus.iter().find(|other| other.index == gpu.index));
+        all.extend(bars(gpu, good));
+    }
+    let bars = all;
     if bars.is_empty() {
         return Vec::new();
     }
@@ -145,15 +149,14 @@ pub fn blocks(
             bar.gpu.clone().unwrap_or_default(),
             bar.what.clone(),
             format!("{:.1}", bar.gb_s),
-            or_dash(bar.healthy.map(range)),
+            or_dash(bar.healthy),
         ]
     };
     let rows: Vec<_> = [table::row(["", "Pinned copy", "GB/s", "Healthy"])]
         .into_iter()
         .chain(bars.iter().map(row))
         .collect();
-    let remarks = Some(remarks(machine, assessments).replace('\n', " "))
-        .filter(|remarks| !remarks.is_empty());
+    let remarks = Some(remarks(diagnosis).join(" ")).filter(|remarks| !remarks.is_empty());
     [Block::Figure {
         svg: draw(&bars),
         text: table::columns(&rows, &[2, 3]),

@@ -38,7 +38,12 @@ pub fn links(machine: &Machine, blamed: &[usize]) -> Vec<Block> {
         let name = machine
             .owner(hop)
             .map_or("switch uplink".into(), |_| labels(machine.served(hop)));
-        let verdict = link_state(hop) + if hop.is_loaded() { ", under load" } else { "" };
+        let verdict = link_state(hop)
+            + if hop.was_read_under_load() {
+                ", under load"
+            } else {
+                ""
+            };
         for (at, address) in hop.ends().enumerate() {
             let (name, verdict) = if at == 0 {
                 (name.clone(), verdict.clone())
@@ -98,7 +103,7 @@ pub fn machine(machine: &Machine) -> Vec<Block> {
     let facts: Vec<_> = facts.into_iter().filter_map(known).collect();
 
     let device = |at: &Endpoint| {
-        let (place, record) = (crate::rules::draft::place(machine, at), &at.record);
+        let (place, record) = (machine.physical_place(at), &at.record);
         vec![
             at.label(),
             or_dash(at.address),

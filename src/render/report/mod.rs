@@ -8,12 +8,12 @@ mod summary;
 
 use super::tree::Tree;
 use super::{headline, probe, svg};
-use crate::assessment::{self, Assessment};
 use crate::base::words;
+use crate::checks::Verdict;
 use crate::compare::diff::Diff;
-use crate::diagnosis::{Diagnosis, Finding, Verdict};
+use crate::diagnosis::{Diagnosis, FindingSummary};
 use crate::machine::Machine;
-use crate::rules::draft;
+use crate::rules::commands;
 
 /// Every string but a figure's SVG is plain text, which each format escapes.
 pub enum Block {
@@ -32,7 +32,7 @@ pub enum Block {
         svg: String,
         text: String,
     },
-    Finding(Box<Finding>),
+    Finding(Box<FindingSummary>),
 }
 
 pub struct Report {
@@ -70,7 +70,7 @@ fn table<const N: usize>(head: [&str; N], rows: Vec<Vec<String>>) -> Option<Bloc
     })
 }
 
-fn finding_facts(finding: &Finding) -> Vec<(String, String)> {
+fn finding_facts(finding: &FindingSummary) -> Vec<(String, String)> {
     let seen = finding.evidence.iter().map(|fact| ("Seen", Some(fact)));
     let facts = [
         ("Cost", Some(&finding.cost)),
@@ -90,10 +90,7 @@ fn finding_facts(finding: &Finding) -> Vec<(String, String)> {
 impl Report {
     pub fn new(subject: Subject, baseline: Option<Subject>) -> Self {
         let Subject { machine, diagnosis } = subject;
-        let (host, assessments) = (
-            &machine.evidence.host,
-            assessment::assess(machine, &machine.evidence.probes.measurements),
-        );
+        let host = &machine.evidence.host;
         let mut report = Self {
             title: host
                 .name
@@ -110,7 +107,7 @@ impl Report {
                 " · ",
             ),
             verdict: diagnosis.verdict,
-            summary: summary::paragraph(subject, &assessments),
+            summary: summary::paragraph(diagnosis),
             blocks: Vec::new(),
         };
         let blamed: Vec<usize> = diagnosis
@@ -126,7 +123,7 @@ impl Report {
         report.section("Topology", (!machine.endpoints.is_empty()).then(diagram));
         report.section(
             "Measured against expected",
-            chart::blocks(subject, &assessments, baseline.map(|good| good.machine)),
+            chart::blocks(diagnosis, baseline.map(|good| good.diagnosis)),
         );
         report.section(
             "Findings",
@@ -155,7 +152,7 @@ impl Report {
         );
         report.section(
             "Reproduce it without gputopo",
-            [Block::Code(commands(subject, &assessments))],
+            [Block::Code(commands(subject))],
         );
         report
     }
@@ -215,11 +212,10 @@ fn method(Subject { machine, diagnosis }: Subject) -> Vec<Block> {
         ),
     };
     text += " Each link is held against what both of its ends support. An idle GPU's link speed is not judged.";
-    if evidence
-        .probes
+    if machine
         .measurements
         .iter()
-        .any(|figure| figure.pasted.is_none())
+        .any(|figure| !figure.is_pasted())
     {
         text += " Copies ran through the CUDA driver, timed with the GPU's own clock, and every link was read while they ran. \
             Where a node is given, the kernel confirmed that the buffer's pages were on it, or the machine has only that node.";
@@ -256,7 +252,7 @@ fn method(Subject { machine, diagnosis }: Subject) -> Vec<Block> {
         .collect()
 }
 
-fn commands(Subject { machine, diagnosis }: Subject, assessments: &[Assessment]) -> String {
+fn commands(Subject { machine, diagnosis }: Subject) -> String {
     let mut lines = vec![
         "# The layout, and each GPU's own link".to_owned(),
         "lspci -tv; nvidia-smi topo -m; nvidia-smi -q | grep -A10 'GPU Link Info'".into(),
@@ -267,40 +263,31 @@ fn commands(Subject { machine, diagnosis }: Subject, assessments: &[Assessment])
             .hops
             .iter()
             .flat_map(|&hop| machine.hops[hop].ends())
-            .map(|end| draft::lspci(end, "LnkCap|LnkSta"));
+            .map(|end| commands::lspci(end, "LnkCap|LnkSta"));
         lines.extend(
             ends.take(8)
                 .filter(|command| **command != *finding.confirm)
                 .chain([finding.confirm.to_string()]),
         );
     }
-    let is_blamed = |at: &&Assessment| {
-        diagnosis
-            .findings
-            .iter()
-            .any(|finding| finding.counts() && finding.gpus.contains(&at.gpu.index))
-    };
-    if let Some(at) = assessments
+    let blamed = diagnosis.alarms().flat_map(|finding| &finding.gpus).min();
+    let gpu = machine
+        .gpus()
         .iter()
-        .find(is_blamed)
-        .or(assessments.first())
-        .filter(|at| at.gpu.is_nvidia)
-    {
-        lines.extend([
-            format!(
-                "\n# The rates of {}, from memory next to it",
-                at.gpu.label()
-            ),
-            draft::nvbandwidth(at.gpu),
-        ]);
-        for node in at.far.keys().take(1) {
-            lines.extend([
-                format!("\n# The same from node {node}"),
-                format!(
-                    "numactl --membind={node} env {} --disableAffinity",
-                    draft::nvbandwidth(at.gpu)
-                ),
-            ]);
+        .find(|gpu| blamed.is_none_or(|&index| gpu.index == index));
+    if let Some(gpu) = gpu.filter(|gpu| gpu.has_cuda()) {
+        let host_copies = commands::host_copies(machine, gpu);
+        lines.push(format!(
+            "\n# The rates of {}, from memory next to it",
+            gpu.label()
+        ));
+        lines.push(host_copies.clone());
+        let far = diagnosis.gpus[gpu.id].rates.far.first();
+        if let Some(node) = far.and_then(|rate| rate.host_nodes.as_ref()) {
+            lines.push(format!("\n# The same from node {node}"));
+            lines.push(format!(
+                "numactl --membind={node} env {host_copies} --disableAffinity"
+            ));
         }
     }
     lines.join("\n")

@@ -128,10 +128,10 @@ impl<'a> Engine<'a> {
             let mut floors = CopyKind::ONE_WAY
                 .into_iter()
                 .zip([self.plan.wishes.min_h2d_gb_s, self.plan.wishes.min_d2h_gb_s]);
-            floors.any(|(kind, floor)| at.near.of(kind).is_some_and(|figure| figure.gb_s < floor))
+            floors.any(|(kind, floor)| at.near.of(kind).is_some_and(|figure| figure.gb_s() < floor))
         };
         let is_stuck = |gpu| machine.own_hop(gpu).is_some_and(|hop| hop.is_slow());
-        let assessments = assessment::assess(&machine, &machine.evidence.probes.measurements);
+        let assessments = assessment::assess(&machine);
         assessments
             .iter()
             .filter(|at| at.is_in_doubt(&machine) || is_stuck(at.gpu) || is_under_floor(at))

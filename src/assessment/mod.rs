@@ -1,0 +1,256 @@
+//! Gives each GPU's rates with the host one cause, before any rule words it.
+//!
+//! It stands apart from the rules because the probes use it too: they repeat just the figures that
+//! would become findings.
+
+mod cause;
+mod rates;
+
+use std::collections::BTreeMap;
+
+pub use cause::Cause;
+pub use rates::HostRates;
+
+use crate::base::{grouped, median};
+use crate::evidence::{Company, CopyKind};
+use crate::machine::{Endpoint, EndpointId, Machine, Measurement, RateRange};
+use crate::pci::Link;
+use crate::thresholds::{FAULTY_SHARE, LIKE_RUNS_RATIO};
+
+/// What a GPU's rates are held against.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Yardstick {
+    /// The slowest link of its path.
+    Path(Link),
+    /// The best link that its model is built for, where no link is in the evidence.
+    Model(Link),
+    /// The line rate that its model has to the processor, with no PCIe between.
+    Coherent { gb_s: f64 },
+}
+
+impl Yardstick {
+    fn of(machine: &Machine, gpu: &Endpoint) -> Option<Self> {
+        let way = machine.way_to_host(gpu);
+        if let Some(bottleneck) = way.bottleneck() {
+            Some(Self::Path(bottleneck.link))
+        } else if let Some(gb_s) = way.line_rate_gb_s() {
+            Some(Self::Coherent { gb_s })
+        } else {
+            gpu.model.link.map(Self::Model)
+        }
+    }
+
+    pub fn gb_s(self) -> f64 {
+        match self {
+            Self::Path(link) | Self::Model(link) => link.gb_s(),
+            Self::Coherent { gb_s } => gb_s,
+        }
+    }
+
+    pub fn link(self) -> Option<Link> {
+        match self {
+            Self::Path(link) | Self::Model(link) => Some(link),
+            Self::Coherent { .. } => None,
+        }
+    }
+}
+
+/// A pasted figure that is far below another run's, though neither is known to be from far memory.
+#[derive(Clone, Copy, Debug)]
+pub struct UnlikeRuns<'a> {
+    pub slow: &'a Measurement,
+    pub best: &'a Measurement,
+}
+
+impl UnlikeRuns<'_> {
+    pub fn differ_in_node(&self) -> bool {
+        match (self.slow.host_nodes(), self.best.host_nodes()) {
+            (Some(slow), Some(best)) => slow != best,
+            _ => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Assessment<'a> {
+    pub gpu: &'a Endpoint,
+    /// From the GPU's own socket, or from wherever is not known to be another.
+    pub near: HostRates<'a>,
+    /// By node of another socket.
+    pub far: BTreeMap<u32, HostRates<'a>>,
+    pub unlike_runs: Option<UnlikeRuns<'a>>,
+    pub yardstick: Option<Yardstick>,
+    /// The median rates of like GPUs on like paths, this one included. Empty if it has no siblings.
+    pub sibling_gb_s: BTreeMap<CopyKind, f64>,
+    pub cause: Cause,
+}
+
+impl<'a> Assessment<'a> {
+    fn new(machine: &Machine, gpu: &'a Endpoint) -> Self {
+        Self {
+            gpu,
+            near: HostRates::default(),
+            far: BTreeMap::new(),
+            unlike_runs: None,
+            yardstick: Yardstick::of(machine, gpu),
+            sibling_gb_s: BTreeMap::new(),
+            cause: Cause::Unmeasured,
+        }
+    }
+
+    fn add(&mut self, measurement: &'a Measurement) {
+        match measurement.host_nodes().and_then(|nodes| nodes.first()) {
+            Some(&node) if measurement.crosses_sockets => {
+                self.far.entry(node).or_default().offer(measurement);
+            }
+            _ => self.near.offer(measurement),
+        }
+    }
+
+    /// Keeps the slowest pasted figure that the best of its direction contradicts. gputopo's own
+    /// figures do not count: it repeats a doubtful one on purpose.
+    fn note_if_slow_run(&mut self, measurement: &'a Measurement) {
+        if !measurement.is_pasted() || measurement.crosses_sockets {
+            return;
+        }
+        let Some(best) = self.near.of(measurement.kind()) else {
+            return;
+        };
+        let is_slowest = self
+            .unlike_runs
+            .is_none_or(|known| measurement.gb_s() < known.slow.gb_s());
+        if is_slowest && measurement.gb_s() < LIKE_RUNS_RATIO * best.gb_s() {
+            self.unlike_runs = Some(UnlikeRuns {
+                slow: measurement,
+                best,
+            });
+        }
+    }
+
+    /// The rates from the first far node that was measured.
+    pub fn first_far(&self) -> Option<HostRates<'a>> {
+        self.far.values().next().copied()
+    }
+
+    /// What to show as the GPU's rates.
+    pub fn shown(&self) -> HostRates<'a> {
+        if self.near.is_empty() {
+            self.first_far().unwrap_or_default()
+        } else {
+            self.near
+        }
+    }
+
+    pub fn has_known_links(&self) -> bool {
+        matches!(self.yardstick, Some(Yardstick::Path(_)))
+    }
+
+    /// Whether a measurement is known to be under this share of the yardstick.
+    pub fn is_under(&self, share: f64, measurement: &Measurement) -> bool {
+        self.yardstick
+            .is_some_and(|yardstick| measurement.gb_s() < share * yardstick.gb_s())
+    }
+
+    pub fn is_faulty(&self, measurement: &Measurement) -> bool {
+        self.is_under(FAULTY_SHARE, measurement)
+    }
+
+    /// What a healthy machine gives: over this way with no fault on it, or else with this model.
+    pub fn healthy_range(&self, machine: &Machine) -> Option<RateRange> {
+        let line_rate = match self.yardstick? {
+            Yardstick::Path(_) => machine.way_to_host(self.gpu).sound_rate_gb_s()?,
+            _ if self.cause == Cause::Unmeasured => return None,
+            by_model => by_model.gb_s(),
+        };
+        Some(machine.healthy_range(line_rate))
+    }
+
+    /// Whether its figures are bad enough to be repeated, alone and for longer.
+    pub fn is_in_doubt(&self, machine: &Machine) -> bool {
+        match self.cause {
+            Cause::Unmeasured | Cause::Healthy | Cause::Link | Cause::RemoteMemory => false,
+            // Healthy guests reach down into the band that earns a note, and should not pay for a
+            // repeat every time.
+            Cause::Unexplained => match (self.near.slowest(), self.yardstick) {
+                (Some(slowest), Some(yardstick)) => {
+                    slowest.gb_s() < machine.healthy_range(yardstick.gb_s()).low_gb_s
+                }
+                _ => true,
+            },
+            _ => true,
+        }
+    }
+}
+
+/// One assessment for each GPU, indexed by its `EndpointId`.
+pub fn assess(machine: &Machine) -> Vec<Assessment<'_>> {
+    let mut all: Vec<Assessment> = machine
+        .gpus()
+        .iter()
+        .map(|gpu| Assessment::new(machine, gpu))
+        .collect();
+    let tests: Vec<&Measurement> = machine
+        .measurements
+        .iter()
+        .filter(|measurement| measurement.tests_way_to_host())
+        .collect();
+    for &measurement in &tests {
+        all[measurement.gpu].add(measurement);
+    }
+    for &measurement in &tests {
+        all[measurement.gpu].note_if_slow_run(measurement);
+    }
+    add_sibling_rates(&mut all);
+    for assessment in &mut all {
+        assessment.cause = cause::find(machine, assessment);
+    }
+    all
+}
+
+fn add_sibling_rates(all: &mut [Assessment]) {
+    let comparable = all.iter_mut().filter(|assessment| {
+        let gpu = assessment.gpu;
+        gpu.name.is_some() && (assessment.has_known_links() || gpu.is_coherent())
+    });
+    let groups = grouped(comparable, |assessment| {
+        let gpu = assessment.gpu;
+        (
+            &gpu.name,
+            assessment.yardstick.and_then(Yardstick::link),
+            gpu.path.len(),
+        )
+    });
+    for mut siblings in groups {
+        for kind in CopyKind::ONE_WAY {
+            let rates: Vec<f64> = siblings
+                .iter()
+                .filter_map(|sibling| sibling.near.of(kind))
+                .filter(|measurement| !measurement.is_contended())
+                .map(Measurement::gb_s)
+                .collect();
+            if rates.len() < 2 {
+                continue;
+            }
+            let typical = median(rates);
+            for sibling in &mut siblings {
+                sibling
+                    .sibling_gb_s
+                    .extend(typical.map(|gb_s| (kind, gb_s)));
+            }
+        }
+    }
+}
+
+/// Each GPU's rate while it copied in company.
+pub fn rates_in_company(
+    machine: &Machine,
+    company: Company,
+    kind: CopyKind,
+) -> BTreeMap<EndpointId, f64> {
+    machine
+        .measurements
+        .iter()
+        .filter(|measurement| measurement.record.company == company && measurement.kind() == kind)
+        .map(|measurement| (measurement.gpu, measurement.gb_s()))
+        .collect()
+}

@@ -1,0 +1,87 @@
+//! Why a check is unknown, and how to get it checked.
+
+use std::borrow::Cow;
+
+type Phrase = Cow<'static, str>;
+
+/// Why there can be no pass, although nothing has failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blocker {
+    NoGpu,
+    BrokenInput,
+    /// A probe that should have run did not, or other traffic spoiled it.
+    MissingProbe,
+    /// A rate is far below what the model should do, and nothing explains it.
+    UnexplainedRate,
+    /// Neither links nor a rate verify a GPU's way to the host.
+    UnverifiedWay,
+}
+
+/// How a gap shows under "Not checked".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Listing {
+    /// In a line that starts with `what`.
+    Line,
+    /// In a line that starts with `what` and the devices that have this gap.
+    LineWithDevices,
+    /// By its rule's name, in one line with all such gaps.
+    RuleName,
+    /// Not at all, since a finding or another line says it.
+    Elsewhere,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Gap {
+    pub listing: Listing,
+    pub what: Phrase,
+    pub why: Phrase,
+    pub how: Phrase,
+    pub blocker: Option<Blocker>,
+}
+
+impl Gap {
+    pub fn new(what: impl Into<Phrase>, why: impl Into<Phrase>, how: impl Into<Phrase>) -> Self {
+        Self {
+            listing: Listing::Line,
+            what: what.into(),
+            why: why.into(),
+            how: how.into(),
+            blocker: None,
+        }
+    }
+
+    /// `what` leads up to the devices' names, as "The links of" does.
+    pub fn of_devices(
+        what: impl Into<Phrase>,
+        why: impl Into<Phrase>,
+        how: impl Into<Phrase>,
+    ) -> Self {
+        Self {
+            listing: Listing::LineWithDevices,
+            ..Self::new(what, why, how)
+        }
+    }
+
+    /// A gap that is not worth a line of its own.
+    pub fn minor(why: impl Into<Phrase>) -> Self {
+        Self {
+            listing: Listing::RuleName,
+            ..Self::new("", why, "")
+        }
+    }
+
+    /// A gap that a finding, or another rule's gap, tells the reader of.
+    pub fn told_elsewhere(why: impl Into<Phrase>) -> Self {
+        Self {
+            listing: Listing::Elsewhere,
+            ..Self::new("", why, "")
+        }
+    }
+
+    pub fn blocking(self, blocker: Blocker) -> Self {
+        Self {
+            blocker: Some(blocker),
+            ..self
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! How each GPU stands in each of the things that a pass can cover.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::machine::{Endpoint, EndpointId};
+
+/// Something that a pass can cover.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    /// A GPU's own PCIe link.
+    Links,
+    /// A GPU's pinned copies with the host.
+    Copies,
+    /// A GPU's NVLinks.
+    Nvlink,
+}
+
+impl Topic {
+    pub(crate) const ALL: [Self; 3] = [Self::Links, Self::Copies, Self::Nvlink];
+
+    /// As the last line of a diagnosis has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Links => "links",
+            Self::Copies => "copies",
+            Self::Nvlink => "NVLink",
+        }
+    }
+}
+
+/// Of several answers for one GPU, the later variant stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Unknown,
+    Verified,
+    Failed,
+}
+
+#[derive(Default)]
+pub struct Standings(BTreeMap<(Topic, EndpointId), Standing>);
+
+impl Standings {
+    pub(super) fn record(&mut self, topic: Topic, device: &Endpoint, standing: Standing) {
+        let known = self.0.entry((topic, device.id)).or_insert(standing);
+        *known = standing.max(*known);
+    }
+
+    /// `None` if the topic does not apply to the GPU.
+    pub fn of(&self, topic: Topic, gpu: &Endpoint) -> Option<Standing> {
+        self.0.get(&(topic, gpu.id)).copied()
+    }
+
+    pub fn is_verified(&self, topic: Topic, gpu: &Endpoint) -> bool {
+        self.of(topic, gpu) == Some(Standing::Verified)
+    }
+}

@@ -1,0 +1,95 @@
+//! What a pass covers, and what stands in the way of one.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::assessment::Cause;
+use crate::base::Text;
+use crate::checks::{Blocker, Checks, Context, Standing, Topic};
+use crate::machine::{Endpoint, Machine, labels};
+
+/// How the GPUs stand in one topic, by their numbers.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Coverage {
+    pub topic: Topic,
+    pub verified: Vec<u32>,
+    pub failed: Vec<u32>,
+    /// There are figures, but they verify nothing.
+    pub unverified: Vec<u32>,
+    pub unmeasured: Vec<u32>,
+}
+
+impl Coverage {
+    /// The number of GPUs that the topic applies to.
+    pub fn gpus(&self) -> usize {
+        self.verified.len() + self.failed.len() + self.unverified.len() + self.unmeasured.len()
+    }
+}
+
+pub fn by_topic(context: Context, checks: &Checks) -> Vec<Coverage> {
+    let all = Topic::ALL
+        .into_iter()
+        .map(|topic| of_topic(context, checks, topic));
+    all.filter(|coverage| coverage.gpus() > 0).collect()
+}
+
+fn of_topic(context: Context, checks: &Checks, topic: Topic) -> Coverage {
+    let mut coverage = Coverage {
+        topic,
+        verified: Vec::new(),
+        failed: Vec::new(),
+        unverified: Vec::new(),
+        unmeasured: Vec::new(),
+    };
+    for gpu in context.gpus() {
+        let list = match checks.standings.of(topic, gpu) {
+            None => continue,
+            Some(Standing::Verified) => &mut coverage.verified,
+            Some(Standing::Failed) => &mut coverage.failed,
+            Some(Standing::Unknown) if has_figures(context, topic, gpu) => &mut coverage.unverified,
+            Some(Standing::Unknown) => &mut coverage.unmeasured,
+        };
+        list.push(gpu.index);
+    }
+    coverage
+}
+
+fn has_figures(context: Context, topic: Topic, gpu: &Endpoint) -> bool {
+    let machine = context.machine;
+    match topic {
+        Topic::Links => machine
+            .own_hop(gpu)
+            .is_some_and(|hop| hop.state().is_some()),
+        Topic::Copies => context.assessment(gpu).cause != Cause::Unmeasured,
+        Topic::Nvlink => machine.peer_links.are_known_for(gpu),
+    }
+}
+
+/// One phrase for each kind of blocker, the most basic first.
+pub fn blockers<'a>(machine: &'a Machine, checks: &Checks<'a>) -> Vec<Text> {
+    let mut blocked: BTreeMap<Blocker, Vec<&Endpoint>> = BTreeMap::new();
+    for check in &checks.list {
+        if let Some(blocker) = check.blocker() {
+            blocked
+                .entry(blocker)
+                .or_default()
+                .extend(check.subject.gpus(machine));
+        }
+    }
+    blocked
+        .into_iter()
+        .map(|(blocker, gpus)| phrase(blocker, &labels(gpus)).into())
+        .collect()
+}
+
+fn phrase(blocker: Blocker, gpus: &str) -> String {
+    match blocker {
+        Blocker::NoGpu => "no GPU was found".into(),
+        Blocker::BrokenInput => "an input breaks off or is damaged".into(),
+        Blocker::MissingProbe => format!("a probe that {gpus} should have had is missing"),
+        Blocker::UnexplainedRate => format!("nothing explains the slow copies on {gpus}"),
+        Blocker::UnverifiedWay => format!("neither a link nor a rate verifies {gpus}"),
+    }
+}

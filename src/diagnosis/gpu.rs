@@ -1,0 +1,105 @@
+//! One GPU with its status, as the JSON and the table have it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::measurement::MeasurementSummary;
+use super::rates::GpuRates;
+use crate::base::{Text, rounded};
+use crate::checks::{Answer, Check, Checks, Context, Severity, Standing, Topic};
+use crate::machine::Endpoint;
+use crate::pci::Address;
+
+/// The worst that the checks say of a GPU.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum GpuStatus {
+    /// Its copies are verified.
+    Ok,
+    /// Its links are verified, and its copies are not.
+    LinksOk,
+    /// A note is about its link or its copies.
+    SeeNote,
+    /// A check failed, and the policy accepts the finding.
+    Accepted,
+    /// It was not chosen, or too little is known of it for a pass.
+    #[default]
+    Unchecked,
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct GpuSummary {
+    pub index: u32,
+    pub address: Option<Address>,
+    pub name: Option<Text>,
+    pub numa_node: Option<u32>,
+    /// The line rate after encoding of the slowest real hop to the host, as it runs under load.
+    pub ceiling_gb_s: Option<f64>,
+    #[serde(default)]
+    pub status: GpuStatus,
+    pub measurements: Vec<MeasurementSummary>,
+    #[serde(skip)]
+    pub rates: GpuRates,
+}
+
+/// One for each GPU of the machine, indexed by its `EndpointId`.
+pub fn summarise<'a>(context: Context<'a>, checks: &Checks<'a>) -> Vec<GpuSummary> {
+    let machine = context.machine;
+    let mut gpus = Vec::new();
+    for gpu in machine.gpus() {
+        gpus.push(GpuSummary {
+            index: gpu.index,
+            address: gpu.address,
+            name: gpu.name.clone(),
+            numa_node: gpu.node,
+            ceiling_gb_s: machine.ceiling_gb_s(gpu).map(|ceiling| rounded(ceiling, 2)),
+            status: status_by_standing(checks, gpu),
+            measurements: Vec::new(),
+            rates: GpuRates::new(machine, context.assessment(gpu), &checks.standings),
+        });
+    }
+    for check in &checks.list {
+        let Some(status) = status_by_check(checks, check) else {
+            continue;
+        };
+        for gpu in check.subject.gpus(machine) {
+            gpus[gpu.id].status = status.max(gpus[gpu.id].status);
+        }
+    }
+    for measurement in &machine.measurements {
+        gpus[measurement.gpu]
+            .measurements
+            .push(MeasurementSummary::new(machine, measurement));
+    }
+    gpus
+}
+
+/// The best that can be said of a GPU, before its single checks are looked at.
+fn status_by_standing(checks: &Checks, gpu: &Endpoint) -> GpuStatus {
+    if checks.standings.of(Topic::Copies, gpu) > Some(Standing::Unknown) {
+        GpuStatus::Ok
+    } else if checks.standings.of(Topic::Links, gpu) > Some(Standing::Unknown) {
+        GpuStatus::LinksOk
+    } else {
+        GpuStatus::Unchecked
+    }
+}
+
+/// What one check takes away from that.
+fn status_by_check(checks: &Checks, check: &Check) -> Option<GpuStatus> {
+    let raised = check.finding.map(|index| &checks.findings[index]);
+    match (&check.answer, raised) {
+        (Answer::Failed, Some(raised)) if raised.accepted.is_some() => Some(GpuStatus::Accepted),
+        (Answer::Failed, Some(raised)) if raised.blame.severity == Severity::Error => {
+            Some(GpuStatus::Error)
+        }
+        (Answer::Failed, _) => Some(GpuStatus::Warning),
+        _ if check.blocker().is_some() => Some(GpuStatus::Unchecked),
+        (_, Some(_)) if check.topic.is_some() => Some(GpuStatus::SeeNote),
+        _ => None,
+    }
+}

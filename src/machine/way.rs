@@ -1,0 +1,248 @@
+//! The way between two places, with the rate that it can carry.
+//!
+//! Every expected rate comes from here, for copies with the host and between GPUs alike.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Endpoint, EndpointId, Hop, HopKind, Machine};
+use crate::base::{IdSet, grouped, words};
+use crate::pci::Link;
+use crate::thresholds::{BARE_METAL_LOW_SHARE, GUEST_LOW_SHARE, HIGH_SHARE, OVERSUBSCRIBED_RATIO};
+use crate::vendor::{Vendor, nvidia};
+
+/// Where data starts or ends.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Place {
+    /// Host memory, on these NUMA nodes if they are known.
+    Host(Option<IdSet>),
+    Device(EndpointId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Transport {
+    Pcie,
+    Nvlink,
+    /// NVLink between a GPU and the processor.
+    C2c,
+    /// AMD's Infinity Fabric.
+    Xgmi,
+    /// Within one GPU's memory.
+    OnDevice,
+}
+
+/// One stretch of a way.
+#[derive(Clone, Copy, Debug)]
+enum Edge<'a> {
+    Pcie(&'a Hop),
+    /// A bundle of links straight to the other place, with its line rate.
+    Direct {
+        gb_s: f64,
+    },
+}
+
+impl Edge<'_> {
+    fn gb_s(self) -> Option<f64> {
+        match self {
+            Self::Pcie(hop) => hop.working().map(Link::gb_s),
+            Self::Direct { gb_s } => Some(gb_s),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Way<'a> {
+    /// `None` between GPUs that may have links of their own, of which the evidence says nothing.
+    pub transport: Option<Transport>,
+    /// Whether it crosses the link between sockets, whose rate cannot be read.
+    pub crosses_sockets: bool,
+    /// Empty if the first stretch is unknown, since the others then prove no rate.
+    edges: Vec<Edge<'a>>,
+}
+
+/// The slowest PCIe hop of a way, as it runs under load.
+#[derive(Clone, Copy, Debug)]
+pub struct Bottleneck<'a> {
+    pub hop: &'a Hop,
+    pub link: Link,
+}
+
+impl<'a> Bottleneck<'a> {
+    /// The slowest of the hops whose rate is known. Of equals, the first.
+    pub fn among(hops: impl IntoIterator<Item = &'a Hop>) -> Option<Self> {
+        hops.into_iter()
+            .filter_map(|hop| {
+                Some(Self {
+                    hop,
+                    link: hop.working()?,
+                })
+            })
+            .min_by(|a, b| a.link.gb_s().total_cmp(&b.link.gb_s()))
+    }
+}
+
+/// From a low to a high rate.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RateRange {
+    pub low_gb_s: f64,
+    pub high_gb_s: f64,
+}
+
+impl std::fmt::Display for RateRange {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&words::range(self.low_gb_s, self.high_gb_s))
+    }
+}
+
+impl<'a> Way<'a> {
+    fn direct(transport: Transport, gb_s: Option<f64>) -> Self {
+        Self {
+            transport: Some(transport),
+            edges: gb_s.map(|gb_s| Edge::Direct { gb_s }).into_iter().collect(),
+            crosses_sockets: false,
+        }
+    }
+
+    /// The line rate of the slowest stretch, as it runs under load.
+    pub fn line_rate_gb_s(&self) -> Option<f64> {
+        self.edges
+            .iter()
+            .filter_map(|edge| edge.gb_s())
+            .reduce(f64::min)
+    }
+
+    /// The same, if no link on it had trained below what its ends support.
+    pub fn sound_rate_gb_s(&self) -> Option<f64> {
+        let rates = self.edges.iter().filter_map(|&edge| match edge {
+            Edge::Pcie(hop) if hop.is_degraded() => hop.best().map(Link::gb_s),
+            _ => edge.gb_s(),
+        });
+        rates.reduce(f64::min)
+    }
+
+    pub fn bottleneck(&self) -> Option<Bottleneck<'a>> {
+        Bottleneck::among(self.edges.iter().filter_map(|&edge| match edge {
+            Edge::Pcie(hop) => Some(hop),
+            Edge::Direct { .. } => None,
+        }))
+    }
+}
+
+impl Machine {
+    pub(crate) fn way(&self, from: &Place, to: &Place) -> Way<'_> {
+        match (from, to) {
+            (Place::Device(from), Place::Device(to)) => {
+                self.way_between(&self.endpoints[*from], &self.endpoints[*to])
+            }
+            (Place::Device(id), Place::Host(nodes)) | (Place::Host(nodes), Place::Device(id)) => {
+                let device = &self.endpoints[*id];
+                let crosses_sockets = match (device.node, nodes) {
+                    (Some(own), Some(nodes)) => self.numa.all_remote(own, nodes),
+                    _ => false,
+                };
+                Way {
+                    crosses_sockets,
+                    ..self.way_to_host(device)
+                }
+            }
+            (Place::Host(_), Place::Host(_)) => Way::default(),
+        }
+    }
+
+    /// The way from a device to the memory next to it.
+    pub(crate) fn way_to_host(&self, device: &Endpoint) -> Way<'_> {
+        if !device.is_coherent() {
+            let hops = device.path.iter().map(|&id| &self.hops[id]);
+            return self.pcie_way(&[device], hops);
+        }
+        if device.vendor == Some(Vendor::Amd) {
+            return Way::direct(Transport::Xgmi, None);
+        }
+        let gb_s = nvidia::c2c_gb_s(device.model_name(), self.gpus().len());
+        Way::direct(Transport::C2c, gb_s)
+    }
+
+    pub(crate) fn way_between<'a>(&'a self, from: &'a Endpoint, to: &'a Endpoint) -> Way<'a> {
+        if from.id == to.id {
+            return Way::direct(Transport::OnDevice, None);
+        }
+        if let Some(links) = self.peer_links.between(from, to) {
+            let each_gb_s = from.name.as_deref().map(nvidia::nvlink_gb_s);
+            return Way::direct(
+                Transport::Nvlink,
+                each_gb_s.map(|each| each * f64::from(links)),
+            );
+        }
+        let may_be_linked = from.model.has_peer_links && to.model.has_peer_links;
+        if may_be_linked && !self.peer_links.are_known_for(from) {
+            return Way::default();
+        }
+        let crosses_sockets = match (from.node, to.node) {
+            (Some(from), Some(to)) => !self.numa.same_socket(from, to),
+            _ => false,
+        };
+        let hops = self.climb(from, to).chain(self.climb(to, from));
+        Way {
+            crosses_sockets,
+            ..self.pcie_way(&[from, to], hops)
+        }
+    }
+
+    fn pcie_way<'a>(&self, ends: &[&Endpoint], hops: impl Iterator<Item = &'a Hop>) -> Way<'a> {
+        let mut way = Way {
+            transport: Some(Transport::Pcie),
+            ..Way::default()
+        };
+        if ends
+            .iter()
+            .all(|end| self.own_hop(end).and_then(Hop::working).is_some())
+        {
+            way.edges.extend(hops.map(Edge::Pcie));
+        }
+        way
+    }
+
+    /// The slowest PCIe hop to the host. Of equals, the one nearest the device.
+    pub(crate) fn bottleneck(&self, device: &Endpoint) -> Option<Bottleneck<'_>> {
+        self.way_to_host(device).bottleneck()
+    }
+
+    /// The line rate of the slowest PCIe hop to the host.
+    pub(crate) fn ceiling_gb_s(&self, device: &Endpoint) -> Option<f64> {
+        Some(self.bottleneck(device)?.link.gb_s())
+    }
+
+    /// What pinned copies reach over a line rate, on healthy machines of this kind.
+    pub(crate) fn healthy_range(&self, line_rate_gb_s: f64) -> RateRange {
+        let low_share = if self.is_guest {
+            GUEST_LOW_SHARE
+        } else {
+            BARE_METAL_LOW_SHARE
+        };
+        RateRange {
+            low_gb_s: line_rate_gb_s * low_share,
+            high_gb_s: line_rate_gb_s * HIGH_SHARE,
+        }
+    }
+
+    /// For each set of GPUs behind a hop that cannot feed them all at once, the slowest such hop.
+    pub(crate) fn shared_uplinks(&self) -> Vec<Bottleneck<'_>> {
+        let oversubscribed = self.hops.iter().filter(|hop| self.is_oversubscribed(hop));
+        let by_gpus = grouped(oversubscribed, |hop| {
+            self.served_gpus(hop).map(|gpu| gpu.id).collect::<Vec<_>>()
+        });
+        by_gpus.into_iter().filter_map(Bottleneck::among).collect()
+    }
+
+    pub(crate) fn is_oversubscribed(&self, hop: &Hop) -> bool {
+        let (HopKind::Real, Some(link)) = (hop.kind, hop.working()) else {
+            return false;
+        };
+        let demand: f64 = self
+            .served_gpus(hop)
+            .filter_map(|gpu| self.ceiling_gb_s(gpu))
+            .sum();
+        demand > OVERSUBSCRIBED_RATIO * link.gb_s()
+    }
+}

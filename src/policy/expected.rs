@@ -1,0 +1,89 @@
+//! The `[[gpus]]` and `[[nics]]` tables of a policy.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::Text;
+use crate::evidence::CopyKind;
+use crate::machine::{Endpoint, Machine};
+use crate::pci::Link;
+use crate::vendor::nvidia;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ExpectedGpus {
+    /// Words of the model's name. Without it, the entry is about all GPUs.
+    pub model: Option<Text>,
+    pub count: Option<usize>,
+    /// The least that the slowest hop to the host must run at.
+    pub link: Option<Link>,
+    pub min_h2d_gb_s: Option<f64>,
+    pub min_d2h_gb_s: Option<f64>,
+}
+
+impl ExpectedGpus {
+    pub fn floor_gb_s(&self, kind: CopyKind) -> Option<f64> {
+        match kind {
+            CopyKind::H2d => self.min_h2d_gb_s,
+            CopyKind::D2h => self.min_d2h_gb_s,
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ExpectedNics {
+    pub model: Option<Text>,
+    pub count: Option<usize>,
+    pub link: Option<Link>,
+    /// How many of these NICs must have a port that is up.
+    pub ports_up: Option<usize>,
+    /// The least rate of each port that is up.
+    pub port_gbit_s: Option<f64>,
+}
+
+fn words_of(name: &str) -> Vec<String> {
+    let words = name
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
+    words.map(str::to_lowercase).collect()
+}
+
+/// Whether its name holds all words of `model`, so that "H100" matches any H100, and "A10" no A100.
+pub fn is_of_model(endpoint: &Endpoint, model: Option<&Text>) -> bool {
+    let Some(model) = model else { return true };
+    let own = words_of(endpoint.model_name());
+    words_of(model)
+        .iter()
+        .all(|word| own.contains(word) || word == nvidia::MAKER_WORD)
+}
+
+/// The state of a NIC's best port.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PortState {
+    Unknown,
+    Down,
+    Up { gbit_s: Option<f64> },
+}
+
+impl PortState {
+    pub fn of(machine: &Machine, nic: &Endpoint) -> Self {
+        let Some(function) = machine.function(nic.address) else {
+            return Self::Unknown;
+        };
+        let up: Vec<_> = function
+            .ports
+            .iter()
+            .filter(|port| port.up == Some(true))
+            .collect();
+        if !up.is_empty() {
+            Self::Up {
+                gbit_s: up.iter().filter_map(|port| port.gbit_s).reduce(f64::max),
+            }
+        } else if function.ports.iter().any(|port| port.up == Some(false)) {
+            Self::Down
+        } else {
+            Self::Unknown
+        }
+    }
+}

@@ -1,0 +1,237 @@
+mod baseboard;
+mod departure;
+
+use super::rule::Rule;
+use crate::assessment::Cause;
+use crate::base::{Text, words};
+use crate::checks::{Checks, Context, Gap, Subject};
+use crate::evidence::CopyKind;
+use crate::machine::{Endpoint, Machine, Role};
+use crate::pci::Link;
+use crate::policy::{ExpectedNics, PortState, is_of_model};
+use crate::thresholds::POLICY_LINK_RATIO;
+use departure::Departure;
+
+pub const RULE: Rule = Rule {
+    name: "expectation",
+    severity: "error; warning for a gap in a baseboard's module IDs",
+    summary: "The machine differs from the one that the site declared.",
+    meaning: "A GPU that is missing altogether leaves no trace in sysfs, so only a declared count \
+        can catch it: give --expect-gpus, or a policy file, which can also state models, links, \
+        NIC ports and floors. An HGX board whose module IDs have a gap warns with no policy at all.",
+    fix: departure::FIX,
+    confirm: departure::CONFIRM,
+    topic: None,
+    check,
+};
+
+fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+    let machine = context.machine;
+    let policy = &context.options.policy;
+    for expected in &policy.gpus {
+        let gpus = check_count(
+            machine,
+            checks,
+            Role::Gpu,
+            expected.model.as_ref(),
+            expected.count,
+        );
+        if let Some(link) = expected.link {
+            check_links(machine, checks, &gpus, link);
+        }
+        for kind in CopyKind::ONE_WAY {
+            if let Some(floor_gb_s) = expected.floor_gb_s(kind) {
+                check_floor(context, checks, &gpus, kind, floor_gb_s);
+            }
+        }
+    }
+    for expected in &policy.nics {
+        let nics = check_count(
+            machine,
+            checks,
+            Role::Nic,
+            expected.model.as_ref(),
+            expected.count,
+        );
+        if let Some(link) = expected.link {
+            check_links(machine, checks, &nics, link);
+        }
+        if expected.ports_up.is_some() || expected.port_gbit_s.is_some() {
+            check_ports(machine, checks, &nics, expected);
+        }
+    }
+    if policy.gpus.iter().all(|expected| expected.count.is_none()) {
+        baseboard::check(machine, checks);
+    }
+}
+
+/// Returns the devices that a policy's entry is about.
+fn check_count<'a>(
+    machine: &'a Machine,
+    checks: &mut Checks<'a>,
+    role: Role,
+    model: Option<&Text>,
+    expected: Option<usize>,
+) -> Vec<&'a Endpoint> {
+    let (matching, others): (Vec<&Endpoint>, Vec<&Endpoint>) = machine
+        .endpoints
+        .iter()
+        .filter(|device| device.role == role)
+        .partition(|device| is_of_model(device, model));
+    let found = matching.len();
+    let noun = match model {
+        Some(model) => format!("{model} {}", role.noun()),
+        None => role.noun().to_owned(),
+    };
+
+    let may_be_unlisted = role == Role::Nic && !machine.evidence.complete;
+    if may_be_unlisted && expected.is_some_and(|expected| found < expected) {
+        let why = "the evidence does not list every device";
+        checks.unknown(
+            Subject::Machine,
+            Gap::new("The number of NICs", why, "add `lspci -nn`"),
+        );
+    } else if expected.map_or(found > 0, |expected| found == expected) {
+        checks.verified(
+            Subject::Machine,
+            format!("{}, as expected", words::counted(found, &noun)),
+        );
+    } else {
+        let other_models = others.iter().map(|device| device.model_name()).collect();
+        checks.found(Departure::Count {
+            noun,
+            expected,
+            found,
+            other_models,
+        });
+    }
+    matching
+}
+
+fn check_links<'a>(
+    machine: &'a Machine,
+    checks: &mut Checks<'a>,
+    devices: &[&'a Endpoint],
+    expected: Link,
+) {
+    let mut slower = Vec::new();
+    let mut first_found = None;
+    for &device in devices {
+        let Some(bottleneck) = machine.bottleneck(device) else {
+            checks.unknown(
+                device,
+                Gap::told_elsewhere("its links are not in the evidence"),
+            );
+            continue;
+        };
+        if bottleneck.link.gb_s() >= POLICY_LINK_RATIO * expected.gb_s() {
+            checks.verified(
+                device,
+                format!("{} to the host, as expected", bottleneck.link),
+            );
+        } else if machine
+            .path(device)
+            .any(|hop| hop.is_degraded() && hop.has_both_ends())
+        {
+            checks.unknown(
+                device,
+                Gap::told_elsewhere("a link on its path has a finding of its own"),
+            );
+        } else {
+            slower.push(device);
+            first_found.get_or_insert(bottleneck.link);
+        }
+    }
+    if let Some(found) = first_found {
+        checks.found(Departure::Link {
+            devices: slower,
+            expected,
+            found,
+        });
+    }
+}
+
+fn check_floor<'a>(
+    context: Context<'a>,
+    checks: &mut Checks<'a>,
+    gpus: &[&'a Endpoint],
+    kind: CopyKind,
+    floor_gb_s: f64,
+) {
+    for &gpu in gpus {
+        let assessment = context.assessment(gpu);
+        let undisturbed = assessment
+            .near
+            .of(kind)
+            .filter(|measured| !measured.is_contended());
+        let Some(measured) = undisturbed else {
+            let gap = Gap::new(
+                "The policy's floors",
+                "not every GPU has an undisturbed measurement",
+                "probe when the GPUs are idle",
+            );
+            checks.unknown(gpu, gap);
+            continue;
+        };
+        if measured.gb_s() >= floor_gb_s {
+            checks.verified(
+                gpu,
+                format!("{kind} of {:.1} GB/s is over its floor", measured.gb_s()),
+            );
+        } else if assessment.cause == Cause::Link {
+            checks.unknown(
+                gpu,
+                Gap::told_elsewhere("a link on its path has a finding of its own"),
+            );
+        } else {
+            checks.found(Departure::Rate {
+                gpu,
+                floor_gb_s,
+                measured,
+            });
+        }
+    }
+}
+
+fn check_ports<'a>(
+    machine: &Machine,
+    checks: &mut Checks<'a>,
+    nics: &[&'a Endpoint],
+    expected: &ExpectedNics,
+) {
+    let expected_gbit_s = expected.port_gbit_s.unwrap_or(0.0);
+    let mut down = Vec::new();
+    let mut slow = Vec::new();
+    for &nic in nics {
+        match PortState::of(machine, nic) {
+            PortState::Unknown => {
+                let gap = Gap::new(
+                    "The NICs' ports",
+                    "their state is not in the evidence",
+                    "run on the machine, in the host's network namespace",
+                );
+                checks.unknown(nic, gap);
+            }
+            PortState::Down => down.push(nic),
+            PortState::Up {
+                gbit_s: Some(gbit_s),
+            } if gbit_s < expected_gbit_s => slow.push(nic),
+            PortState::Up { .. } => checks.verified(nic, "its port is up"),
+        }
+    }
+    if let Some(expected_up) = expected.ports_up
+        && !down.is_empty()
+        && nics.len() - down.len() < expected_up
+    {
+        checks.found(Departure::PortsDown {
+            nics: down,
+            expected_up,
+        });
+    }
+    if !slow.is_empty() {
+        checks.found(Departure::PortsSlow {
+            nics: slow,
+            expected_gbit_s,
+        });
+    }
+}

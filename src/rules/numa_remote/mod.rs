@@ -1,0 +1,31 @@
+mod benchmark;
+mod own_job;
+mod placement;
+mod process;
+
+use super::rule::Rule;
+use crate::checks::{Checks, Context};
+
+pub const RULE: Rule = Rule {
+    name: "numa-remote",
+    severity: "warning",
+    summary: "A job is bound to, or has its memory on, another socket than the GPUs that it uses.",
+    meaning: "Copies then cross the link between sockets, which can cost one direction only. It \
+        judges the job that gputopo runs in, the numactl or taskset line above a pasted benchmark \
+        and, with --jobs, running GPU processes. An unbound shell is fine, and so is another node \
+        of the same socket. A job that can see every GPU is flagged only if none of them is near. \
+        Where nothing gives the GPU's node, a run under 60% of one from another node shows it.",
+    fix: "Start the job with `gputopo run --gpu N -- COMMAND`, or with numactl on the GPU's node. \
+        Under Slurm, use --gres-flags=enforce-binding.",
+    confirm: placement::CONFIRM,
+    topic: None,
+    check,
+};
+
+fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+    benchmark::check(context, checks);
+    own_job::check(context, checks);
+    if context.options.jobs {
+        process::check(context, checks);
+    }
+}
