@@ -82,6 +82,7 @@ fn swap_verdict(
         after: after.into(),
         worse: false,
         explained: None,
+        aspect: None,
     })
 }
 

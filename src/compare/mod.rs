@@ -24,6 +24,15 @@ pub struct Change {
     /// For a rate: whether a link on the way, or the GPU itself, changed too.
     #[serde(skip)]
     explained: Option<bool>,
+    #[serde(skip)]
+    aspect: Option<Aspect>,
+}
+
+impl Change {
+    /// Two machines never share these, so they matter only between two days of one machine.
+    pub fn is_serial_number(&self) -> bool {
+        self.aspect == Some(Aspect::Serial)
+    }
 }
 
 /// What differs. A fact that only one side recorded is no change, unless it is a device that the other would show.
@@ -35,6 +44,7 @@ fn changes(old: &Facts, new: &Facts) -> Vec<Change> {
         after: after.into(),
         worse,
         explained: None,
+        aspect: Some(aspect.clone()),
     };
     let differing = old.items.iter().filter_map(|(key, was)| {
         let now = new.items.get(key)?;
