@@ -9,10 +9,22 @@ fn path(name: &str) -> String {
     format!("{}/fixtures/{name}.tar.gz", env!("CARGO_MANIFEST_DIR"))
 }
 
-fn fixture(name: &str) -> Report {
+fn doctor(name: &str, options: &str) -> Report {
+    let capture = std::fs::read(path(name)).unwrap();
     Desk::new()
-        .write("c", std::fs::read(path(name)).unwrap())
-        .doctor("c")
+        .write("c", capture)
+        .doctor(&format!("c {options}"))
+}
+
+fn write_fixture(name: &str, mut machine: Machine, visible_gpus: Option<&str>) {
+    machine.each_gpu(|gpu| gpu.memory_bytes = 40 << 30);
+    let desk = Desk::live(&machine);
+    let mut command = desk.command("capture --sysroot root --force -o");
+    command.arg(path(name));
+    if let Some(gpus) = visible_gpus {
+        command.env("CUDA_VISIBLE_DEVICES", gpus);
+    }
+    finish(&mut command).exits(0);
 }
 
 /// `cargo test -- --ignored write_fixtures`. Those in fixtures/format-1 are never written again.
@@ -20,42 +32,38 @@ fn fixture(name: &str) -> Report {
 #[ignore = "rewrites fixtures/"]
 fn write_fixtures() {
     let mut healthy = eight_gpus("node1");
-    (1..).zip(&mut healthy.driver.gpus).for_each(|(id, gpu)| {
-        (gpu.module_id, gpu.nvlinks, gpu.has_peers) = (Some(id), Some(12), true)
-    });
-    let mut bound = server("node7", A100, 1, false);
-    bound.bind("16-31", "bind:1").each_gpu(|gpu| {
-        (gpu.near_gb_s, gpu.far_gb_s, gpu.uplink) = ((24.9, 26.7), (24.4, 14.9), None)
-    });
-    for (name, mut machine, visible) in [
-        ("healthy-8gpu", healthy, None),
-        ("x8-uplink", x8_uplink(), None),
-        ("wrong-node", bound, Some("0")),
-    ] {
-        let desk = Desk::live(machine.each_gpu(|gpu| gpu.memory_bytes = 40 << 30));
-        finish(
-            desk.command("capture --sysroot root --force -o")
-                .arg(path(name))
-                .envs(visible.map(|list| ("CUDA_VISIBLE_DEVICES", list))),
-        )
-        .exits(0);
+    for (id, gpu) in (1..).zip(&mut healthy.driver.gpus) {
+        gpu.module_id = Some(id);
+        gpu.nvlinks = Some(12);
+        gpu.has_peers = true;
     }
+    write_fixture("healthy-8gpu", healthy, None);
+
+    write_fixture("x8-uplink", x8_uplink(), None);
+
+    let mut bound = server("node7", A100, 1, false);
+    bound.bind("16-31", "bind:1");
+    bound.each_gpu(|gpu| {
+        gpu.near_gb_s = (24.9, 26.7);
+        gpu.far_gb_s = (24.4, 14.9);
+        gpu.uplink = None;
+    });
+    write_fixture("wrong-node", bound, Some("0"));
 }
 
 #[test]
 fn the_built_machines_give_their_verdicts() {
-    assert_eq!(fixture("healthy-8gpu").is("pass").measured().len(), 8);
-    fixture("x8-uplink").raises(&["error link-width"]);
-    fixture("wrong-node")
+    assert_eq!(doctor("healthy-8gpu", "").is("pass").measured().len(), 8);
+    doctor("x8-uplink", "").raises(&["error link-width"]);
+    doctor("wrong-node", "")
         .raises(&["warning numa-remote"])
         .finding_says("numa-remote", "D2H 14.9");
 }
 
 #[test]
 fn the_demo_is_labelled_as_one() {
-    Desk::new()
-        .run("demo")
-        .exits(0)
+    let run = Desk::new().run("demo");
+    run.exits(0)
         .says("This is a built-in example")
         .says("error[link-width]")
         .says("<- the limit");
@@ -63,16 +71,12 @@ fn the_demo_is_labelled_as_one() {
 
 #[test]
 fn the_real_guests_capture_opens() {
-    let report = fixture("format-1/h200-guest");
+    let report = doctor("format-1/h200-guest", "");
     let gpu = &report.is("pass").0["gpus"][0];
-    assert_eq!(
-        (
-            &gpu["name"],
-            &gpu["ceiling_gb_s"],
-            items(&gpu["measurements"]).len()
-        ),
-        (&json!("H200"), &json!(63.02), 6)
-    );
+
+    assert_eq!(gpu["name"], "H200");
+    assert_eq!(gpu["ceiling_gb_s"], 63.02);
+    assert_eq!(items(&gpu["measurements"]).len(), 6);
     assert_eq!(
         report.rates(0, json!({"kind": "d2h", "memory": "pinned"}))[0].round(),
         55.0
@@ -82,29 +86,20 @@ fn the_real_guests_capture_opens() {
 /// Each record of format 1 is behind one of these findings, so none can be dropped unnoticed.
 #[test]
 fn a_format_1_capture_opens_whole() {
-    let desk = Desk::new();
-    let report = desk
-        .write("c", std::fs::read(path("format-1/every-record")).unwrap())
-        .doctor("c --jobs");
+    let report = doctor("format-1/every-record", "--jobs");
     report
         .finding_says("link-width", "read during a copy")
         .finding_says("link-width", "Riser 2 Slot 3")
-        .finding_says("link-width", "serial 1650000000001");
-    report
+        .finding_says("link-width", "serial 1650000000001")
         .finding_says("gpu-unusable", "SYSTEM_NOT_READY")
         .finding_says("copy-corrupt", "peer copies")
-        .finding_says("link-errors", "new replays");
-    report
+        .finding_says("link-errors", "new replays")
         .finding_says("nvlink-down", "has 10 active")
         .finding_says("gpu-lost", "kernel.log")
         .leaves_unchecked("another process is using it");
-    let jobs = items(&report.0["findings"])
-        .iter()
-        .filter(|finding| finding["rule"] == "numa-remote");
-    assert_eq!(
-        jobs.map(|finding| finding["message"].as_str().unwrap().contains("process 77"))
-            .collect::<Vec<_>>(),
-        [false, true]
-    );
+
+    let findings = report.0["findings"].to_string();
+    assert!(findings.contains("but this job is bound"));
+    assert!(findings.contains("but process 77"));
     assert_eq!(report.rates(0, json!({"kind": "p2p", "peer": 1})).len(), 1);
 }

@@ -4,17 +4,17 @@
 mod support;
 
 mod bad_input;
+mod checks;
 mod commands;
 mod compare;
 mod fixtures;
 mod formats;
 mod harness;
-mod link_rules;
-mod other_rules;
 mod plan;
 mod policy;
 mod privacy;
 mod probes;
 mod properties;
+mod rules;
 mod safety;
 mod snapshots;

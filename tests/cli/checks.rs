@@ -1,0 +1,193 @@
+//! The list of checks, and how a pass is earned from it.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Desk, Report, Run, items, pasted};
+use crate::support::machine::*;
+
+/// One run of bandwidthTest, with the same rate in both directions.
+fn bandwidth_test(model: &str, gb_s: f64) -> String {
+    let mut text = format!("Running on...\n Device 0: {model}\n");
+    for direction in ["Host to Device", "Device to Host"] {
+        text += &format!(
+            " {direction} Bandwidth, 1 Device(s)\n PINNED Memory Transfers\n\
+            Transfer Size (Bytes)\tBandwidth(GB/s)\n 32000000\t{gb_s:.1}\n"
+        );
+    }
+    text + "Result = PASS\n"
+}
+
+fn doctor_text(input: impl AsRef<[u8]>) -> Run {
+    Desk::new().write("input", input).run("doctor input")
+}
+
+#[track_caller]
+fn assert_last_line(input: impl AsRef<[u8]>, expected: &str) {
+    assert_eq!(doctor_text(input).stdout.lines().last(), Some(expected));
+}
+
+fn checks_of<'a>(report: &'a Report, rule: &str) -> Vec<&'a Value> {
+    items(&report.0["checks"])
+        .iter()
+        .filter(|check| check["rule"] == rule)
+        .collect()
+}
+
+fn statuses(report: &Report) -> Vec<&str> {
+    items(&report.0["gpus"])
+        .iter()
+        .map(|gpu| gpu["status"].as_str().unwrap())
+        .collect()
+}
+
+#[test]
+fn a_rule_answers_once_for_each_of_its_subjects() {
+    let machine = x8_uplink();
+    let report = pasted(&machine.lspci());
+    let widths = checks_of(&report, "link-width");
+
+    // Four GPUs, two NICs and two uplinks.
+    assert_eq!(widths.len(), 8);
+    let (failed, others): (Vec<&Value>, Vec<&Value>) = widths
+        .into_iter()
+        .partition(|check| check["result"] == "failed");
+    assert!(others.iter().all(|check| check["result"] == "verified"));
+    assert_eq!(
+        failed,
+        [&json!({
+            "rule": "link-width",
+            "result": "failed",
+            "devices": ["0000:00:01.0", "0000:01:00.0"],
+            "gpus": [0, 1],
+            "detail": null,
+            "finding": 0,
+            "blocks_pass": false,
+        })]
+    );
+    assert_eq!(
+        statuses(&report),
+        ["error", "error", "links_ok", "links_ok"]
+    );
+}
+
+#[test]
+fn a_verified_check_has_its_evidence_and_an_unknown_one_what_is_missing() {
+    let report = pasted(&workstation(L40S, 1, 1).lspci());
+
+    let width = checks_of(&report, "link-width")[0]["detail"]
+        .as_str()
+        .unwrap();
+    assert!(
+        width.starts_with("0000:01:00.0 reads Gen4 x16 (paste.txt:"),
+        "{width}"
+    );
+    let copies = checks_of(&report, "copy-slow")[0];
+    assert_eq!(copies["result"], "unknown");
+    assert_eq!(copies["detail"], "no pinned copy was measured");
+}
+
+#[test]
+fn the_last_line_says_what_a_pass_covers() {
+    assert_last_line(
+        workstation(L40S, 1, 1).lspci(),
+        "PASS: links. Not measured: copies.",
+    );
+    assert_last_line(
+        workstation(H100, 1, 2).lspci(),
+        "PASS: links. Not measured: copies, NVLink.",
+    );
+    assert_last_line(workstation(L40S, 1, 1).capture(), "PASS: links, copies.");
+    assert_last_line(
+        bandwidth_test("NVIDIA L40S", 26.0),
+        "PASS: copies. Not measured: links.",
+    );
+}
+
+#[test]
+fn a_rate_with_nothing_to_hold_it_against_earns_no_pass() {
+    let text = bandwidth_test("NVIDIA Z9000", 26.0);
+
+    let report = pasted(&text);
+    report
+        .is("inconclusive")
+        .leaves_unchecked("neither a link nor a known model");
+    assert_eq!(statuses(&report), ["unchecked"]);
+    doctor_text(&text).says("INCONCLUSIVE: neither a link nor a rate verifies GPU 0.");
+}
+
+#[test]
+fn a_rate_far_below_its_model_needs_an_explanation() {
+    let slow = bandwidth_test("NVIDIA L40S", 13.0);
+    doctor_text(&slow)
+        .exits(3)
+        .says("nothing explains the slow copies on GPU 0");
+
+    let mut older_machine = workstation(L40S, 1, 1);
+    older_machine.limit_slot(older_machine.gpus[0], GEN3);
+    pasted(&(older_machine.lspci() + &slow)).is("pass");
+}
+
+#[test]
+fn a_coherent_gpu_is_held_against_its_link_to_the_processor() {
+    pasted(&bandwidth_test("NVIDIA GH200 480GB", 350.0)).is("pass");
+    pasted(&bandwidth_test("NVIDIA GH200 480GB", 35.0)).is("inconclusive");
+}
+
+#[test]
+fn a_good_run_does_not_hide_a_bad_one() {
+    let good = bandwidth_test("NVIDIA L40S", 26.0);
+    let nearly_as_good = bandwidth_test("NVIDIA L40S", 24.0);
+    let bad = bandwidth_test("NVIDIA L40S", 2.6);
+
+    pasted(&format!("{good}{nearly_as_good}")).is("pass");
+    for runs in [format!("{good}{bad}"), format!("{bad}{good}")] {
+        pasted(&runs)
+            .raises(&["warning copy-slow"])
+            .finding_says("copy-slow", "10% of what it does");
+    }
+}
+
+#[test]
+fn runs_from_two_nodes_show_which_one_is_far() {
+    let text = format!(
+        "$ numactl -m 0 ./bandwidthTest\n{}$ numactl -m 1 ./bandwidthTest\n{}",
+        bandwidth_test("NVIDIA L40S", 26.0),
+        bandwidth_test("NVIDIA L40S", 8.0)
+    );
+    pasted(&text).raises(&["warning numa-remote"]).finding_says(
+        "numa-remote",
+        "numactl --cpunodebind=0 --membind=0 ./bandwidthTest",
+    );
+}
+
+#[test]
+fn a_measurement_has_a_from_a_to_and_a_transport() {
+    let report = Desk::new()
+        .write("c", workstation(L40S, 2, 1).capture())
+        .doctor("c");
+    let ways: Vec<Value> = items(&report.0["gpus"][1]["measurements"])
+        .iter()
+        .map(|copy| json!([copy["from"], copy["to"], copy["transport"]]))
+        .collect();
+
+    assert_eq!(
+        ways,
+        [
+            json!(["node1", "gpu1", "pcie"]),
+            json!(["gpu1", "node1", "pcie"])
+        ]
+    );
+}
+
+#[test]
+fn a_gpu_that_was_not_chosen_is_not_called_ok() {
+    let report = Desk::new()
+        .write("c", x8_uplink().capture())
+        .doctor("--gpu 2 c");
+
+    report.is("pass");
+    assert_eq!(
+        statuses(&report),
+        ["unchecked", "unchecked", "ok", "unchecked"]
+    );
+}

@@ -1,0 +1,17 @@
+//! For each rule, a machine on which it fires and a near miss. The probes' own are in `probes`.
+
+mod gpus;
+mod link_errors;
+mod links;
+mod peers;
+mod placement;
+mod slots;
+
+use crate::harness::{Report, pasted};
+use crate::support::machine::Machine;
+
+/// The diagnosis from `lspci -vvv` alone.
+#[track_caller]
+fn by_lspci(machine: &Machine) -> Report {
+    pasted(&machine.lspci())
+}
