@@ -4,39 +4,57 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+/// The environment variable that names a JSON file with a [`Driver`].
 pub const VARIABLE: &str = "STAND_IN_MACHINE";
 
 /// Generation and width.
 pub type Link = (u8, u8);
 
+/// GB/s from the host to the device, and back.
+pub type Rates = (f64, f64);
+
+/// A link's line rate in one direction.
 pub fn gb_s((generation, width): Link) -> f64 {
-    [0.25, 0.5, 0.9846, 1.9692, 3.9385][usize::from(generation) - 1] * f64::from(width)
+    const LANE_GB_S: [f64; 5] = [0.25, 0.5, 0.9846, 1.9692, 3.9385];
+    LANE_GB_S[usize::from(generation) - 1] * f64::from(width)
 }
 
 pub fn gigatransfers(generation: u8) -> f64 {
-    [2.5, 5.0, 8.0, 16.0, 32.0][usize::from(generation) - 1]
+    const GIGATRANSFERS: [f64; 5] = [2.5, 5.0, 8.0, 16.0, 32.0];
+    GIGATRANSFERS[usize::from(generation) - 1]
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Stage {
-    Nvml,
-    Context,
-    Pinning,
-    Copy,
+/// A speed as sysfs's link files have it.
+pub fn sysfs_speed(generation: u8) -> String {
+    format!("{:.1} GT/s PCIe", gigatransfers(generation))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Mishap {
-    Hang,
-    Crash,
-    /// Crashes the first worker only.
-    CrashOnce,
-    Error(u32),
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Driver {
+    /// The folder with the machine's `sys`, whose link files the stand-in keeps up to date.
+    pub sysroot: PathBuf,
+    /// The stand-in notes each context and each batch of copies here, with its process ID.
+    pub journal: PathBuf,
+    pub version: String,
+    pub gpus: Vec<Gpu>,
+    pub cuda_order_is_reversed: bool,
+    /// Confidential computing is on.
+    pub confidential: bool,
+    /// The kernel refuses to bind memory or to say where it is, as in many containers.
+    pub forbids_binding: bool,
+    /// What one node's memory can feed, to all GPUs together.
+    pub memory_gb_s: Option<f64>,
+    /// The same for all copies that cross between sockets.
+    pub socket_link_gb_s: Option<f64>,
+    /// What goes wrong in `nvmlInit`.
+    pub nvml_start: Option<Mishap>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Gpu {
+    // What and where it is
     pub address: String,
     pub name: String,
     pub device_id: u16,
@@ -47,58 +65,87 @@ pub struct Gpu {
     /// The node that NVML names, where that is not the true one.
     pub claimed_node: Option<u32>,
     pub memory_bytes: u64,
+
+    // Its links
     pub supports: Link,
     pub link: Link,
     /// The generation that its link has until it has been under load for this many milliseconds.
     pub idles: Option<(u8, u64)>,
     /// The state that its link falls to after this many milliseconds of load.
     pub drops: Option<(Link, u64)>,
-    /// H2D and D2H.
-    pub near_gb_s: (f64, f64),
-    pub far_gb_s: (f64, f64),
-    /// The switch above it, and what that can carry.
-    pub uplink: Option<(String, f64)>,
-    pub compute_pids: Vec<u32>,
-    pub graphics_pids: Vec<u32>,
-    pub utilization: u32,
-    pub used_bytes: u64,
-    /// Another process starts copying once gputopo has a context.
-    pub late_rival: bool,
+    pub uplink: Option<Uplink>,
+    /// Its copies with the host use NVLink-C2C, so PCIe does not limit them.
+    pub c2c: bool,
+    pub has_peers: bool,
+    /// How many of its NVLinks are up. They all lead to a switch.
+    pub nvlinks: Option<u32>,
+    /// The NVML code with which it ended its registration with the fabric.
+    pub fabric_status: Option<u32>,
+
+    // Its copies
+    /// With memory on its own node.
+    pub near_gb_s: Rates,
+    /// With memory on any other node.
+    pub far_gb_s: Rates,
     /// Its first copies are slow, for no lasting reason.
     pub hiccups: bool,
     /// So many of its first copies run a tenth slower, evenly.
     pub held_down_copies: u32,
     /// The share by which single H2D copies differ from their median, either way.
     pub h2d_swing: f64,
+
+    // Who else uses it
+    pub compute_pids: Vec<u32>,
+    pub graphics_pids: Vec<u32>,
+    /// In percent.
+    pub utilization: u32,
+    pub used_bytes: u64,
+    /// Another process starts copying once gputopo has a context.
+    pub late_rival: bool,
+
+    // Its modes
+    /// A container hides it from the driver, though not from sysfs.
     pub hidden: bool,
     pub mig: bool,
+    /// Its compute mode allows one process.
     pub exclusive: bool,
-    pub c2c: bool,
     pub passed_through: bool,
-    pub has_peers: bool,
-    /// Links to a switch.
-    pub nvlinks: Option<u32>,
-    pub fabric_status: Option<u32>,
+
+    // Its faults
+    /// Each copy from the host arrives with one wrong bit.
     pub corrupts: bool,
+    /// The same for its peer copies.
     pub corrupts_peers: bool,
     pub replays_per_copy: u32,
     pub mishap: Option<(Stage, Mishap)>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Driver {
-    pub sysroot: PathBuf,
-    /// The stand-in notes each context and each batch of copies here, with its process ID.
-    pub journal: PathBuf,
-    pub version: String,
-    pub gpus: Vec<Gpu>,
-    pub cuda_order_is_reversed: bool,
-    pub confidential: bool,
-    pub forbids_binding: bool,
-    /// What one node's memory can feed, to all GPUs together.
-    pub memory_gb_s: Option<f64>,
-    /// The same for all copies that cross between sockets.
-    pub socket_link_gb_s: Option<f64>,
-    pub nvml_start: Option<Mishap>,
+/// The link above a switch, which the GPUs in that switch share.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Uplink {
+    /// The address of the switch's upstream port.
+    pub switch: String,
+    /// What all copies through it reach together.
+    pub gb_s: f64,
+}
+
+/// The call in which something goes wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Stage {
+    /// Getting the GPU's NVML handle.
+    Nvml,
+    Context,
+    Pinning,
+    Copy,
+}
+
+/// What goes wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Mishap {
+    Hang,
+    Crash,
+    /// Crashes the first worker only.
+    CrashOnce,
+    /// The call returns this CUDA or NVML code.
+    Error(u32),
 }

@@ -38,9 +38,14 @@ impl Tree {
         }
     }
 
-    /// As in a capture: in the order of the paths, and with no entries for folders.
+    /// A valid `.tar.gz` that saves no space: in a debug build, compressing takes most of the time.
     pub fn tar_gz(&self) -> Vec<u8> {
-        let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
+        self.packed(Compression::none())
+    }
+
+    /// As in a capture: in the order of the paths, and with no entries for folders.
+    pub fn packed(&self, compression: Compression) -> Vec<u8> {
+        let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), compression));
         for (path, entry) in &self.entries {
             let mut header = blank_header();
             match entry {

@@ -5,17 +5,22 @@
 
 use serde_json::{Value, json};
 
-use super::description::Gpu;
-use super::machine::Machine;
+use super::tree::Tree;
+use crate::support::description::Gpu;
+use crate::support::machine::Machine;
 
 impl Machine {
     /// Holds the described rates. It is made with no driver, so a fleet of them is quick to make.
     pub fn capture(&self) -> Vec<u8> {
+        self.unpacked_capture().tar_gz()
+    }
+
+    pub fn unpacked_capture(&self) -> Tree {
         let mut tree = self.sysfs();
         tree.file("gputopo/MANIFEST.json", manifest().to_string());
         tree.file("gputopo/nvml.json", self.nvml_record().to_string());
         tree.file("gputopo/probes.json", self.probes_record().to_string());
-        tree.tar_gz()
+        tree
     }
 
     fn nvml_record(&self) -> Value {

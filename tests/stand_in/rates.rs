@@ -1,0 +1,143 @@
+//! How fast a copy goes: at the described rate, or less if something is in its way.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use crate::description::{Gpu, Rates, gb_s};
+use crate::device::{DEVICES, Device};
+use crate::{DRIVER, numa};
+
+pub const ON_DEVICE_GB_S: f64 = 650.0;
+pub const PEER_GB_S: f64 = 24.0;
+const PAGEABLE_GB_S: f64 = 9.0;
+/// The most of a link's line rate that a copy gets.
+const LINK_SHARE: f64 = 0.88;
+const HELD_DOWN_RATIO: f64 = 0.9;
+const HICCUP_MS: u64 = 150;
+
+static PINNED: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
+
+pub fn pin(buffer: Range<usize>) {
+    PINNED.lock().unwrap().push(buffer);
+}
+
+pub fn unpin(start: usize) {
+    PINNED
+        .lock()
+        .unwrap()
+        .retain(|buffer| buffer.start != start);
+}
+
+fn is_pinned(address: usize) -> bool {
+    let pinned = PINNED.lock().unwrap();
+    pinned.iter().any(|buffer| buffer.contains(&address))
+}
+
+/// A copy between a GPU and the host's memory.
+pub struct HostCopy {
+    device: &'static Device,
+    /// Where the host's buffer is.
+    node: u32,
+    is_pinned: bool,
+}
+
+impl HostCopy {
+    /// From now until its stream is synchronised, the GPU competes with others that copy.
+    pub fn start(device: &'static Device, host_address: usize) -> Self {
+        let unbound_node = if DRIVER.forbids_binding {
+            0
+        } else {
+            device.gpu.node
+        };
+        let node = numa::node_of(host_address).unwrap_or(unbound_node);
+        device.start_copying_with(node);
+        Self {
+            device,
+            node,
+            is_pinned: is_pinned(host_address),
+        }
+    }
+
+    pub fn h2d_gb_s(&self) -> f64 {
+        let (described_gb_s, _) = self.described_rates();
+        // Slow, usual and fast in turn.
+        let phase = f64::from(self.device.copies() % 3) - 1.0;
+        self.limited(described_gb_s) * (1.0 + phase * self.device.gpu.h2d_swing)
+    }
+
+    pub fn d2h_gb_s(&self) -> f64 {
+        let (_, described_gb_s) = self.described_rates();
+        self.limited(described_gb_s)
+    }
+
+    fn is_far(&self) -> bool {
+        self.node != self.device.gpu.node
+    }
+
+    fn described_rates(&self) -> Rates {
+        let gpu = self.device.gpu;
+        if self.is_far() {
+            gpu.far_gb_s
+        } else {
+            gpu.near_gb_s
+        }
+    }
+
+    fn limited(&self, described_gb_s: f64) -> f64 {
+        let mut rate = self
+            .limits_gb_s()
+            .into_iter()
+            .fold(described_gb_s, f64::min);
+        if self.device.copies() < self.device.gpu.held_down_copies {
+            rate *= HELD_DOWN_RATIO;
+        }
+        if !self.is_pinned {
+            rate.min(PAGEABLE_GB_S)
+        } else if self.is_disturbed() {
+            rate / 2.0
+        } else {
+            rate
+        }
+    }
+
+    /// What this copy gets of each thing that it passes through.
+    fn limits_gb_s(&self) -> Vec<f64> {
+        let gpu = self.device.gpu;
+        let mut limits = Vec::new();
+        if !gpu.c2c {
+            limits.push(LINK_SHARE * gb_s(self.device.link()));
+        }
+        if let Some(uplink) = &gpu.uplink {
+            limits.push(uplink.gb_s / copying_gpus(|other, _| other.uplink == gpu.uplink));
+        }
+        if let Some(memory_gb_s) = DRIVER.memory_gb_s {
+            limits.push(memory_gb_s / copying_gpus(|_, node| node == self.node));
+        }
+        if let Some(socket_link_gb_s) = DRIVER.socket_link_gb_s
+            && self.is_far()
+        {
+            limits.push(socket_link_gb_s / copying_gpus(|other, node| node != other.node));
+        }
+        limits
+    }
+
+    /// Whether something else takes half of the link.
+    fn is_disturbed(&self) -> bool {
+        let device = self.device;
+        let hiccups_now = device.gpu.hiccups && !device.has_been_loaded_for(HICCUP_MS);
+        hiccups_now || device.has_rival() || !device.gpu.compute_pids.is_empty()
+    }
+}
+
+/// Counts the GPUs that are copying now and that `picks`, given the node that each copies with.
+fn copying_gpus(picks: impl Fn(&Gpu, u32) -> bool) -> f64 {
+    let mut count = 0.0;
+    for device in DEVICES.iter() {
+        if let Some(node) = device.copying_with()
+            && picks(device.gpu, node)
+        {
+            count += 1.0;
+        }
+    }
+    count
+}
