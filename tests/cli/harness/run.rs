@@ -1,0 +1,71 @@
+//! A finished command, and assertions on it.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::{Report, assert_says};
+
+pub struct Run {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs a command to its end. Death by a signal fails the test.
+#[track_caller]
+pub fn finish(command: &mut Command) -> Run {
+    let output = command.output().unwrap();
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+    let Some(code) = output.status.code() else {
+        panic!("{}: {stderr}", output.status);
+    };
+    Run {
+        code,
+        stdout,
+        stderr,
+    }
+}
+
+impl Run {
+    fn output(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    /// On standard output or standard error.
+    #[track_caller]
+    pub fn says(&self, phrase: &str) -> &Self {
+        assert_says(&self.output(), phrase);
+        self
+    }
+
+    #[track_caller]
+    pub fn exits(&self, code: i32) -> &Self {
+        assert_eq!(self.code, code, "{}", self.output());
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        let Ok(json) = serde_json::from_str(&self.stdout) else {
+            panic!("no JSON, and exit code {}: {}", self.code, self.output());
+        };
+        json
+    }
+
+    /// Also asserts that the exit code stands for the report's verdict.
+    #[track_caller]
+    pub fn report(&self) -> Report {
+        let report = Report(self.json());
+        let verdict = match self.code {
+            0 => "pass",
+            1 => "warn",
+            2 => "fail",
+            3 => "inconclusive",
+            code => panic!("exit code {code} is no verdict: {}", self.output()),
+        };
+        report.is(verdict);
+        report
+    }
+}
