@@ -1,294 +1,153 @@
 //! A machine as a flat set of facts, each about one aspect of one place.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 
+use super::aspect::Aspect;
+use super::parts::{Part, Parts, Place};
+use super::value::{Model, Value};
 use crate::base::Text;
 use crate::diagnosis::{Device, Inventory, LinkSummary};
-use crate::evidence::CopyKind;
 use crate::machine::Role;
-use crate::pci::Address;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Aspect {
-    /// Every device has one, so it also stands for the device being there.
-    Model(Role),
-    Serial,
-    Node,
-    Width,
-    Speed,
-    TopSpeed,
-    Acs,
-    Setting(Text),
-    Rate(CopyKind),
-}
-
-impl Aspect {
-    pub fn describe(&self, subject: &str) -> String {
-        match self {
-            Self::Model(_) => subject.to_owned(),
-            Self::Serial => format!("serial number of {subject}"),
-            Self::Node => format!("NUMA node of {subject}"),
-            Self::Width => format!("width of {subject}"),
-            Self::Speed => format!("speed of {subject}"),
-            Self::TopSpeed => format!("top speed of {subject}"),
-            Self::Acs => format!("ACS redirect on {subject}"),
-            Self::Setting(name) if subject.is_empty() => name.to_string(),
-            Self::Setting(name) => format!("{name} of {subject}"),
-            Self::Rate(kind) => format!("{kind} rate of {subject}"),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Value {
-    /// With a rank, where one value is better than another.
-    Text(Text, Option<f64>),
-    Model {
-        ids: Option<Text>,
-        name: Option<Text>,
-    },
-    Rate(CopyKind, f64),
-}
-
-impl Value {
-    /// `None` if the two are the same, or within noise.
-    pub fn worsens_to(&self, other: &Self) -> Option<bool> {
-        match (self, other) {
-            (Self::Text(old, old_rank), Self::Text(new, new_rank)) => {
-                (old != new).then_some(new_rank < old_rank)
-            }
-            (Self::Model { ids: Some(old), .. }, Self::Model { ids: Some(new), .. }) => {
-                (old != new).then_some(false)
-            }
-            (
-                Self::Model {
-                    name: Some(old), ..
-                },
-                Self::Model {
-                    name: Some(new), ..
-                },
-            ) => (!crate::vendor::could_be_same_model(old, new)).then_some(false),
-            (&Self::Rate(kind, old), &Self::Rate(_, new)) => {
-                // Repeated pinned figures agree within 2%. On-device ones depend on the clock and on the size.
-                let noise = if kind == CopyKind::D2d { 0.8 } else { 0.9 };
-                (old.min(new) < noise * old.max(new)).then_some(new < old)
-            }
-            _ => None,
-        }
-    }
-}
-
-impl fmt::Display for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text(text, _) => text.fmt(f),
-            Self::Model { ids, name } => name
-                .as_deref()
-                .or(ids.as_deref())
-                .unwrap_or("present")
-                .fmt(f),
-            Self::Rate(_, gb_s) => write!(f, "{gb_s:.1} GB/s"),
-        }
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct Subject {
-    pub name: String,
-    pub devices: Vec<Address>,
-    /// The places of the links that a device's copies cross.
-    pub path: Vec<Place>,
+pub struct Key {
+    pub place: Place,
+    pub aspect: Aspect,
 }
 
 #[derive(Clone, Debug)]
 pub struct Fact {
-    pub subject: Arc<Subject>,
+    pub part: Arc<Part>,
     pub value: Value,
 }
 
-pub type Place = Arc<str>;
-pub type Key = (Place, Aspect);
-
-#[derive(Default)]
+/// What is unknown has no entry.
 pub struct Facts {
-    pub items: BTreeMap<Key, Fact>,
-    pub complete: bool,
+    pub by_key: BTreeMap<Key, Fact>,
+    /// The evidence lists every PCI function.
+    pub lists_all_devices: bool,
     /// The driver lists all GPUs, even where nothing lists all devices.
     pub has_drivers_list: bool,
 }
 
-fn device_name(device: &Device) -> String {
-    let address = device
-        .address
-        .map(|address| format!(" ({address})"))
-        .unwrap_or_default();
-    format!("{} {}{address}", device.role.noun(), device.index)
-}
-
-fn setting(name: &Text, value: &Text) -> (Aspect, Option<Value>) {
-    let rank = match &**name {
-        Device::NVLINKS | Device::PORT_RATE | Device::PAYLOAD | Inventory::DIMMS => {
-            value.parse().ok()
-        }
-        Device::IOMMU => Some(f64::from(!value.starts_with("DMA"))),
-        Device::STATE => Some(f64::from(&**value != Device::LOST)),
-        _ => None,
-    };
-    (
-        Aspect::Setting(name.clone()),
-        Some(Value::Text(value.clone(), rank)),
-    )
-}
-
-fn link_values(link: &LinkSummary) -> [(Aspect, Option<Value>); 4] {
-    let ranked = |prefix: &str, number: u8| {
-        Value::Text(format!("{prefix}{number}").into(), Some(number.into()))
-    };
-    let best = link
-        .port_supports
-        .zip(link.device_supports)
-        .filter(|_| link.working.is_some())
-        .map(|(port, device)| port.common(device));
-    [
-        (
-            Aspect::Width,
-            link.working.map(|working| ranked("x", working.width)),
-        ),
-        (
-            Aspect::Speed,
-            link.working
-                .filter(|_| !link.idle)
-                .map(|working| ranked("Gen", working.generation)),
-        ),
-        (
-            Aspect::TopSpeed,
-            best.map(|best| ranked("Gen", best.generation)),
-        ),
-        (
-            Aspect::Acs,
-            link.acs_redirect
-                .map(|on| Value::Text(if on { "on" } else { "off" }.into(), Some(f64::from(!on)))),
-        ),
-    ]
-}
-
 impl Facts {
-    pub fn of(machine: &Inventory, with_serials: bool) -> Self {
-        let has_drivers_list = machine
-            .devices
-            .iter()
-            .any(|device| device.settings.contains_key(&Text::new(Device::STATE)));
-        let mut facts = Self {
-            complete: machine.complete,
-            has_drivers_list,
-            ..Self::default()
-        };
-        facts.add(
-            "".into(),
-            Subject::default(),
-            machine
-                .settings
-                .iter()
-                .map(|(name, value)| setting(name, value)),
-        );
+    /// All but serial numbers, which no two machines share.
+    pub fn of(machine: &Inventory) -> Self {
+        Self::of_parts(machine, &Parts::of(machine))
+    }
 
-        let places: Vec<Place> = machine
-            .links
-            .iter()
-            .map(|link| Place::from(&*link.place))
-            .collect();
-        let owners: BTreeMap<usize, &Device> = machine
-            .devices
-            .iter()
-            .rev()
-            .filter_map(|device| Some((*device.path.first()?, device)))
-            .collect();
-        for (at, link) in machine.links.iter().enumerate() {
-            let name = owners.get(&at).map_or_else(
-                || format!("the uplink of switch {}", link.device),
-                |&owner| format!("the link of {}", device_name(owner)),
-            );
-            let subject = Subject {
-                name,
-                devices: link.port.into_iter().chain([link.device]).collect(),
-                path: Vec::new(),
-            };
-            facts.add(places[at].clone(), subject, link_values(link));
-        }
-        for device in &machine.devices {
-            let path = device
-                .path
-                .iter()
-                .filter_map(|&link| places.get(link).cloned())
-                .collect();
-            let subject = Subject {
-                name: device_name(device),
-                devices: device.address.into_iter().collect(),
-                path,
-            };
-            let basics = [
-                (
-                    Aspect::Model(device.role),
-                    Some(Value::Model {
-                        ids: device.ids.clone(),
-                        name: device.model.clone(),
-                    }),
-                ),
-                (
-                    Aspect::Serial,
-                    device
-                        .serial
-                        .clone()
-                        .filter(|_| with_serials)
-                        .map(|serial| Value::Text(serial, None)),
-                ),
-                (
-                    Aspect::Node,
-                    device
-                        .numa_node
-                        .map(|node| Value::Text(node.to_string().into(), None)),
-                ),
-            ];
-            let settings = device
-                .settings
-                .iter()
-                .map(|(name, value)| setting(name, value));
-            let rates = device
-                .rates
-                .iter()
-                .map(|(&kind, &gb_s)| (Aspect::Rate(kind), Some(Value::Rate(kind, gb_s))));
-            facts.add(
-                Place::from(&*device.place),
-                subject,
-                basics.into_iter().chain(settings).chain(rates),
-            );
+    pub fn with_serial_numbers(machine: &Inventory) -> Self {
+        let parts = Parts::of(machine);
+        let mut facts = Self::of_parts(machine, &parts);
+        for (device, part) in machine.devices.iter().zip(&parts.devices) {
+            if let Some(serial) = &device.serial {
+                facts.add(part, Aspect::Serial, Value::Plain(serial.clone()));
+            }
         }
         facts
     }
 
-    fn add(
-        &mut self,
-        place: Place,
-        subject: Subject,
-        values: impl IntoIterator<Item = (Aspect, Option<Value>)>,
-    ) {
-        let subject = Arc::new(subject);
-        let fact = |(aspect, value): (Aspect, Option<Value>)| {
-            Some((
-                (place.clone(), aspect),
-                Fact {
-                    subject: subject.clone(),
-                    value: value?,
-                },
-            ))
-        };
-        self.items.extend(values.into_iter().filter_map(fact));
-    }
-
     /// Whether a device that `other` has would be here too, if the machine had it.
     pub fn would_show(&self, role: Role, other: &Self) -> bool {
-        self.complete || (role == Role::Gpu && (self.has_drivers_list || !other.complete))
+        match role {
+            Role::Nic => self.lists_all_devices,
+            // Two pastes that both leave devices out are taken to be the same tool's list of GPUs.
+            Role::Gpu => {
+                self.lists_all_devices || self.has_drivers_list || !other.lists_all_devices
+            }
+        }
     }
+
+    fn of_parts(machine: &Inventory, parts: &Parts) -> Self {
+        let mut facts = Self {
+            by_key: BTreeMap::new(),
+            lists_all_devices: machine.complete,
+            has_drivers_list: machine.devices.iter().any(is_known_to_driver),
+        };
+        facts.add_settings(&Arc::new(Part::whole_machine()), &machine.settings);
+        for (link, part) in machine.links.iter().zip(&parts.links) {
+            facts.add_link(part, link);
+        }
+        for (device, part) in machine.devices.iter().zip(&parts.devices) {
+            facts.add_device(part, device);
+        }
+        facts
+    }
+
+    fn add_link(&mut self, part: &Arc<Part>, link: &LinkSummary) {
+        if let Some(working) = link.working {
+            let width = Value::ranked(format!("x{}", working.width), working.width);
+            self.add(part, Aspect::Width, width);
+            if !link.idle {
+                self.add(part, Aspect::Speed, speed(working.generation));
+            }
+        }
+        if let Some(best) = link.best() {
+            self.add(part, Aspect::TopSpeed, speed(best.generation));
+        }
+        match link.acs_redirect {
+            Some(true) => self.add(part, Aspect::Acs, Value::ranked("on", BAD)),
+            Some(false) => self.add(part, Aspect::Acs, Value::ranked("off", GOOD)),
+            None => {}
+        }
+    }
+
+    fn add_device(&mut self, part: &Arc<Part>, device: &Device) {
+        let model = Model {
+            ids: device.ids.clone(),
+            name: device.model.clone(),
+        };
+        self.add(part, Aspect::Model(device.role), Value::Model(model));
+        if let Some(node) = device.numa_node {
+            self.add(part, Aspect::Node, Value::Plain(node.to_string().into()));
+        }
+        self.add_settings(part, &device.settings);
+        for (&kind, &gb_s) in &device.rates {
+            self.add(part, Aspect::Rate(kind), Value::Rate { kind, gb_s });
+        }
+    }
+
+    fn add_settings(&mut self, part: &Arc<Part>, settings: &BTreeMap<Text, Text>) {
+        for (name, text) in settings {
+            let value = match rank_of_setting(name, text) {
+                Some(rank) => Value::ranked(text.clone(), rank),
+                None => Value::Plain(text.clone()),
+            };
+            self.add(part, Aspect::Setting(name.clone()), value);
+        }
+    }
+
+    fn add(&mut self, part: &Arc<Part>, aspect: Aspect, value: Value) {
+        let place = part.place.clone();
+        let part = part.clone();
+        self.by_key
+            .insert(Key { place, aspect }, Fact { part, value });
+    }
+}
+
+/// The ranks of a fact that is either good or bad.
+const GOOD: f64 = 1.0;
+const BAD: f64 = 0.0;
+
+/// `None` where no value is better than another.
+fn rank_of_setting(name: &str, value: &str) -> Option<f64> {
+    match name {
+        Device::NVLINKS | Device::PORT_RATE | Device::PAYLOAD | Inventory::DIMMS => {
+            value.parse().ok()
+        }
+        // The kernel's group types that translate are "DMA" and "DMA-FQ".
+        Device::IOMMU if value.starts_with("DMA") => Some(BAD),
+        Device::STATE if value == Device::LOST => Some(BAD),
+        Device::IOMMU | Device::STATE => Some(GOOD),
+        _ => None,
+    }
+}
+
+fn speed(generation: u8) -> Value {
+    Value::ranked(format!("Gen{generation}"), generation)
+}
+
+fn is_known_to_driver(device: &Device) -> bool {
+    device.settings.keys().any(|name| &**name == Device::STATE)
 }

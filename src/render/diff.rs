@@ -1,33 +1,97 @@
-//! `diff`'s changes, one to a line.
+//! `diff`: a line for each change and for each failure that remains, then a summary.
 
-use colored::Colorize;
+use colored::{ColoredString, Colorize};
 
-use super::hanging;
+use super::{by_verdict, hanging};
 use crate::base::words;
-use crate::compare::diff::Diff;
+use crate::checks::Verdict;
+use crate::compare::diff::{Change, Diff, Failure, Verdicts};
 
 pub fn text(diff: &Diff) -> String {
-    let line = |change: &crate::compare::Change| {
-        let mark = if change.worse {
-            "worse   ".red().bold()
-        } else {
-            "changed ".normal()
-        };
-        hanging(
-            &format!("{mark} "),
-            &format!("{}: {} -> {}", change.what, change.before, change.after),
-        )
+    let mut text = String::new();
+    for change in &diff.changes {
+        text += &change_line(change);
+    }
+    for failure in &diff.failures.still {
+        let what = format!("{}: {}", title(failure), failure.message);
+        text += &line("still".yellow().bold(), &what);
+    }
+    for open in &diff.failures.not_rechecked {
+        let what = format!(
+            "{} was not checked again: {}",
+            title(&open.failure),
+            open.why
+        );
+        text += &line("unknown".yellow(), &what);
+    }
+    text + &hanging("", &summary(diff))
+}
+
+fn line(mark: ColoredString, what: &str) -> String {
+    hanging(&format!("{mark:8} "), what)
+}
+
+fn change_line(change: &Change) -> String {
+    let mark = if change.worse {
+        "worse".red().bold()
+    } else {
+        "changed".normal()
     };
-    let summary = match (
-        diff.changes.len(),
-        diff.changes.iter().filter(|change| change.worse).count(),
-    ) {
-        (0, _) => "No change in what both sides recorded.".into(),
-        (all, worse) => format!("{}, {worse} for the worse.", words::counted(all, "change")),
-    };
-    diff.changes
-        .iter()
-        .map(line)
-        .chain([summary, "\n".into()])
-        .collect()
+    line(
+        mark,
+        &format!("{}: {} -> {}", change.what, change.before, change.after),
+    )
+}
+
+/// "error[copy-corrupt] on GPU 0 (0000:01:00.0)".
+fn title(failure: &Failure) -> String {
+    format!("{}[{}] on {}", failure.label(), failure.rule, failure.on)
+}
+
+/// "2 changes, 1 for the worse. 1 failure is still there. The verdict went from WARN to FAIL."
+fn summary(diff: &Diff) -> String {
+    let mut sentences = Vec::new();
+    if !diff.changes.is_empty() {
+        let all = words::counted(diff.changes.len(), "change");
+        let worse = diff.changes.iter().filter(|change| change.worse).count();
+        sentences.push(format!("{all}, {worse} for the worse."));
+    }
+    let still = diff.failures.still.len();
+    if still > 0 {
+        let is = words::by_count(still, "is", "are");
+        sentences.push(format!(
+            "{} {is} still there.",
+            words::counted(still, "failure")
+        ));
+    }
+    let open = diff.failures.not_rechecked.len();
+    if open > 0 {
+        let was = words::by_count(open, "was", "were");
+        sentences.push(format!(
+            "{} {was} not checked again.",
+            words::counted(open, "failure")
+        ));
+    }
+
+    // "No change" reads as an all-clear, so it is kept for when there is nothing else to tell.
+    let Verdicts { before, after } = diff.verdict;
+    if sentences.is_empty() && before == after {
+        sentences.push("No change in what both sides recorded.".into());
+    } else if diff.changes.is_empty() {
+        sentences.insert(0, "The facts that both sides recorded agree.".into());
+    }
+    if before != after {
+        sentences.push(format!(
+            "The verdict went from {} to {}.",
+            shown(before),
+            shown(after)
+        ));
+    } else if after != Verdict::Pass {
+        sentences.push(format!("The verdict is still {}.", shown(after)));
+    }
+    sentences.join(" ")
+}
+
+fn shown(verdict: Verdict) -> ColoredString {
+    by_verdict(verdict, &verdict.name().to_uppercase())
 }

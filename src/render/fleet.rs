@@ -1,79 +1,73 @@
-//! A fleet: its groups, then one line for each cause.
+//! `fleet`: its groups, one line for each thing that is wrong, then a summary.
 
-use colored::Colorize;
+use std::collections::BTreeSet;
+
+use colored::{ColoredString, Colorize};
 
 use super::{by_severity, by_verdict};
 use crate::base::words;
 use crate::checks::Verdict;
-use crate::compare::fleet::Fleet;
+use crate::compare::fleet::{Cause, Fleet};
 
 pub fn text(fleet: &Fleet) -> String {
-    let mut text: String = fleet
-        .groups
-        .iter()
-        .map(|group| {
-            format!(
-                "{} of {}: {}\n",
-                words::counted(group.count, "machine"),
-                group.hardware,
-                group.hosts
-            )
-        })
-        .collect();
-    text += if fleet.causes.is_empty() && fleet.unreadable.is_empty() {
-        ""
-    } else {
-        "\n"
-    };
+    let mut text = String::new();
+    for group in &fleet.groups {
+        let machines = words::counted(group.count, "machine");
+        text += &format!("{machines} of {}: {}\n", group.hardware, group.hosts);
+    }
+    let troubles = troubles(fleet);
+    if !troubles.is_empty() {
+        text += "\n";
+        text += &troubles;
+    }
+    format!("{text}\n{}\n", summary(fleet))
+}
+
+fn troubles(fleet: &Fleet) -> String {
+    let mut text = String::new();
     for cause in &fleet.causes {
-        let label = cause
-            .severity
-            .zip(cause.rule.as_ref())
-            .map(|(severity, rule)| by_severity(severity, &format!("{}[{rule}]", severity.name())));
-        text += &format!(
-            "{}: {}: {}\n",
-            cause.hosts.bold(),
-            label.unwrap_or_else(|| "differs".into()),
-            cause.what
-        );
+        text += &line(&cause.hosts, label(cause), &cause.what);
     }
-    text.extend(fleet.unreadable.iter().map(|file| {
-        format!(
-            "{}: {}: {}\n",
-            file.file.bold(),
-            "unreadable".red(),
-            file.why
-        )
-    }));
-    let unproven = fleet.hosts_with(Verdict::Inconclusive);
-    if !unproven.is_empty() {
-        text += &format!(
-            "{}: inconclusive; `gputopo doctor` on one of them says what is missing\n",
-            unproven.bold()
-        );
+    for doubt in &fleet.inconclusive {
+        text += &line(&doubt.hosts, shown(Verdict::Inconclusive), &doubt.why);
     }
-    let counts = Verdict::ALL.map(|verdict| {
-        (
-            verdict,
-            fleet
-                .hosts
-                .iter()
-                .filter(|host| host.verdict == verdict)
-                .count(),
-        )
-    });
-    let counts = counts
-        .into_iter()
-        .filter(|(_, count)| *count > 0)
-        .map(|(verdict, count)| format!("{count} {}", by_verdict(verdict, verdict.name())));
-    let odd: std::collections::BTreeSet<_> =
-        fleet.outliers.iter().map(|outlier| &outlier.host).collect();
-    let unreadable =
-        (!fleet.unreadable.is_empty()).then(|| format!("{} unreadable", fleet.unreadable.len()));
-    let verb = words::by_count(odd.len(), "stands", "stand");
-    text + &format!(
-        "\n{}. {} {verb} out.\n",
-        words::joined(counts.chain(unreadable), ", "),
-        odd.len()
-    )
+    for unreadable in &fleet.unreadable {
+        text += &line(&unreadable.file, "unreadable".red(), &unreadable.why);
+    }
+    text
+}
+
+/// It is not wrapped, so that grep finds a host together with its trouble.
+fn line(hosts: &str, label: ColoredString, what: &str) -> String {
+    format!("{}: {label}: {what}\n", hosts.bold())
+}
+
+fn label(cause: &Cause) -> ColoredString {
+    match (cause.severity, &cause.rule) {
+        (Some(severity), Some(rule)) => {
+            by_severity(severity, &format!("{}[{rule}]", severity.name()))
+        }
+        _ => "differs".normal(),
+    }
+}
+
+fn shown(verdict: Verdict) -> ColoredString {
+    by_verdict(verdict, verdict.name())
+}
+
+/// "8 pass, 4 fail, 1 unreadable. 5 stand out."
+fn summary(fleet: &Fleet) -> String {
+    let mut counts = Vec::new();
+    for verdict in Verdict::ALL {
+        let count = fleet.count(verdict);
+        if count > 0 {
+            counts.push(format!("{count} {}", shown(verdict)));
+        }
+    }
+    if !fleet.unreadable.is_empty() {
+        counts.push(format!("{} unreadable", fleet.unreadable.len()));
+    }
+    let odd_hosts: BTreeSet<_> = fleet.outliers.iter().map(|outlier| &outlier.host).collect();
+    let stand = words::by_count(odd_hosts.len(), "stands", "stand");
+    format!("{}. {} {stand} out.", counts.join(", "), odd_hosts.len())
 }
