@@ -1,9 +1,12 @@
+use anyhow::Result;
+
+use super::SUCCESS;
+use super::output::{self, Format, Formatted};
+use crate::checks::Options;
+use crate::diagnosis::diagnose;
 use crate::input::Inputs;
 use crate::machine::Machine;
 use crate::render;
-use anyhow::Result;
-
-use super::output::Formatted;
 
 const EXAMPLE: &[u8] = include_bytes!("../../fixtures/x8-uplink.tar.gz");
 const LABEL: &str =
@@ -16,14 +19,15 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let machine = Machine::new(Inputs::from_bytes("example", EXAMPLE)?.into_evidence(None)?);
-    let diagnosis = crate::diagnosis::diagnose(&machine, &crate::checks::Options::default());
-    let labelled = crate::diagnosis::Diagnosis {
-        assumptions: vec![LABEL.into()],
-        ..diagnosis.clone()
-    };
-    arguments.output.print(&labelled, || {
-        format!("{LABEL}\n\n{}", render::doctor::text(&machine, &diagnosis))
+    let evidence = Inputs::from_bytes("example", EXAMPLE)?.into_evidence(None)?;
+    let machine = Machine::new(evidence);
+    let mut diagnosis = diagnose(&machine, &Options::default());
+    output::print(match arguments.output.format {
+        Format::Text => format!("{LABEL}\n\n{}", render::doctor::text(&machine, &diagnosis)),
+        Format::Json => {
+            diagnosis.assumptions = vec![LABEL.into()];
+            render::json(&diagnosis)
+        }
     })?;
-    Ok(0)
+    Ok(SUCCESS)
 }

@@ -1,12 +1,16 @@
 use std::path::PathBuf;
 
-use crate::compare::diff::Diff;
-use crate::live::probe::Scope;
-use crate::render;
 use anyhow::Result;
 
 use super::output::Formatted;
-use super::source::{Live, diagnosis_at};
+use super::saved::read_diagnosis;
+use super::system_args::SystemArgs;
+use super::{NEEDS_ATTENTION, SUCCESS};
+use crate::checks::Options;
+use crate::compare::diff::Diff;
+use crate::diagnosis::{Diagnosis, diagnose};
+use crate::live::probe::{ProbeOptions, Scope};
+use crate::render;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -21,27 +25,31 @@ pub struct Arguments {
     #[command(flatten)]
     output: Formatted,
     #[command(flatten)]
-    live: Live,
+    system: SystemArgs,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let old = diagnosis_at(&arguments.old)?;
+    let old = read_diagnosis(&arguments.old)?;
     let new = match &arguments.new {
-        Some(path) => diagnosis_at(path)?,
-        None => {
-            let probes = (!arguments.no_probe && old.measured_gpus() > 0).then(Default::default);
-            crate::diagnosis::diagnose(
-                &arguments.live.machine(Scope {
-                    probes,
-                    ..Scope::default()
-                })?,
-                &crate::checks::Options::default(),
-            )
-        }
+        Some(path) => read_diagnosis(path)?,
+        None => diagnose_this_machine(&arguments, &old)?,
     };
     let diff = Diff::new(&old, &new);
     arguments
         .output
         .print(&diff, || render::diff::text(&diff))?;
-    Ok(diff.is_worse().into())
+    Ok(if diff.is_worse() {
+        NEEDS_ATTENTION
+    } else {
+        SUCCESS
+    })
+}
+
+fn diagnose_this_machine(arguments: &Arguments, old: &Diagnosis) -> Result<Diagnosis> {
+    let mut scope = Scope::default();
+    if !arguments.no_probe && old.measured_gpus() > 0 {
+        scope.probes = Some(ProbeOptions::default());
+    }
+    let machine = arguments.system.machine(scope)?;
+    Ok(diagnose(&machine, &Options::default()))
 }

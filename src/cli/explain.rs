@@ -1,7 +1,9 @@
-use crate::{render, rules};
 use anyhow::{Context, Result};
 
+use super::SUCCESS;
 use super::output::{self, Format, Formatted};
+use crate::render::explain;
+use crate::rules::{self, RULES};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -12,21 +14,26 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let find = |name: String| {
-        rules::named(&name)
-            .with_context(|| format!("there is no rule {name}; `gputopo explain` lists them"))
-    };
-    output::print(
-        match (
-            arguments.rule.map(find).transpose()?,
-            arguments.output.format,
-        ) {
-            (Some(rule), Format::Text) => render::explain::text(rule),
-            (None, Format::Text) => render::explain::list(),
-            (rule, Format::Json) => render::explain::json(
-                &rule.map_or(rules::RULES.iter().collect(), |rule| vec![rule]),
-            ),
-        },
-    )?;
-    Ok(0)
+    let format = arguments.output.format;
+    output::print(match &arguments.rule {
+        Some(name) => one_rule(name, format)?,
+        None => all_rules(format),
+    })?;
+    Ok(SUCCESS)
+}
+
+fn one_rule(name: &str, format: Format) -> Result<String> {
+    let rule = rules::named(name)
+        .with_context(|| format!("there is no rule {name}; `gputopo explain` lists them"))?;
+    Ok(match format {
+        Format::Text => explain::text(rule),
+        Format::Json => explain::json(&[rule]),
+    })
+}
+
+fn all_rules(format: Format) -> String {
+    match format {
+        Format::Text => explain::list(),
+        Format::Json => explain::json(&Vec::from_iter(RULES)),
+    }
 }

@@ -1,10 +1,12 @@
+use anyhow::Result;
+use clap::{Command, CommandFactory, ValueEnum};
+use clap_complete::Shell;
+use clap_mangen::Man;
+use schemars::generate::SchemaSettings;
+
+use super::{SUCCESS, output};
 use crate::diagnosis::Diagnosis;
 use crate::render;
-use anyhow::Result;
-use clap::{CommandFactory, ValueEnum};
-use clap_complete::Shell;
-
-use super::output;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Document {
@@ -22,50 +24,63 @@ pub struct Arguments {
     document: Document,
 }
 
-/// One page, with a section for each command.
-fn man_page(command: clap::Command, page: &mut Vec<u8>) -> Result<()> {
-    let top = clap_mangen::Man::new(command.clone().disable_help_subcommand(true));
-    top.render_title(page)?;
-    top.render_name_section(page)?;
-    top.render_synopsis_section(page)?;
-    top.render_extra_section(page)?;
-    let mut text = String::from_utf8(std::mem::take(page))?.replace(".SH EXTRA", ".SH DESCRIPTION");
-    for subcommand in command.get_subcommands() {
-        let (man, mut section) = (
-            clap_mangen::Man::new(
-                subcommand
-                    .clone()
-                    .bin_name(format!("gputopo {}", subcommand.get_name())),
-            ),
-            Vec::new(),
-        );
-        man.render_description_section(&mut section)?;
-        man.render_synopsis_section(&mut section)?;
-        man.render_options_section(&mut section)?;
-        let heading = format!(".SH \"GPUTOPO {}\"", subcommand.get_name().to_uppercase());
-        text += &String::from_utf8(section)?
-            .replace(".SH ", ".SS ")
-            .replace(".SS DESCRIPTION", &heading);
-    }
-    *page = text.into();
-    Ok(())
+pub fn run(arguments: Arguments) -> Result<u8> {
+    output::print(match arguments.document {
+        Document::Man => man_page()?,
+        Document::Bash => completions(Shell::Bash)?,
+        Document::Zsh => completions(Shell::Zsh)?,
+        Document::Fish => completions(Shell::Fish)?,
+        Document::Schema => schema(),
+        Document::Rules => render::explain::markdown(),
+    })?;
+    Ok(SUCCESS)
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
-    let (mut command, mut bytes) = (super::Arguments::command(), Vec::new());
-    match arguments.document {
-        Document::Man => man_page(command, &mut bytes)?,
-        Document::Bash => clap_complete::generate(Shell::Bash, &mut command, "gputopo", &mut bytes),
-        Document::Zsh => clap_complete::generate(Shell::Zsh, &mut command, "gputopo", &mut bytes),
-        Document::Fish => clap_complete::generate(Shell::Fish, &mut command, "gputopo", &mut bytes),
-        Document::Schema => {
-            let generator = schemars::generate::SchemaSettings::draft2020_12()
-                .for_serialize()
-                .into_generator();
-            bytes = render::json(&generator.into_root_schema_for::<Diagnosis>()).into();
-        }
-        Document::Rules => bytes = render::explain::markdown().into(),
+/// One page, with a section for each command. clap_mangen would write a page for each.
+fn man_page() -> Result<String> {
+    let command = super::Arguments::command();
+    let man = Man::new(command.clone().disable_help_subcommand(true));
+    let mut roff = Vec::new();
+    man.render_title(&mut roff)?;
+    man.render_name_section(&mut roff)?;
+    man.render_synopsis_section(&mut roff)?;
+    man.render_extra_section(&mut roff)?;
+
+    let mut page = String::from_utf8(roff)?.replace(".SH EXTRA", ".SH DESCRIPTION");
+    for subcommand in command.get_subcommands() {
+        page += &man_section(subcommand)?;
     }
-    output::print(bytes)?;
-    Ok(0)
+    Ok(page)
+}
+
+fn man_section(subcommand: &Command) -> Result<String> {
+    let name = format!("gputopo {}", subcommand.get_name());
+    let man = Man::new(subcommand.clone().bin_name(&name));
+    let mut roff = Vec::new();
+    man.render_description_section(&mut roff)?;
+    man.render_synopsis_section(&mut roff)?;
+    man.render_options_section(&mut roff)?;
+
+    // Its headings go down a level, under the command's name.
+    let heading = format!(".SH \"{}\"", name.to_uppercase());
+    let subsections = String::from_utf8(roff)?.replace(".SH ", ".SS ");
+    Ok(subsections.replace(".SS DESCRIPTION", &heading))
+}
+
+fn completions(shell: Shell) -> Result<String> {
+    let mut script = Vec::new();
+    clap_complete::generate(
+        shell,
+        &mut super::Arguments::command(),
+        "gputopo",
+        &mut script,
+    );
+    Ok(String::from_utf8(script)?)
+}
+
+fn schema() -> String {
+    let generator = SchemaSettings::draft2020_12()
+        .for_serialize()
+        .into_generator();
+    render::json(&generator.into_root_schema_for::<Diagnosis>())
 }

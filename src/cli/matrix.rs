@@ -1,9 +1,10 @@
-use crate::live::probe::Scope;
-use crate::render::matrix::Matrix;
 use anyhow::Result;
 
+use super::SUCCESS;
+use super::input_args::InputArgs;
 use super::output::Formatted;
-use super::source::Source;
+use crate::base::limits;
+use crate::render::matrix::Matrix;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -13,17 +14,13 @@ pub struct Arguments {
     #[command(flatten)]
     output: Formatted,
     #[command(flatten)]
-    source: Source,
+    input: InputArgs,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let machine = arguments.source.machine(Scope::default(), false)?;
-    crate::base::limits::within(
-        machine.endpoints.len(),
-        crate::base::limits::GPUS,
-        "devices in a matrix",
-    )?;
+    let machine = arguments.input.unprobed_machine()?;
+    limits::within(machine.endpoints.len(), limits::GPUS, "devices in a matrix")?;
     let matrix = Matrix::new(&machine, arguments.bandwidth);
     arguments.output.print(&matrix, || matrix.text())?;
-    Ok(0)
+    Ok(SUCCESS)
 }

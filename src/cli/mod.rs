@@ -2,34 +2,48 @@
 
 mod capture;
 mod demo;
+mod diagnosis_args;
 mod diff;
 mod doctor;
 mod explain;
 mod fleet;
 mod generate;
+mod health;
+mod input_args;
 mod matrix;
 mod output;
 mod path;
 mod policy;
 mod probe;
+mod probe_args;
 mod report;
 mod run;
+mod saved;
 mod source;
+mod system_args;
 mod tree;
 mod values;
 mod watch;
 
-use crate::base::Text;
-use crate::live::driver::worker;
+use std::ffi::OsString;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use anyhow::Result;
 use clap::{ColorChoice, Parser, Subcommand};
 
+use crate::base::Text;
+use crate::live::driver::worker;
+
+const SUCCESS: u8 = 0;
+/// `diff` or `fleet` found something to look at.
+const NEEDS_ATTENTION: u8 = 1;
 /// Usage, or unreadable input. Codes 0 to 3 are the verdicts.
 const COULD_NOT_RUN: u8 = 4;
 
 const AFTER_HELP: &str = "\
-With no INPUT, a command looks at this machine. An INPUT is a capture, a sysfs tree, or a file with the output of \
-lspci, nvidia-smi, nvidia-bug-report.sh, dmesg, a bandwidth test and the like; - is standard input.
+With no INPUT, a command looks at this machine. An INPUT is a capture, a sysfs tree, or a file \
+with the output of lspci, nvidia-smi, nvidia-bug-report.sh, dmesg, a bandwidth test and the like; \
+- is standard input.
 
 Exit status: 0 pass, 1 warn, 2 fail, 3 inconclusive, 4 could not run.";
 
@@ -40,7 +54,8 @@ struct Arguments {
     #[command(subcommand)]
     command: Command,
     /// When to colour the output
-    #[arg(long, global = true, value_name = "WHEN", default_value_t = ColorChoice::Auto, display_order = 100)]
+    #[arg(long, global = true, value_name = "WHEN", display_order = 100)]
+    #[arg(default_value_t = ColorChoice::Auto)]
     color: ColorChoice,
 }
 
@@ -99,40 +114,64 @@ fn dispatch(command: Command) -> Result<u8> {
     }
 }
 
+/// Runs the command line of this process, and returns its exit code.
 pub fn run() -> u8 {
-    let words: Vec<_> = std::env::args_os().collect();
-    let has = |word: &str| {
-        words
-            .iter()
-            .take_while(|&given| given != "--")
-            .any(|given| given == word)
-    };
-    if words.get(1).is_some_and(|word| word == worker::COMMAND) {
-        worker::serve(has(worker::WITH_CUDA));
+    let words = Words(std::env::args_os().collect());
+    if words.command_is(worker::COMMAND) {
+        worker::serve(words.has(worker::WITH_CUDA));
     }
-    // A health check that cannot run must not drain a node.
-    let is_health_check = has("doctor") && has("--health");
-    let give_up = move |why: String| match is_health_check {
-        true => doctor::health_unknown(&why),
-        false => {
-            output::tell(&format!("gputopo: {}", Text::new(&why)));
-            COULD_NOT_RUN
-        }
-    };
-    let arguments = match Arguments::try_parse_from(&words) {
+    let arguments = match Arguments::try_parse_from(&words.0) {
         Ok(arguments) => arguments,
-        Err(error) if error.use_stderr() && is_health_check => {
-            return give_up(error.to_string().lines().next().unwrap_or_default().into());
-        }
-        Err(error) => {
-            _ = error.print();
-            return if error.use_stderr() { COULD_NOT_RUN } else { 0 };
-        }
+        Err(error) => return stop_parsing(&words, &error),
     };
     output::choose_colour(arguments.color);
-    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| dispatch(arguments.command))) {
+    match catch_unwind(AssertUnwindSafe(|| dispatch(arguments.command))) {
         Ok(Ok(code)) => code,
-        Ok(Err(error)) => give_up(format!("{error:#}")),
-        Err(_) => give_up("this is a bug in gputopo; please report it with the input".into()),
+        Ok(Err(error)) => give_up(&words, &format!("{error:#}")),
+        Err(_) => give_up(
+            &words,
+            "this is a bug in gputopo; please report it with the input",
+        ),
+    }
+}
+
+/// clap stops with an "error" for `--help` and `--version` too.
+fn stop_parsing(words: &Words, error: &clap::Error) -> u8 {
+    let is_usage_error = error.use_stderr();
+    if is_usage_error && words.ask_for_health_check() {
+        return health::unknown(error.to_string().lines().next().unwrap_or_default());
+    }
+    _ = error.print();
+    if is_usage_error {
+        COULD_NOT_RUN
+    } else {
+        SUCCESS
+    }
+}
+
+fn give_up(words: &Words, why: &str) -> u8 {
+    if words.ask_for_health_check() {
+        return health::unknown(why);
+    }
+    output::tell(&format!("gputopo: {}", Text::new(why)));
+    COULD_NOT_RUN
+}
+
+/// The command line as it was given, for what must be known even if clap rejects it.
+struct Words(Vec<OsString>);
+
+impl Words {
+    fn command_is(&self, command: &str) -> bool {
+        self.0.get(1).is_some_and(|word| word == command)
+    }
+
+    /// What follows `--` belongs to the program that `run` starts.
+    fn has(&self, wanted: &str) -> bool {
+        let mut ours = self.0.iter().take_while(|&word| word != "--");
+        ours.any(|word| word == wanted)
+    }
+
+    fn ask_for_health_check(&self) -> bool {
+        self.has("doctor") && self.has("--health")
     }
 }

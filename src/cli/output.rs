@@ -5,10 +5,14 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use crate::disk::atomic::Destination;
 use anyhow::{Context, Result};
 use clap::{ColorChoice, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use crate::disk::atomic::Destination;
+use crate::live::probe::Progress;
+use crate::render;
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum Format {
@@ -25,24 +29,21 @@ pub struct Formatted {
 }
 
 impl Formatted {
-    pub fn print(
-        &self,
-        result: &impl serde::Serialize,
-        text: impl FnOnce() -> String,
-    ) -> Result<()> {
-        print(if self.format == Format::Json {
-            crate::render::json(result)
-        } else {
-            text()
-        })
-        .map(drop)
+    pub fn print(&self, result: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        print(match self.format {
+            Format::Text => text(),
+            Format::Json => render::json(result),
+        })?;
+        Ok(())
     }
 }
 
-/// Left to itself, `colored` honours `NO_COLOR` and colours only a terminal.
 pub fn choose_colour(choice: ColorChoice) {
-    if choice != ColorChoice::Auto {
-        colored::control::set_override(choice == ColorChoice::Always);
+    match choice {
+        // Left to itself, `colored` honours `NO_COLOR` and colours only a terminal.
+        ColorChoice::Auto => {}
+        ColorChoice::Always => colored::control::set_override(true),
+        ColorChoice::Never => colored::control::set_override(false),
     }
 }
 
@@ -53,61 +54,74 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<bool> {
         .write_all(bytes.as_ref())
         .and_then(|()| stdout.flush())
     {
+        Ok(()) => Ok(true),
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
-        other => other.map(|()| true).context("standard output"),
+        Err(error) => Err(error).context("standard output"),
     }
 }
 
+/// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
 pub fn tell(line: &str) {
     _ = writeln!(std::io::stderr(), "{line}");
 }
 
-/// A file that was checked before the work began, or standard output.
-pub struct Output(Option<Destination>);
+/// Where a result goes.
+pub enum Output {
+    Stdout,
+    File(Destination),
+}
 
 impl Output {
+    /// Checks the file now, so that a bad path does not waste a minute of probes.
     pub fn new(path: Option<&Path>, overwrite: bool) -> Result<Self> {
-        let destination = path
-            .filter(|&path| path != Path::new("-"))
-            .map(|path| Destination::new(path, overwrite))
-            .transpose()?;
-        if destination.is_some() {
-            colored::control::set_override(false);
+        match path {
+            Some(path) if path != Path::new("-") => {
+                let file = Destination::new(path, overwrite)?;
+                choose_colour(ColorChoice::Never);
+                Ok(Self::File(file))
+            }
+            _ => Ok(Self::Stdout),
         }
-        Ok(Self(destination))
+    }
+
+    pub fn is_stdout(&self) -> bool {
+        matches!(self, Self::Stdout)
     }
 
     pub fn is_terminal(&self) -> bool {
-        self.0.is_none() && std::io::stdout().is_terminal()
+        self.is_stdout() && std::io::stdout().is_terminal()
     }
 
     pub fn write(&self, bytes: impl AsRef<[u8]>) -> Result<()> {
-        self.0.as_ref().map_or_else(
-            || print(&bytes).map(drop),
-            |file| file.write(bytes.as_ref()),
-        )
+        match self {
+            Self::Stdout => print(bytes).map(drop),
+            Self::File(file) => file.write(bytes.as_ref()),
+        }
     }
 }
 
 /// Runs `work` with a spinner on standard error, if that is a terminal.
-pub fn with_progress<T>(work: impl FnOnce(crate::live::probe::Progress) -> T) -> T {
+pub fn with_progress<T>(work: impl FnOnce(Progress) -> T) -> T {
+    if !std::io::stderr().is_terminal() {
+        return work(&|_| {});
+    }
+    // It starts with the first message, so quick work shows none.
     let spinner = OnceLock::new();
-    let start = || {
-        let style = ProgressStyle::with_template("{spinner} {elapsed} {msg}")
-            .unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let spinner = ProgressBar::new_spinner().with_style(style);
-        spinner.enable_steady_tick(Duration::from_millis(100));
-        spinner
-    };
-    let is_shown = std::io::stderr().is_terminal();
     let result = work(&|message| {
-        if is_shown {
-            spinner.get_or_init(start).set_message(message.to_owned());
-        }
+        spinner
+            .get_or_init(start_spinner)
+            .set_message(message.to_owned())
     });
-    spinner
-        .get()
-        .into_iter()
-        .for_each(ProgressBar::finish_and_clear);
+    if let Some(spinner) = spinner.get() {
+        spinner.finish_and_clear();
+    }
     result
+}
+
+fn start_spinner() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {elapsed} {msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let spinner = ProgressBar::new_spinner().with_style(style);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    spinner
 }

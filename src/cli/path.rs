@@ -1,10 +1,11 @@
-use crate::live::probe::Scope;
-use crate::machine::{Machine, Selector, Vertex};
-use crate::render::path::Path;
 use anyhow::{Result, ensure};
 
+use super::SUCCESS;
+use super::input_args::InputArgs;
 use super::output::Formatted;
-use super::source::Source;
+use crate::base::words;
+use crate::machine::{Machine, Selector, Vertex};
+use crate::render::path::Path;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,14 +18,29 @@ pub struct Arguments {
     #[command(flatten)]
     output: Formatted,
     #[command(flatten)]
-    source: Source,
+    input: InputArgs,
 }
 
-fn vertex(machine: &Machine, selector: &Selector) -> Result<Vertex> {
+pub fn run(arguments: Arguments) -> Result<u8> {
+    let machine = arguments.input.unprobed_machine()?;
+    let from = find_end(&machine, &arguments.from)?;
+    let to = find_end(&machine, &arguments.to)?;
+    ensure!(
+        from != to,
+        "{} and {} are the same",
+        arguments.from,
+        arguments.to
+    );
+
+    let path = Path::new(&machine, from, to);
+    arguments.output.print(&path, || path.text(&machine))?;
+    Ok(SUCCESS)
+}
+
+fn find_end(machine: &Machine, selector: &Selector) -> Result<Vertex> {
     let Selector::Node(id) = *selector else {
-        return Ok(Vertex::Endpoint(
-            machine.find(&machine.endpoints, selector)?.id,
-        ));
+        let device = machine.find(&machine.endpoints, selector)?;
+        return Ok(Vertex::Endpoint(device.id));
     };
     let nodes = &machine.numa.host_nodes;
     ensure!(
@@ -34,24 +50,7 @@ fn vertex(machine: &Machine, selector: &Selector) -> Result<Vertex> {
     ensure!(
         machine.numa.node(id).is_some(),
         "there is no {selector}; the machine has {}",
-        crate::base::words::numbered("node", nodes.iter().copied())
+        words::numbered("node", nodes.iter().copied())
     );
     Ok(Vertex::Node(Some(id)))
-}
-
-pub fn run(arguments: Arguments) -> Result<u8> {
-    let machine = arguments.source.machine(Scope::default(), false)?;
-    let (from, to) = (
-        vertex(&machine, &arguments.from)?,
-        vertex(&machine, &arguments.to)?,
-    );
-    ensure!(
-        from != to,
-        "{} and {} are the same",
-        arguments.from,
-        arguments.to
-    );
-    let path = Path::new(&machine, from, to);
-    arguments.output.print(&path, || path.text(&machine))?;
-    Ok(0)
 }

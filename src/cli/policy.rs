@@ -1,15 +1,25 @@
 use std::path::PathBuf;
 
-use crate::checks::Severity;
-use crate::policy::Policy;
 use anyhow::{Result, ensure};
 
+use super::SUCCESS;
+use super::input_args::{Identifiers, InputArgs};
 use super::output::{self, Output};
-use super::source::{Probing, Source};
+use super::probe_args::ProbeArgs;
+use crate::checks::{Options, Verdict};
+use crate::diagnosis::diagnose;
+use crate::policy::Policy;
 
 const HEADER: &str = "# The machine that this site expects. Any key may be left out.\n\n";
-const FOOTER: &str = "\n# An accepted finding stays visible, and no longer changes the verdict.\n\
-    # [[accept]]\n# rule = \"slot-limit\"\n# device = \"gpu2\"\n# reason = \"an x8 riser, by design\"\n";
+const FOOTER: &str = r#"
+# An accepted finding stays visible, and no longer changes the verdict.
+# [[accept]]
+# rule = "slot-limit"
+# device = "gpu2"
+# reason = "an x8 riser, by design"
+"#;
+const NOT_KNOWN_GOOD: &str =
+    "gputopo: this machine fails `gputopo doctor`, and the policy describes it with its faults";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,29 +30,24 @@ pub struct Arguments {
     #[arg(long, requires = "output")]
     force: bool,
     #[command(flatten)]
-    source: Source,
+    input: InputArgs,
     #[command(flatten)]
-    probing: Probing,
+    probes: ProbeArgs,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     let output = Output::new(arguments.output.as_deref(), arguments.force)?;
-    let machine = arguments.source.machine(arguments.probing.scope(), false)?;
+    let machine = arguments
+        .input
+        .machine(arguments.probes.scope(), Identifiers::Keep)?;
     ensure!(
         !machine.gpus().is_empty(),
         "no GPU was found, so there is nothing to expect"
     );
-    if crate::diagnosis::diagnose(&machine, &crate::checks::Options::default())
-        .count(Severity::Error)
-        > 0
-    {
-        output::tell(
-            "gputopo: this machine fails `gputopo doctor`, and the policy describes it with its faults",
-        );
+    if diagnose(&machine, &Options::default()).verdict == Verdict::Fail {
+        output::tell(NOT_KNOWN_GOOD);
     }
-    output.write(format!(
-        "{HEADER}{}{FOOTER}",
-        toml::to_string(&Policy::describing(&machine))?
-    ))?;
-    Ok(0)
+    let policy = toml::to_string(&Policy::describing(&machine))?;
+    output.write(format!("{HEADER}{policy}{FOOTER}"))?;
+    Ok(SUCCESS)
 }

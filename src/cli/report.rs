@@ -1,16 +1,20 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::{Result, bail};
+use clap::ValueEnum;
+
+use super::SUCCESS;
+use super::diagnosis_args::{Diagnosed, DiagnosisArgs};
+use super::input_args::Identifiers;
+use super::output::{self, Output};
 use crate::base::Text;
+use crate::checks::Options;
+use crate::diagnosis::diagnose;
 use crate::input::Inputs;
 use crate::machine::Machine;
 use crate::render;
 use crate::render::report::{Report, Subject, html, markdown};
-use anyhow::{Result, bail};
-use clap::ValueEnum;
-
-use super::doctor::Examination;
-use super::output::{self, Output};
 
 /// For each figure: a vendor should see hundreds of samples.
 const MEASURING_TIME: Duration = Duration::from_millis(250);
@@ -39,66 +43,75 @@ pub struct Arguments {
     #[arg(long)]
     anonymize: bool,
     #[command(flatten)]
-    examination: Examination,
+    diagnosis: DiagnosisArgs,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let (path, is_stdout) = (&arguments.output, arguments.output.as_os_str() == "-");
-    let format = match (
-        arguments.format,
-        path.extension()
-            .map(|end| end.to_ascii_lowercase())
-            .as_ref()
-            .and_then(|end| end.to_str()),
-    ) {
-        (Some(format), _) => format,
-        (_, Some("html" | "htm")) => Format::Html,
-        (_, Some("md" | "markdown")) => Format::Md,
-        _ if is_stdout => Format::Md,
-        _ => bail!(
-            "{}: end the name in .html or .md, or give --format",
-            path.display()
-        ),
+    // All that can be wrong with the arguments shows before the probes take their time.
+    let format = match arguments.format {
+        Some(format) => format,
+        None => format_by_name(&arguments.output)?,
     };
-    let output = Output::new(Some(path), arguments.force)?;
-    let read = |path: PathBuf| {
-        anyhow::Ok(Machine::new(
-            Inputs::read(&[path], arguments.anonymize)?.into_evidence(None)?,
-        ))
-    };
-    let baseline = arguments.baseline.map(read).transpose()?.map(|good| {
-        (
-            crate::diagnosis::diagnose(&good, &crate::checks::Options::default()),
-            good,
-        )
-    });
-    let (machine, diagnosis) = arguments.examination.run(arguments.anonymize, |scope| {
-        scope
-            .probes
-            .iter_mut()
-            .for_each(|probes| probes.duration = Some(MEASURING_TIME));
-    })?;
+    let output = Output::new(Some(&arguments.output), arguments.force)?;
+    let baseline = arguments.read_baseline()?;
+    let examined = arguments.examine()?;
 
-    let baseline = baseline
-        .as_ref()
-        .map(|(diagnosis, machine)| Subject { machine, diagnosis });
-    let report = Report::new(
-        Subject {
-            machine: &machine,
-            diagnosis: &diagnosis,
-        },
-        baseline,
-    );
+    let report = Report::new(subject(&examined), baseline.as_ref().map(subject));
     output.write(match format {
         Format::Html => html::page(&report),
         Format::Md => markdown::page(&report),
     })?;
-    if !is_stdout {
-        output::tell(&format!(
-            "Wrote {}. {}",
-            Text::new(&path.to_string_lossy()),
-            render::doctor::summary(&diagnosis)
-        ));
+    if !output.is_stdout() {
+        let file = Text::new(&arguments.output.to_string_lossy());
+        let summary = render::doctor::summary(&examined.diagnosis);
+        output::tell(&format!("Wrote {file}. {summary}"));
     }
-    Ok(0)
+    Ok(SUCCESS)
+}
+
+impl Arguments {
+    fn read_baseline(&self) -> Result<Option<Diagnosed>> {
+        let Some(path) = &self.baseline else {
+            return Ok(None);
+        };
+        let inputs = Inputs::read(std::slice::from_ref(path), self.anonymize)?;
+        let machine = Machine::new(inputs.into_evidence(None)?);
+        let diagnosis = diagnose(&machine, &Options::default());
+        Ok(Some(Diagnosed { machine, diagnosis }))
+    }
+
+    fn examine(&self) -> Result<Diagnosed> {
+        let mut scope = self.diagnosis.scope();
+        if let Some(probes) = &mut scope.probes {
+            probes.duration = Some(MEASURING_TIME);
+        }
+        let identifiers = if self.anonymize {
+            Identifiers::Remove
+        } else {
+            Identifiers::Keep
+        };
+        self.diagnosis.diagnose(scope, identifiers)
+    }
+}
+
+fn format_by_name(path: &Path) -> Result<Format> {
+    if path == Path::new("-") {
+        return Ok(Format::Md);
+    }
+    let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
+    match ending.to_str() {
+        Some("html" | "htm") => Ok(Format::Html),
+        Some("md" | "markdown") => Ok(Format::Md),
+        _ => bail!(
+            "{}: end the name in .html or .md, or give --format",
+            path.display()
+        ),
+    }
+}
+
+fn subject(diagnosed: &Diagnosed) -> Subject<'_> {
+    Subject {
+        machine: &diagnosed.machine,
+        diagnosis: &diagnosed.diagnosis,
+    }
 }

@@ -1,10 +1,10 @@
-use crate::live::probe::Scope;
-use crate::render::{self, tree::Tree};
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::output;
-use super::source::Source;
+use super::input_args::InputArgs;
+use super::{SUCCESS, output};
+use crate::render;
+use crate::render::tree::Tree;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Format {
@@ -21,20 +21,16 @@ pub struct Arguments {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
-    source: Source,
+    input: InputArgs,
 }
 
-pub fn run(Arguments { format, source }: Arguments) -> Result<u8> {
-    let machine = if source.is_live() {
-        source.live.layout()
-    } else {
-        source.machine(Scope::default(), false)
-    }?;
-    output::print(match format {
+pub fn run(arguments: Arguments) -> Result<u8> {
+    let machine = arguments.input.layout()?;
+    output::print(match arguments.format {
         Format::Text => Tree::new(&machine).text(&machine, true),
         Format::Json => render::json(&Tree::new(&machine)),
         Format::Svg => render::svg::topology(&machine, &[]),
         Format::Dot => render::dot::topology(&machine),
     })?;
-    Ok(0)
+    Ok(SUCCESS)
 }

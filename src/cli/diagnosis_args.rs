@@ -1,0 +1,111 @@
+//! The arguments that decide a diagnosis, which `doctor` and `report` share.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::input_args::{Identifiers, InputArgs};
+use super::probe_args::ProbeArgs;
+use crate::checks::Options;
+use crate::diagnosis::{Diagnosis, diagnose};
+use crate::live::probe::{ProbeOptions, Scope};
+use crate::machine::Machine;
+use crate::policy::{ExpectedGpus, ExpectedNics, Policy};
+use crate::rules;
+
+const SITE_POLICY: &str = "/etc/gputopo/policy.toml";
+
+// clap would print a doc comment here as the description of each command that takes these.
+#[derive(clap::Args)]
+pub struct DiagnosisArgs {
+    /// Also judge where running GPU processes have their CPUs and pages
+    #[arg(long)]
+    jobs: bool,
+    /// Fail unless the machine has N GPUs
+    #[arg(long, value_name = "N")]
+    expect_gpus: Option<usize>,
+    /// Fail unless the machine has N fast NICs, counted by PCI function
+    #[arg(long, value_name = "N")]
+    expect_nics: Option<usize>,
+    /// The expected machine and the accepted findings [default, for this machine:
+    /// /etc/gputopo/policy.toml if it exists]
+    #[arg(long, value_name = "FILE", env = "GPUTOPO_POLICY")]
+    policy: Option<PathBuf>,
+    #[command(flatten)]
+    input: InputArgs,
+    #[command(flatten)]
+    probes: ProbeArgs,
+}
+
+pub struct Diagnosed {
+    pub machine: Machine,
+    pub diagnosis: Diagnosis,
+}
+
+impl DiagnosisArgs {
+    /// How much of the running system the arguments ask to look at.
+    pub fn scope(&self) -> Scope {
+        Scope {
+            processes: self.jobs,
+            ..self.probes.scope()
+        }
+    }
+
+    pub fn diagnose(&self, mut scope: Scope, identifiers: Identifiers) -> Result<Diagnosed> {
+        let policy = self.policy()?;
+        if let Some(probes) = &mut scope.probes {
+            set_floors(probes, &policy);
+        }
+        let machine = self.input.machine(scope, identifiers)?;
+        let options = Options {
+            policy,
+            jobs: self.jobs,
+            chosen: self.probes.chosen_gpus(&machine)?,
+        };
+        let diagnosis = diagnose(&machine, &options);
+        Ok(Diagnosed { machine, diagnosis })
+    }
+
+    fn policy(&self) -> Result<Policy> {
+        let mut policy = match self.policy_path() {
+            Some(path) => read_policy(path).with_context(|| path.display().to_string())?,
+            None => Policy::default(),
+        };
+        if let Some(count) = self.expect_gpus {
+            policy.gpus.push(ExpectedGpus {
+                count: Some(count),
+                ..ExpectedGpus::default()
+            });
+        }
+        if let Some(count) = self.expect_nics {
+            policy.nics.push(ExpectedNics {
+                count: Some(count),
+                ..ExpectedNics::default()
+            });
+        }
+        Ok(policy)
+    }
+
+    /// The site's policy describes this machine, and so not one that a file shows.
+    fn policy_path(&self) -> Option<&Path> {
+        let site = Path::new(SITE_POLICY);
+        match &self.policy {
+            Some(path) => Some(path),
+            None if self.input.is_live() && site.exists() => Some(site),
+            None => None,
+        }
+    }
+}
+
+fn read_policy(path: &Path) -> Result<Policy> {
+    rules::read_policy(File::open(path)?)
+}
+
+/// The probes repeat a figure that is under a floor before it is held against the machine.
+fn set_floors(probes: &mut ProbeOptions, policy: &Policy) {
+    for gpus in &policy.gpus {
+        probes.min_h2d_gb_s = probes.min_h2d_gb_s.max(gpus.min_h2d_gb_s.unwrap_or(0.0));
+        probes.min_d2h_gb_s = probes.min_d2h_gb_s.max(gpus.min_d2h_gb_s.unwrap_or(0.0));
+    }
+}

@@ -1,0 +1,65 @@
+//! The arguments that say where a command's machine comes from: files, or the running system.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::system_args::SystemArgs;
+use crate::input::Inputs;
+use crate::live::probe::{Scope, machine_of};
+use crate::machine::Machine;
+
+#[derive(clap::Args)]
+pub struct InputArgs {
+    /// Captures, sysfs trees or other tools' output, all of one machine [default: this machine]
+    #[arg(value_name = "INPUT", conflicts_with = "sysroot")]
+    inputs: Vec<PathBuf>,
+    /// Where the input shows several hosts, the one to use [default: the first]
+    #[arg(long, value_name = "NAME", requires = "inputs")]
+    host: Option<String>,
+    #[command(flatten)]
+    system: SystemArgs,
+}
+
+/// What to do with host names, file names, UUIDs and serial numbers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Identifiers {
+    Keep,
+    Remove,
+}
+
+impl InputArgs {
+    pub fn is_live(&self) -> bool {
+        self.inputs.is_empty()
+    }
+
+    /// `scope` says how much of the running system to look at. Files are never probed.
+    pub fn machine(&self, scope: Scope, identifiers: Identifiers) -> Result<Machine> {
+        let anonymous = identifiers == Identifiers::Remove;
+        if self.is_live() {
+            return machine_of(&self.system.snapshot(scope, anonymous)?);
+        }
+        let asks_for_soak = scope.probes.is_some_and(|probes| probes.soak.is_some());
+        ensure!(
+            !asks_for_soak,
+            "--deep probes this machine, and takes no input"
+        );
+        let evidence =
+            Inputs::read(&self.inputs, anonymous)?.into_evidence(self.host.as_deref())?;
+        Ok(Machine::new(evidence))
+    }
+
+    /// Live, it asks the driver, but runs no copies.
+    pub fn unprobed_machine(&self) -> Result<Machine> {
+        self.machine(Scope::default(), Identifiers::Keep)
+    }
+
+    /// Live, it reads sysfs alone.
+    pub fn layout(&self) -> Result<Machine> {
+        if self.is_live() {
+            self.system.layout()
+        } else {
+            self.unprobed_machine()
+        }
+    }
+}

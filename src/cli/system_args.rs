@@ -1,0 +1,53 @@
+//! The arguments that say how to reach the running system.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{output, values};
+use crate::input::tree::Snapshot;
+use crate::live::capture::{Depth, System, privacy};
+use crate::live::probe::{self, Scope};
+use crate::machine::Machine;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "This machine")]
+pub struct SystemArgs {
+    /// Read DIR/sys and DIR/proc, as when the host's are mounted in a container
+    #[arg(long, value_name = "DIR")]
+    sysroot: Option<PathBuf>,
+    /// How long one call into the driver may take before it counts as a hang
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = values::duration)]
+    timeout: Duration,
+}
+
+impl SystemArgs {
+    pub fn system(&self) -> Result<System> {
+        System::open(self.sysroot.as_deref())
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    pub fn snapshot(&self, scope: Scope, anonymous: bool) -> Result<Snapshot> {
+        let system = self.system()?;
+        let deadline = scope.single_try_deadline.unwrap_or(self.timeout);
+        let mut snapshot =
+            output::with_progress(|progress| probe::inspect(&system, &scope, deadline, progress))?;
+        if anonymous {
+            privacy::anonymize(&mut snapshot);
+        }
+        Ok(snapshot)
+    }
+
+    pub fn machine(&self, scope: Scope) -> Result<Machine> {
+        probe::machine_of(&self.snapshot(scope, false)?)
+    }
+
+    /// From sysfs alone, which is quick and wakes no GPU.
+    pub fn layout(&self) -> Result<Machine> {
+        probe::machine_of(&self.system()?.snapshot(Depth::Layout)?)
+    }
+}
