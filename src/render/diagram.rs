@@ -1,126 +1,143 @@
-//! Lays the tree out on a grid, left to right, with a row for each GPU and NIC. SVG and DOT both draw from this.
+//! Lays the tree out on a grid, left to right, with a row for each GPU and NIC.
+//!
+//! SVG and DOT both draw from this.
 
-use super::link_state;
-use super::tree::{Kind, Part, Tree};
-use crate::machine::Machine;
+use std::collections::BTreeSet;
+
+use super::part::{Kind, Part};
+use super::phrases::{link_state, or_empty};
+use super::tree::{Subtree, Tree};
+use crate::machine::{HopId, Machine};
+
+pub struct Diagram {
+    pub title: String,
+    pub bands: Vec<Band>,
+    /// The column of the GPUs and NICs.
+    pub last_column: usize,
+}
+
+/// One NUMA node, with all that hangs below it.
+pub struct Band {
+    pub title: String,
+    /// A parent comes before its children.
+    pub tiles: Vec<Tile>,
+    pub rows: usize,
+}
 
 pub struct Tile {
     pub kind: Kind,
     pub title: String,
     pub subtitle: String,
     pub column: usize,
+    /// From the top of its band.
     pub row: usize,
-    pub parent: Option<usize>,
-    /// The link to its parent.
-    pub link: String,
+    pub wire: Option<Wire>,
+}
+
+/// The line from a tile to its parent.
+pub struct Wire {
+    /// An index into the band's tiles.
+    pub parent: usize,
+    /// This and the slot are empty where they are not known.
+    pub link_state: String,
     pub slot: String,
-    pub faulty: bool,
+    pub is_marked: bool,
 }
 
-/// A NUMA node's tiles.
-pub struct Band {
-    pub title: String,
-    pub tiles: std::ops::Range<usize>,
-    pub rows: usize,
-}
+impl Diagram {
+    /// The wires of the `marked` hops stand out, and no others.
+    pub fn new(machine: &Machine, marked: &BTreeSet<HopId>) -> Self {
+        let tree = Tree::new(machine);
+        let layout = Layout { machine, marked };
+        let mut bands: Vec<Band> = tree.nodes.iter().map(|node| layout.band(node)).collect();
 
-pub struct Diagram {
-    pub title: String,
-    pub bands: Vec<Band>,
-    /// Rows count from the top of their band.
-    pub tiles: Vec<Tile>,
-    pub columns: usize,
+        let tiles = bands.iter().flat_map(|band| &band.tiles);
+        let last_column = tiles.map(|tile| tile.column).max().unwrap_or(0);
+        for tile in bands.iter_mut().flat_map(|band| &mut band.tiles) {
+            if tile.kind.is_endpoint() {
+                tile.column = last_column;
+            }
+        }
+        Self {
+            title: tree.summary,
+            bands,
+            last_column,
+        }
+    }
 }
 
 struct Layout<'a> {
     machine: &'a Machine,
-    blamed: &'a [usize],
-    tiles: Vec<Tile>,
-    row: usize,
+    marked: &'a BTreeSet<HopId>,
 }
 
 impl Layout<'_> {
-    fn place(&mut self, part: &Part, parent: Option<usize>, column: usize) {
-        // A root port's address names its root complex, which then needs no column.
-        if part.kind == Kind::RootComplex
-            && part
-                .children
-                .iter()
-                .all(|child| child.kind == Kind::RootPort)
-        {
-            return part
-                .children
-                .iter()
-                .for_each(|port| self.place(port, None, column));
-        }
-        let hop = part.hop.map(|hop| &self.machine.hops[hop]);
-        let is_endpoint = matches!(part.kind, Kind::Gpu | Kind::Nic);
-        let address = part.address.map(|address| address.to_string());
-        let (title, subtitle) = match address {
-            Some(address) if is_endpoint => (format!("{}  {}", part.label, part.detail), address),
-            _ => (
-                part.label.clone(),
-                address.unwrap_or_else(|| part.detail.clone()),
-            ),
+    fn band(&self, node: &Subtree) -> Band {
+        let mut band = Band {
+            title: node.part.title(),
+            tiles: Vec::new(),
+            rows: 0,
         };
-        let (at, row) = (self.tiles.len(), self.row);
-        self.tiles.push(Tile {
-            kind: part.kind,
-            title,
-            subtitle,
-            column,
-            row,
-            parent,
-            link: hop.map(link_state).unwrap_or_default(),
-            slot: hop
-                .and_then(|hop| hop.slot.as_deref())
-                .unwrap_or_default()
-                .into(),
-            faulty: hop.is_some_and(|hop| hop.is_degraded() || self.blamed.contains(&hop.id)),
+        for root_complex in &node.children {
+            // A root port's address names its root complex, which then needs no column.
+            if has_only_root_ports(root_complex) {
+                for root_port in &root_complex.children {
+                    self.place(&mut band, root_port, None);
+                }
+            } else {
+                self.place(&mut band, root_complex, None);
+            }
+        }
+        band
+    }
+
+    /// A tile shares its row with its first child.
+    fn place(&self, band: &mut Band, subtree: &Subtree, parent: Option<usize>) {
+        let index = band.tiles.len();
+        band.tiles.push(Tile {
+            kind: subtree.part.kind,
+            title: title(&subtree.part),
+            subtitle: subtitle(&subtree.part),
+            column: parent.map_or(0, |parent| band.tiles[parent].column + 1),
+            row: band.rows,
+            wire: parent.map(|parent| self.wire(parent, subtree.uplink)),
         });
-        self.row += usize::from(part.children.is_empty());
-        part.children
-            .iter()
-            .for_each(|child| self.place(child, Some(at), column + 1));
+        if subtree.children.is_empty() {
+            band.rows += 1;
+        }
+        for child in &subtree.children {
+            self.place(band, child, Some(index));
+        }
+    }
+
+    fn wire(&self, parent: usize, uplink: Option<HopId>) -> Wire {
+        let hop = uplink.map(|id| &self.machine.hops[id]);
+        Wire {
+            parent,
+            link_state: or_empty(hop.map(link_state)),
+            slot: or_empty(hop.and_then(|hop| hop.slot.as_ref())),
+            is_marked: uplink.is_some_and(|id| self.marked.contains(&id)),
+        }
     }
 }
 
-impl Diagram {
-    /// Degraded hops are always marked, and `blamed` ones too.
-    pub fn new(machine: &Machine, blamed: &[usize]) -> Self {
-        let (tree, mut layout) = (
-            Tree::new(machine),
-            Layout {
-                machine,
-                blamed,
-                tiles: Vec::new(),
-                row: 0,
-            },
-        );
-        let band = |node: &Part| {
-            let first = layout.tiles.len();
-            layout.row = 0;
-            node.children
-                .iter()
-                .for_each(|root| layout.place(root, None, 0));
-            Band {
-                title: format!("{} {}", node.label, node.detail),
-                tiles: first..layout.tiles.len(),
-                rows: layout.row,
-            }
-        };
-        let bands = tree.nodes.iter().map(band).collect();
-        let mut tiles = layout.tiles;
-        let last = tiles.iter().map(|tile| tile.column).max().unwrap_or(0);
-        tiles
-            .iter_mut()
-            .filter(|tile| matches!(tile.kind, Kind::Gpu | Kind::Nic))
-            .for_each(|tile| tile.column = last);
-        Self {
-            title: tree.summary,
-            bands,
-            tiles,
-            columns: last + 1,
-        }
+fn has_only_root_ports(root_complex: &Subtree) -> bool {
+    let mut children = root_complex.children.iter();
+    children.all(|child| child.part.kind == Kind::RootPort)
+}
+
+/// The detail goes here if the address takes the second line.
+fn title(part: &Part) -> String {
+    if part.kind.is_endpoint() && part.address.is_some() {
+        format!("{}  {}", part.label, part.detail)
+    } else {
+        part.label.clone()
+    }
+}
+
+fn subtitle(part: &Part) -> String {
+    match part.address {
+        Some(address) => address.to_string(),
+        None => part.detail.clone(),
     }
 }

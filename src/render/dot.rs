@@ -1,62 +1,82 @@
 //! The diagram as Graphviz source.
 
-use super::diagram::Diagram;
-use super::tree::Kind;
+use super::diagram::{Band, Diagram};
+use super::part::Kind;
+use super::tree::degraded_hops;
 use crate::base::words;
 use crate::machine::Machine;
 
-/// Graphviz expands backslash escapes and HTML entities in a label.
-fn quoted(lines: &[&str]) -> String {
-    let escape = |line: &&str| {
-        line.replace('\\', "\\\\")
-            .replace('"', "\\\"")
-            .replace('&', "&amp;")
-    };
-    format!(
-        "\"{}\"",
-        words::joined(
-            lines.iter().filter(|line| !line.is_empty()).map(escape),
-            "\\n"
-        )
-    )
-}
+const GRAPH_STYLE: &str = "rankdir=LR, labelloc=t, fontname=sans, nodesep=0.12";
+const NODE_STYLE: &str =
+    r#"shape=box, style="rounded,filled", fillcolor=white, fontname=sans, fontsize=11"#;
+const EDGE_STYLE: &str = "fontname=sans, fontsize=10";
 
 pub fn topology(machine: &Machine) -> String {
-    let diagram = Diagram::new(machine, &[]);
-    let mut dot = format!(
-        "graph gputopo {{\n  graph [rankdir=LR, labelloc=t, fontname=sans, nodesep=0.12, label={}];\n",
-        quoted(&[&diagram.title])
-    );
-    dot += "  node [shape=box, style=\"rounded,filled\", fillcolor=white, fontname=sans, fontsize=11];\n  edge [fontname=sans, fontsize=10];\n";
+    let diagram = Diagram::new(machine, &degraded_hops(machine));
+    let mut dot = String::from("graph gputopo {\n");
+    dot += &format!("  graph [{GRAPH_STYLE}, {}];\n", label(&[&diagram.title]));
+    dot += &format!("  node [{NODE_STYLE}];\n");
+    dot += &format!("  edge [{EDGE_STYLE}];\n");
+
+    let mut first_node = 0;
     for (number, band) in diagram.bands.iter().enumerate() {
-        dot += &format!(
-            "  subgraph cluster{number} {{\n    label={};\n",
-            quoted(&[&band.title])
-        );
-        for (at, tile) in band.tiles.clone().map(|at| (at, &diagram.tiles[at])) {
-            let fill = match tile.kind {
-                Kind::Gpu => ", fillcolor=\"#dff2e2\"",
-                Kind::Nic => ", fillcolor=\"#e0ebfb\"",
-                _ => "",
-            };
-            dot += &format!(
-                "    n{at} [label={}{fill}];\n",
-                quoted(&[&tile.title, &tile.subtitle])
-            );
-            if let Some(parent) = tile.parent {
-                let fault = if tile.faulty {
-                    ", color=red, fontcolor=red, penwidth=3"
-                } else {
-                    ""
-                };
-                let length = tile.column - diagram.tiles[parent].column;
-                dot += &format!(
-                    "    n{parent} -- n{at} [label={}, minlen={length}{fault}];\n",
-                    quoted(&[&tile.link, &tile.slot])
-                );
-            }
-        }
+        dot += &format!("  subgraph cluster{number} {{\n");
+        dot += &format!("    {};\n", label(&[&band.title]));
+        dot += &nodes_and_edges(band, first_node);
         dot += "  }\n";
+        first_node += band.tiles.len();
     }
     dot + "}\n"
+}
+
+/// Nodes are numbered across the whole graph, so a band's start at `first_node`.
+fn nodes_and_edges(band: &Band, first_node: usize) -> String {
+    let mut dot = String::new();
+    for (index, tile) in band.tiles.iter().enumerate() {
+        let node = first_node + index;
+        let mut attributes = label(&[&tile.title, &tile.subtitle]);
+        attributes += match tile.kind {
+            Kind::Gpu => r##", fillcolor="#dff2e2""##,
+            Kind::Nic => r##", fillcolor="#e0ebfb""##,
+            _ => "",
+        };
+        dot += &format!("    n{node} [{attributes}];\n");
+
+        let Some(wire) = &tile.wire else { continue };
+        let parent = first_node + wire.parent;
+        let columns = tile.column - band.tiles[wire.parent].column;
+        let mut attributes = label(&[&wire.link_state, &wire.slot]);
+        attributes += &format!(", minlen={columns}");
+        if wire.is_marked {
+            attributes += ", color=red, fontcolor=red, penwidth=3";
+        }
+        dot += &format!("    n{parent} -- n{node} [{attributes}];\n");
+    }
+    dot
+}
+
+/// The attribute that shows these lines, without the empty ones.
+fn label(lines: &[&str]) -> String {
+    let lines = lines.iter().copied().filter(|line| !line.is_empty());
+    format!(r#"label="{}""#, words::joined(lines.map(escaped), r"\n"))
+}
+
+/// Graphviz expands backslash escapes and HTML entities in a label.
+fn escaped(line: &str) -> String {
+    line.replace('\\', r"\\")
+        .replace('"', r#"\""#)
+        .replace('&', "&amp;")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_stays_text() {
+        assert_eq!(
+            label(&[r#"a"];\N"#, "", "&lt;"]),
+            r#"label="a\"];\\N\n&amp;lt;""#
+        );
+    }
 }

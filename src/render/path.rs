@@ -1,213 +1,233 @@
-//! Paths as ladders: a device on each rung, and the link between.
+//! Paths as ladders: a part on each rung, and the link between on a rail.
 
 use colored::Colorize;
 use serde::Serialize;
 
-use super::tree::describe;
-use super::{link_rate, link_state};
+use super::part::Part;
+use super::phrases::{link_rate, link_state};
 use crate::base::rounded;
 use crate::diagnosis::LinkSummary;
-use crate::machine::{Endpoint, Hop, Machine, Vertex, labels};
+use crate::machine::{Bottleneck, Endpoint, Hop, HopId, Machine, Vertex, labels};
 use crate::pci::Address;
 
-fn rail(hop: &Hop, is_limit: bool) -> String {
-    let text = format!("     │  {:<20} {}", link_state(hop), link_rate(hop));
-    if is_limit {
-        format!("{text}   {}\n", "<- the limit".red())
-    } else {
-        format!("{}\n", text.trim_end())
-    }
-}
+const RUNG_INDENT: &str = "   ";
+const RAIL: &str = "     │";
 
-fn rung(machine: &Machine, vertex: Vertex) -> String {
-    let part = describe(machine, vertex);
-    let address = part
-        .address
-        .map(|address| format!("{address}  "))
-        .unwrap_or_default();
-    format!(
-        "{}\n",
-        format!("   {address}{} {}", part.label, part.detail).trim_end()
-    )
-}
-
-/// The hop to blame, and the way from it down to what it serves.
-pub fn ladder(machine: &Machine, blamed: &Hop) -> String {
-    let Some(first) = machine.served(blamed).next() else {
-        return String::new();
-    };
-    let slot = blamed
-        .slot
-        .as_ref()
-        .map(|slot| format!(", {slot}"))
-        .unwrap_or_default();
-    let kind = if blamed.is_root_port {
-        "root port"
-    } else {
-        "switch port"
-    };
-    let mut text = blamed
-        .port
-        .map_or("   (a port that is not in the evidence)\n".into(), |port| {
-            format!("   {port}  {kind}{slot}\n")
-        });
-    let below: Vec<&Hop> = machine
-        .path(first)
-        .take_while(|hop| hop.id != blamed.id)
-        .collect();
-    text += &rail(blamed, true);
-    let Some(own) = below.first() else {
-        return text + &rung(machine, Vertex::Endpoint(first.id));
-    };
-    text += &rung(machine, Vertex::Switch(blamed.device));
-    let is_alike = |endpoint: &&Endpoint| {
-        machine
-            .own_hop(endpoint)
-            .is_some_and(|hop| link_state(hop) == link_state(own))
-    };
-    text + &rail(own, false) + &format!("   {}\n", labels(machine.served(blamed).filter(is_alike)))
-}
-
-#[derive(Serialize)]
-pub struct Step {
-    pub what: String,
-    pub address: Option<Address>,
-    /// To the next step.
-    pub link: Option<LinkSummary>,
-    pub limit: bool,
-    #[serde(skip)]
-    vertex: Vertex,
-    #[serde(skip)]
-    hop: Option<usize>,
-}
-
+/// The PCIe path between two places, whether or not their copies take it.
 #[derive(Serialize)]
 pub struct Path {
     /// nvidia-smi's, between two devices.
-    pub class: Option<String>,
-    pub nvlinks: Option<u32>,
+    class: Option<String>,
+    nvlinks: Option<u32>,
     /// Whether it crosses between sockets, over a link that gputopo cannot read.
-    pub remote: bool,
+    remote: bool,
     /// The slowest PCIe link.
-    pub ceiling_gb_s: Option<f64>,
-    pub steps: Vec<Step>,
+    ceiling_gb_s: Option<f64>,
+    steps: Vec<Step>,
+}
+
+#[derive(Serialize)]
+struct Step {
+    what: String,
+    address: Option<Address>,
+    /// To the next step.
+    link: Option<LinkSummary>,
+    /// Whether that link is the slowest.
+    limit: bool,
+    #[serde(skip)]
+    stop: Stop,
+}
+
+/// A vertex on a path, with the hop that leads on from it if there is one.
+#[derive(Clone, Copy)]
+struct Stop {
+    vertex: Vertex,
+    onward: Option<HopId>,
 }
 
 impl Path {
     /// Each end is an endpoint or a NUMA node.
     pub fn new(machine: &Machine, from: Vertex, to: Vertex) -> Self {
-        let (up, down) = (machine.hierarchy.ascent(from), machine.hierarchy.ascent(to));
-        let shared = up
-            .iter()
-            .rev()
-            .zip(down.iter().rev())
-            .take_while(|(a, b)| a.vertex == b.vertex)
-            .count();
-        let (up, down) = (
-            &up[..up.len() - shared.saturating_sub(1)],
-            &down[..down.len() - shared],
-        );
-        let vertices = up.iter().chain(down.iter().rev()).map(|step| step.vertex);
-        let between_nodes = (shared == 0).then_some(None);
-        let edges = up[..up.len() - 1]
-            .iter()
-            .map(|step| step.uplink)
-            .chain(between_nodes)
-            .chain(
-                down.iter()
-                    .rev()
-                    .skip(usize::from(shared == 0))
-                    .map(|step| step.uplink),
-            );
-        let hops: Vec<Option<&Hop>> = edges.map(|uplink| Some(&machine.hops[uplink?])).collect();
-        let known = hops
-            .iter()
-            .flatten()
-            .filter_map(|hop| Some((hop.id, hop.working()?.gb_s())));
-        let limit = known.min_by(|a, b| a.1.total_cmp(&b.1));
-        let step = |(vertex, hop): (Vertex, Option<&Hop>)| {
-            let part = describe(machine, vertex);
-            let (link, limit) = (
-                hop.map(|hop| LinkSummary::new(machine, hop)),
-                hop.zip(limit).is_some_and(|(hop, limit)| hop.id == limit.0),
-            );
-            Step {
-                what: format!("{} {}", part.label, part.detail).trim().into(),
-                address: part.address,
-                link,
-                limit,
-                vertex,
-                hop: hop.map(|hop| hop.id),
-            }
-        };
-        let endpoint = |vertex| {
-            if let Vertex::Endpoint(id) = vertex {
-                Some(&machine.endpoints[id])
-            } else {
-                None
-            }
-        };
-        let node = |vertex| {
-            if let Vertex::Node(node) = vertex {
-                node
-            } else {
-                endpoint(vertex)?.node
-            }
-        };
-        let pair = endpoint(from).zip(endpoint(to));
-        Self {
-            class: pair
-                .and_then(|(a, b)| machine.pair_class(a, b))
-                .map(|class| class.to_string()),
-            nvlinks: pair.and_then(|(a, b)| machine.peer_links.between(a, b)),
-            remote: node(from)
-                .zip(node(to))
-                .is_some_and(|(a, b)| !machine.numa.same_socket(a, b)),
-            ceiling_gb_s: limit.map(|limit| rounded(limit.1, 2)),
-            steps: vertices
-                .zip(hops.into_iter().chain([None]))
-                .map(step)
+        let stops = stops(machine, from, to);
+        let hops = stops.iter().filter_map(|stop| stop.onward);
+        let bottleneck = Bottleneck::among(hops.map(|id| &machine.hops[id]));
+
+        let mut path = Self {
+            class: None,
+            nvlinks: None,
+            remote: match (node(machine, from), node(machine, to)) {
+                (Some(from), Some(to)) => !machine.numa.same_socket(from, to),
+                _ => false,
+            },
+            ceiling_gb_s: bottleneck.map(|slowest| rounded(slowest.link.gb_s(), 2)),
+            steps: stops
+                .into_iter()
+                .map(|stop| Step::new(machine, stop, bottleneck))
                 .collect(),
+        };
+        if let (Some(from), Some(to)) = (endpoint(machine, from), endpoint(machine, to)) {
+            path.class = machine.pair_class(from, to).map(|class| class.to_string());
+            path.nvlinks = machine.peer_links.between(from, to);
         }
+        path
     }
 
     pub fn text(&self, machine: &Machine) -> String {
-        let mut text = self
-            .nvlinks
-            .map(|count| format!("Joined by {count} NVLinks, which peer copies take. Over PCIe:\n"))
-            .unwrap_or_default();
-        for (at, step) in self.steps.iter().enumerate() {
-            text += &rung(machine, step.vertex);
-            match (
-                step.hop,
-                step.vertex,
-                self.steps.get(at + 1).map(|next| next.vertex),
-            ) {
-                (Some(hop), ..) => text += &rail(&machine.hops[hop], step.limit),
-                (_, Vertex::Node(_), Some(Vertex::Node(_))) if self.remote => {
-                    text += "     │  between sockets\n"
-                }
-                (.., Some(_)) => text += "     │\n",
-                _ => {}
+        let mut text = String::new();
+        if let Some(count) = self.nvlinks {
+            text += &format!("Joined by {count} NVLinks, which peer copies take. Over PCIe:\n");
+        }
+        for (index, step) in self.steps.iter().enumerate() {
+            text += &rung(machine, step.stop.vertex);
+            if let Some(next) = self.steps.get(index + 1) {
+                text += &self.rail_between(machine, step, next);
             }
         }
-        let class = self
-            .class
-            .as_ref()
-            .map(|class| format!("{class}. "))
-            .unwrap_or_default();
-        let ceiling = self
-            .ceiling_gb_s
-            .map_or("The evidence has no link figures.".into(), |rate| {
-                format!("PCIe allows at most {rate:.1} GB/s each way.")
-            });
-        format!(
-            "{text}{class}{ceiling}{}\n",
-            if self.remote {
-                " The link between sockets may allow less."
-            } else {
-                ""
-            }
-        )
+        text + &self.conclusion() + "\n"
     }
+
+    fn rail_between(&self, machine: &Machine, step: &Step, next: &Step) -> String {
+        let joins_nodes = matches!(
+            (step.stop.vertex, next.stop.vertex),
+            (Vertex::Node(_), Vertex::Node(_))
+        );
+        match step.stop.onward {
+            Some(id) if step.limit => limiting_rail(&machine.hops[id]),
+            Some(id) => rail(&machine.hops[id]),
+            None if joins_nodes && self.remote => format!("{RAIL}  between sockets\n"),
+            None => format!("{RAIL}\n"),
+        }
+    }
+
+    fn conclusion(&self) -> String {
+        let mut sentences = Vec::new();
+        if let Some(class) = &self.class {
+            sentences.push(format!("{class}."));
+        }
+        sentences.push(match self.ceiling_gb_s {
+            Some(gb_s) => format!("PCIe allows at most {gb_s:.1} GB/s each way."),
+            None => "The evidence has no link figures.".into(),
+        });
+        if self.remote {
+            sentences.push("The link between sockets may allow less.".into());
+        }
+        sentences.join(" ")
+    }
+}
+
+impl Step {
+    fn new(machine: &Machine, stop: Stop, bottleneck: Option<Bottleneck>) -> Self {
+        let part = Part::new(machine, stop.vertex);
+        Self {
+            what: part.title(),
+            address: part.address,
+            link: stop
+                .onward
+                .map(|id| LinkSummary::new(machine, &machine.hops[id])),
+            limit: bottleneck.is_some_and(|slowest| stop.onward == Some(slowest.hop.id)),
+            stop,
+        }
+    }
+}
+
+/// Up from one end to the lowest vertex that both share, and down to the other. Ends on different
+/// NUMA nodes share none, and the path goes from node to node.
+fn stops(machine: &Machine, from: Vertex, to: Vertex) -> Vec<Stop> {
+    let mut up = machine.hierarchy.ascent(from);
+    let mut down = machine.hierarchy.ascent(to);
+    let mut turn = None;
+    while let (Some(ours), Some(theirs)) = (up.last(), down.last())
+        && ours.vertex == theirs.vertex
+    {
+        turn = up.pop();
+        down.pop();
+    }
+
+    let mut stops = Vec::new();
+    for branch in up.into_iter().chain(turn) {
+        stops.push(Stop {
+            vertex: branch.vertex,
+            onward: branch.uplink,
+        });
+    }
+    // On the way down, a vertex is reached by its own uplink.
+    for branch in down.into_iter().rev() {
+        if let Some(above) = stops.last_mut() {
+            above.onward = branch.uplink;
+        }
+        stops.push(Stop {
+            vertex: branch.vertex,
+            onward: None,
+        });
+    }
+    stops
+}
+
+fn endpoint(machine: &Machine, vertex: Vertex) -> Option<&Endpoint> {
+    match vertex {
+        Vertex::Endpoint(id) => Some(&machine.endpoints[id]),
+        _ => None,
+    }
+}
+
+fn node(machine: &Machine, end: Vertex) -> Option<u32> {
+    match end {
+        Vertex::Node(node) => node,
+        _ => endpoint(machine, end)?.node,
+    }
+}
+
+/// The hop that a finding blames, and the way from it down to what it serves.
+pub fn ladder(machine: &Machine, blamed: &Hop) -> String {
+    let Some(first) = machine.served(blamed).next() else {
+        return String::new();
+    };
+    let mut text = port_rung(blamed) + &limiting_rail(blamed);
+    match machine.own_hop(first) {
+        Some(own) if own.id != blamed.id => {
+            // One rail stands for all the links below the switch that read as the first does.
+            let state = link_state(own);
+            let alike = machine.served(blamed).filter(|endpoint| {
+                let own = machine.own_hop(endpoint);
+                own.is_some_and(|hop| link_state(hop) == state)
+            });
+            text += &rung(machine, Vertex::Switch(blamed.device));
+            text += &rail(own);
+            text += &format!("{RUNG_INDENT}{}\n", labels(alike));
+        }
+        _ => text += &rung(machine, Vertex::Endpoint(first.id)),
+    }
+    text
+}
+
+/// The upper end of a hop.
+fn port_rung(hop: &Hop) -> String {
+    let Some(port) = hop.port else {
+        return format!("{RUNG_INDENT}(a port that is not in the evidence)\n");
+    };
+    let kind = if hop.is_root_port { "root" } else { "switch" };
+    match &hop.slot {
+        Some(slot) => format!("{RUNG_INDENT}{port}  {kind} port, {slot}\n"),
+        None => format!("{RUNG_INDENT}{port}  {kind} port\n"),
+    }
+}
+
+fn rung(machine: &Machine, vertex: Vertex) -> String {
+    let part = Part::new(machine, vertex);
+    match part.address {
+        Some(address) => format!("{RUNG_INDENT}{address}  {}\n", part.title()),
+        None => format!("{RUNG_INDENT}{}\n", part.title()),
+    }
+}
+
+fn rail(hop: &Hop) -> String {
+    format!("{}\n", rail_with_figures(hop).trim_end())
+}
+
+fn limiting_rail(hop: &Hop) -> String {
+    format!("{}   {}\n", rail_with_figures(hop), "<- the limit".red())
+}
+
+fn rail_with_figures(hop: &Hop) -> String {
+    format!("{RAIL}  {:<20} {}", link_state(hop), link_rate(hop))
 }

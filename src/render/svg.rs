@@ -1,105 +1,148 @@
-//! The diagram as SVG.
+//! The diagram as SVG. Lengths are pixels.
 
-use quick_xml::escape::escape;
+use maud::Markup;
 
-use super::diagram::{Diagram, Tile};
-use super::tree::Kind;
-use crate::machine::Machine;
+use super::canvas::{Canvas, Font, Point, Rectangle};
+use super::diagram::{Band, Diagram, Tile, Wire};
+use super::part::Kind;
+use super::tree::degraded_hops;
+use crate::machine::{HopId, Machine};
 
-const STYLE: &str = include_str!("svg.css");
+const LEAST_WIDTH: usize = 480;
 const MARGIN: usize = 10;
-const BAND_HEAD: usize = 28;
-const ROW: usize = 40;
+const TITLE_HEIGHT: usize = 28;
+const BAND_FOOT: usize = 2;
+const BAND_RADIUS: usize = 6;
+const ROW_HEIGHT: usize = 40;
+
 const TILE_HEIGHT: usize = 34;
 const TILE_WIDTH: usize = 132;
-const LAST_WIDTH: usize = 240;
-const GAP: usize = 132;
+/// GPUs and NICs need room for their model.
+const ENDPOINT_WIDTH: usize = 240;
+const TILE_RADIUS: usize = 4;
+const TILE_PADDING: usize = 6;
+/// From a tile's middle to that of each of its two lines.
+const TILE_LINE_OFFSET: usize = 7;
 
-/// Text with its middle line at `y`, cut to about `room` pixels.
-pub fn label(class: &str, x: usize, y: usize, text: &str, room: usize) -> String {
-    let most = room * 10 / if class.contains("faint") { 60 } else { 72 };
-    let cut: String = if text.chars().count() > most {
-        text.chars().take(most - 1).chain(['…']).collect()
-    } else {
-        text.into()
+/// Between two columns of tiles.
+const WIRE_LENGTH: usize = 132;
+/// From a tile to where the wires of its children part.
+const WIRE_STUB: usize = 10;
+/// From a wire to the middle of the text above and below it.
+const WIRE_TEXT_OFFSET: usize = 9;
+/// From the end of that text to the tile.
+const WIRE_TEXT_GAP: usize = 5;
+/// The longest state has narrow letters, and is better tight than cut.
+const LINK_STATE_ROOM: usize = WIRE_LENGTH + 20;
+
+/// The picture for `tree`. Degraded hops are marked, beside any that are `also_marked`.
+pub fn topology(machine: &Machine, also_marked: &[HopId]) -> String {
+    let mut marked = degraded_hops(machine);
+    marked.extend(also_marked);
+    draw(&Diagram::new(machine, &marked)).into_string()
+}
+
+pub(super) fn draw(diagram: &Diagram) -> Markup {
+    let width = LEAST_WIDTH.max(column_left(diagram.last_column) + ENDPOINT_WIDTH + 2 * MARGIN);
+    let mut canvas = Canvas::new(width);
+    let title = Point {
+        x: MARGIN,
+        y: TITLE_HEIGHT / 2,
     };
-    // U+FFFE and U+FFFF are not allowed in XML.
-    let cut = cut.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    if cut.is_empty() {
-        cut
-    } else {
-        format!(
-            "<text class=\"{class}\" x=\"{x}\" y=\"{}\">{}</text>\n",
-            y + 4,
-            escape(&cut)
-        )
-    }
-}
+    canvas.text(Font::Name, title, width, &diagram.title);
 
-pub fn document(title: &str, width: usize, height: usize, body: &str) -> String {
-    let title = escape(title).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"gputopo\" role=\"img\" aria-label=\"{title}\" viewBox=\"0 0 {width} {height}\" \
-         width=\"{width}\" height=\"{height}\">\n<style>{STYLE}</style>\n<rect class=\"paper\" width=\"{width}\" height=\"{height}\"/>\n{body}</svg>\n"
-    )
-}
-
-fn left(column: usize) -> usize {
-    2 * MARGIN + column * (TILE_WIDTH + GAP)
-}
-
-fn draw_tile(diagram: &Diagram, tile: &Tile, top: usize) -> String {
-    let middle = |tile: &Tile| top + tile.row * ROW + TILE_HEIGHT / 2;
-    let (x, y, mut svg) = (left(tile.column), middle(tile), String::new());
-    if let Some(parent) = tile.parent.map(|parent| &diagram.tiles[parent]) {
-        let (start, fault) = (
-            left(parent.column) + TILE_WIDTH,
-            if tile.faulty { " fault" } else { "" },
-        );
-        svg += &format!(
-            "<path class=\"wire\" d=\"M{start} {}h10V{y}\"/><path class=\"wire{fault}\" d=\"M{} {y}H{x}\"/>\n",
-            middle(parent),
-            start + 10
-        );
-        svg += &label(&format!("end{fault}"), x - 5, y - 9, &tile.link, GAP + 20);
-        svg += &label("end faint", x - 5, y + 9, &tile.slot, GAP - 5);
-    }
-    let (class, width) = match tile.kind {
-        Kind::Gpu => ("gpu", LAST_WIDTH),
-        Kind::Nic => ("nic", LAST_WIDTH),
-        _ => ("part", TILE_WIDTH),
-    };
-    svg += &format!(
-        "<rect class=\"{class}\" x=\"{x}\" y=\"{}\" width=\"{width}\" height=\"{TILE_HEIGHT}\" rx=\"4\"/>\n",
-        y - TILE_HEIGHT / 2
-    );
-    svg + &label("name", x + 6, y - 7, &tile.title, width - 8)
-        + &label("faint", x + 6, y + 8, &tile.subtitle, width)
-}
-
-pub fn topology(machine: &Machine, blamed: &[usize]) -> String {
-    let diagram = Diagram::new(machine, blamed);
-    let width = (left(diagram.columns - 1) + LAST_WIDTH + 2 * MARGIN).max(480);
-    let (mut body, mut top) = (label("name", MARGIN, 14, &diagram.title, width), BAND_HEAD);
+    let mut top = TITLE_HEIGHT;
     for band in &diagram.bands {
-        let height = BAND_HEAD + band.rows * ROW + 2;
-        body += &format!(
-            "<rect class=\"band\" x=\"{MARGIN}\" y=\"{top}\" width=\"{}\" height=\"{height}\" rx=\"6\"/>\n",
-            width - 2 * MARGIN
-        );
-        body += &label(
-            "name",
-            2 * MARGIN,
-            top + BAND_HEAD / 2,
-            &band.title,
-            width - 4 * MARGIN,
-        );
-        body.extend(
-            diagram.tiles[band.tiles.clone()]
-                .iter()
-                .map(|tile| draw_tile(&diagram, tile, top + BAND_HEAD)),
-        );
-        top += height + MARGIN;
+        let area = Rectangle {
+            left: MARGIN,
+            top,
+            width: width - 2 * MARGIN,
+            height: TITLE_HEIGHT + band.rows * ROW_HEIGHT + BAND_FOOT,
+        };
+        draw_band(&mut canvas, band, area);
+        top += area.height + MARGIN;
     }
-    document(&diagram.title, width, top, &body)
+    canvas.finish(&diagram.title, top)
+}
+
+fn draw_band(canvas: &mut Canvas, band: &Band, area: Rectangle) {
+    canvas.rounded_rectangle("band", area, BAND_RADIUS);
+    let title = Point {
+        x: area.left + MARGIN,
+        y: area.top + TITLE_HEIGHT / 2,
+    };
+    canvas.text(Font::Name, title, area.width - 2 * MARGIN, &band.title);
+
+    for tile in &band.tiles {
+        let own = tile_area(tile, area);
+        if let Some(wire) = &tile.wire {
+            draw_wire(canvas, wire, tile_area(&band.tiles[wire.parent], area), own);
+        }
+        draw_tile(canvas, tile, own);
+    }
+}
+
+fn column_left(column: usize) -> usize {
+    2 * MARGIN + column * (TILE_WIDTH + WIRE_LENGTH)
+}
+
+fn tile_area(tile: &Tile, band: Rectangle) -> Rectangle {
+    Rectangle {
+        left: column_left(tile.column),
+        top: band.top + TITLE_HEIGHT + tile.row * ROW_HEIGHT,
+        width: if tile.kind.is_endpoint() {
+            ENDPOINT_WIDTH
+        } else {
+            TILE_WIDTH
+        },
+        height: TILE_HEIGHT,
+    }
+}
+
+fn draw_tile(canvas: &mut Canvas, tile: &Tile, area: Rectangle) {
+    let class = match tile.kind {
+        Kind::Gpu => "gpu",
+        Kind::Nic => "nic",
+        _ => "part",
+    };
+    canvas.rounded_rectangle(class, area, TILE_RADIUS);
+
+    let text = area.left_middle().right(TILE_PADDING);
+    let room = area.width - TILE_PADDING;
+    canvas.text(Font::Name, text.up(TILE_LINE_OFFSET), room, &tile.title);
+    canvas.text(
+        Font::Faint,
+        text.down(TILE_LINE_OFFSET),
+        room,
+        &tile.subtitle,
+    );
+}
+
+fn draw_wire(canvas: &mut Canvas, wire: &Wire, parent: Rectangle, child: Rectangle) {
+    let start = parent.left_middle().right(parent.width);
+    let fork = start.right(WIRE_STUB);
+    let end = child.left_middle();
+    let corner = Point {
+        x: fork.x,
+        y: end.y,
+    };
+    // Siblings share the wire up to the corner, so only the rest can be marked.
+    canvas.line("wire", &[start, fork, corner]);
+
+    let text = end.left(WIRE_TEXT_GAP);
+    let above = text.up(WIRE_TEXT_OFFSET);
+    if wire.is_marked {
+        canvas.line("wire fault", &[corner, end]);
+        canvas.text(Font::MarkedWire, above, LINK_STATE_ROOM, &wire.link_state);
+    } else {
+        canvas.line("wire", &[corner, end]);
+        canvas.text(Font::Wire, above, LINK_STATE_ROOM, &wire.link_state);
+    }
+    let below = text.down(WIRE_TEXT_OFFSET);
+    canvas.text(
+        Font::FaintWire,
+        below,
+        WIRE_LENGTH - WIRE_TEXT_GAP,
+        &wire.slot,
+    );
 }

@@ -2,33 +2,57 @@
 
 use textwrap::core::display_width;
 
-/// Cells may be coloured. Columns whose index is in `right` are aligned to the right.
-pub fn columns(rows: &[Vec<String>], right: &[usize]) -> String {
-    let count = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let width_of = |column: usize| {
-        rows.iter()
-            .filter_map(|row| row.get(column))
-            .map(|cell| display_width(cell))
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: Vec<usize> = (0..count).map(width_of).collect();
+const GUTTER: &str = "  ";
+
+/// Cells may be coloured. Columns are aligned to the left, but for those in `right_aligned`.
+pub fn columns(rows: &[Vec<String>], right_aligned: &[usize]) -> String {
+    let widths = widths(rows);
     let mut text = String::new();
     for row in rows {
+        let mut cells = Vec::new();
         for (column, cell) in row.iter().enumerate() {
+            // `format!` would count a colour's escape codes as width.
             let padding = " ".repeat(widths[column] - display_width(cell));
-            text.extend(if right.contains(&column) {
-                [&*padding, cell, "  "]
+            if right_aligned.contains(&column) {
+                cells.push(format!("{padding}{cell}"));
             } else {
-                [cell, &*padding, "  "]
-            });
+                cells.push(format!("{cell}{padding}"));
+            }
         }
-        text.truncate(text.trim_end_matches(' ').len());
-        text.push('\n');
+        text += cells.join(GUTTER).trim_end_matches(' ');
+        text += "\n";
     }
     text
 }
 
+fn widths(rows: &[Vec<String>]) -> Vec<usize> {
+    let count = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let mut widths = vec![0; count];
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = display_width(cell).max(*width);
+        }
+    }
+    widths
+}
+
 pub fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {
     cells.map(String::from).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn colour_takes_no_room_and_no_line_ends_in_padding() {
+        let rows = [
+            row(["status", "GB/s", "remark"]),
+            row(["\x1b[32mok\x1b[0m", "9", ""]),
+        ];
+        assert_eq!(
+            columns(&rows, &[1]),
+            "status  GB/s  remark\n\x1b[32mok\x1b[0m         9\n"
+        );
+    }
 }

@@ -1,211 +1,133 @@
 //! The machine as a tree, for text and JSON, and for the diagram to be laid out from.
 
+use std::collections::BTreeSet;
+
 use colored::Colorize;
 use serde::Serialize;
 
-use super::{headline, link_state, switch_name};
-use crate::base::words;
+use super::part::Part;
+use super::phrases::{headline, link_state, or_empty};
 use crate::diagnosis::LinkSummary;
-use crate::machine::{HopId, Machine, Vertex};
-use crate::pci::Address;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    NumaNode,
-    RootComplex,
-    RootPort,
-    Switch,
-    Gpu,
-    Nic,
-}
-
-#[derive(Serialize)]
-pub struct Part {
-    pub kind: Kind,
-    pub label: String,
-    pub detail: String,
-    pub address: Option<Address>,
-    /// The link up from it.
-    pub link: Option<LinkSummary>,
-    pub children: Vec<Part>,
-    #[serde(skip)]
-    pub hop: Option<usize>,
-}
-
-pub fn describe(machine: &Machine, vertex: Vertex) -> Part {
-    let (kind, label, detail, address) = match vertex {
-        Vertex::Node(Some(id)) => {
-            let node = machine.numa.node(id);
-            let cpus = node
-                .and_then(|node| node.cpus.as_ref())
-                .map(|cpus| format!("CPUs {cpus}"));
-            let memory = node.and_then(|node| node.memory_bytes).map(words::size);
-            let facts = words::joined(cpus.into_iter().chain(memory), ", ");
-            (
-                Kind::NumaNode,
-                format!("NUMA node {id}"),
-                if facts.is_empty() {
-                    facts
-                } else {
-                    format!("({facts})")
-                },
-                None,
-            )
-        }
-        Vertex::Node(None) => (
-            Kind::NumaNode,
-            "host".into(),
-            "(NUMA node not stated)".into(),
-            None,
-        ),
-        Vertex::RootComplex { bus: Some(bus), .. } => (
-            Kind::RootComplex,
-            "root complex".into(),
-            bus.to_string(),
-            None,
-        ),
-        Vertex::RootComplex { bus: None, .. } => {
-            (Kind::RootComplex, "unseen hops".into(), String::new(), None)
-        }
-        Vertex::RootPort(address) => (
-            Kind::RootPort,
-            "root port".into(),
-            String::new(),
-            Some(address),
-        ),
-        Vertex::Switch(address) => (
-            Kind::Switch,
-            switch_name(machine, address),
-            String::new(),
-            Some(address),
-        ),
-        Vertex::SwitchPorts(bus) => (Kind::Switch, "switch".into(), format!("on bus {bus}"), None),
-        Vertex::Endpoint(id) => {
-            let endpoint = &machine.endpoints[id];
-            let kind = if endpoint.is_gpu() {
-                Kind::Gpu
-            } else {
-                Kind::Nic
-            };
-            (
-                kind,
-                endpoint.label(),
-                endpoint.name.as_deref().unwrap_or_default().into(),
-                endpoint.address,
-            )
-        }
-    };
-    Part {
-        kind,
-        label,
-        detail,
-        address,
-        link: None,
-        children: Vec::new(),
-        hop: None,
-    }
-}
+use crate::machine::{Hop, HopId, Machine, Vertex};
 
 #[derive(Serialize)]
 pub struct Tree {
-    pub summary: String,
-    pub nodes: Vec<Part>,
+    pub(super) summary: String,
+    /// One for each NUMA node.
+    pub(super) nodes: Vec<Subtree>,
 }
 
-fn grow(machine: &Machine, hop: Option<HopId>, vertex: Vertex) -> Part {
-    let children = machine
-        .hierarchy
-        .children(vertex)
-        .iter()
-        .map(|child| grow(machine, child.uplink, child.vertex))
-        .collect();
-    Part {
-        link: hop.map(|hop| LinkSummary::new(machine, &machine.hops[hop])),
-        hop,
-        children,
-        ..describe(machine, vertex)
+/// A part with all that hangs below it.
+#[derive(Serialize)]
+pub(super) struct Subtree {
+    #[serde(flatten)]
+    pub part: Part,
+    #[serde(skip)]
+    pub uplink: Option<HopId>,
+    /// The uplink, as the JSON has it.
+    link: Option<LinkSummary>,
+    pub children: Vec<Subtree>,
+}
+
+impl Subtree {
+    fn new(machine: &Machine, vertex: Vertex, uplink: Option<HopId>) -> Self {
+        let children = machine.hierarchy.children(vertex).iter();
+        Self {
+            part: Part::new(machine, vertex),
+            uplink,
+            link: uplink.map(|id| LinkSummary::new(machine, &machine.hops[id])),
+            children: children
+                .map(|child| Self::new(machine, child.vertex, child.uplink))
+                .collect(),
+        }
     }
+}
+
+/// The hops that a tree marks. It has no diagnosis, so they are all that read below their ends.
+pub(super) fn degraded_hops(machine: &Machine) -> BTreeSet<HopId> {
+    let degraded = machine.hops.iter().filter(|hop| hop.is_degraded());
+    degraded.map(|hop| hop.id).collect()
 }
 
 impl Tree {
     pub fn new(machine: &Machine) -> Self {
-        let nodes = machine
-            .numa
-            .host_nodes
-            .iter()
-            .map(|&id| Vertex::Node(Some(id)))
-            .chain(machine.hierarchy.nodes());
-        let nodes: std::collections::BTreeSet<Vertex> = nodes.collect();
+        // A node with no device is shown too.
+        let mut nodes: BTreeSet<Vertex> = machine.hierarchy.nodes().collect();
+        for &id in machine.numa.host_nodes.iter() {
+            nodes.insert(Vertex::Node(Some(id)));
+        }
         Self {
             summary: headline(machine),
             nodes: nodes
                 .into_iter()
-                .map(|node| grow(machine, None, node))
+                .map(|node| Subtree::new(machine, node, None))
                 .collect(),
         }
     }
 
-    /// With no colour, unless `coloured`.
+    /// If `coloured`, degraded links are red.
     pub fn text(&self, machine: &Machine, coloured: bool) -> String {
-        let mut text = format!("{}\n", self.summary);
-        self.nodes
-            .iter()
-            .for_each(|node| write_part(machine, node, "", "", coloured, &mut text));
-        text
+        let mut outline = Outline {
+            machine,
+            red_hops: BTreeSet::new(),
+            text: format!("{}\n", self.summary),
+        };
+        if coloured {
+            outline.red_hops = degraded_hops(machine);
+        }
+        for node in &self.nodes {
+            outline.add_line("", node);
+            outline.add_children("", node);
+        }
+        outline.text
     }
 }
 
-fn write_part(
-    machine: &Machine,
-    part: &Part,
-    joint: &str,
-    indent: &str,
-    coloured: bool,
-    text: &mut String,
-) {
-    let hop = part.hop.map(|hop| &machine.hops[hop]);
-    let link = hop
-        .map(|hop| (link_state(hop), hop.is_degraded()))
-        .filter(|(state, _)| !state.is_empty());
-    let link = link.map(|(state, is_bad)| {
-        if is_bad && coloured {
+/// The text of a tree, as far as it is written.
+struct Outline<'a> {
+    machine: &'a Machine,
+    red_hops: BTreeSet<HopId>,
+    text: String,
+}
+
+impl Outline<'_> {
+    fn add_children(&mut self, indent: &str, parent: &Subtree) {
+        let Some((last, others)) = parent.children.split_last() else {
+            return;
+        };
+        for child in others {
+            self.add_line(&format!("{indent}├─ "), child);
+            self.add_children(&format!("{indent}│  "), child);
+        }
+        self.add_line(&format!("{indent}└─ "), last);
+        self.add_children(&format!("{indent}   "), last);
+    }
+
+    /// "[Gen4 x16] GPU 0 0000:03:00.0 L40S in slot 1".
+    fn add_line(&mut self, prefix: &str, subtree: &Subtree) {
+        let part = &subtree.part;
+        let mut fields = vec![
+            part.label.clone(),
+            or_empty(part.address),
+            part.detail.clone(),
+        ];
+        if let Some(id) = subtree.uplink {
+            let hop = &self.machine.hops[id];
+            fields.insert(0, self.bracketed_state(hop));
+            fields.extend(hop.slot.as_ref().map(|slot| format!("in {slot}")));
+        }
+        fields.retain(|field| !field.is_empty());
+        self.text += &format!("{prefix}{}\n", fields.join(" "));
+    }
+
+    fn bracketed_state(&self, hop: &Hop) -> String {
+        let state = link_state(hop);
+        if state.is_empty() {
+            state
+        } else if self.red_hops.contains(&hop.id) {
             format!("[{}]", state.red().bold())
         } else {
             format!("[{state}]")
         }
-    });
-    let slot = hop
-        .and_then(|hop| hop.slot.as_ref())
-        .map(|slot| format!("in {slot}"));
-    let words = [
-        link,
-        Some(part.label.clone()),
-        part.address.map(|address| address.to_string()),
-        Some(part.detail.clone()),
-        slot,
-    ];
-    text.extend([
-        joint,
-        &words::joined(
-            words.into_iter().flatten().filter(|word| !word.is_empty()),
-            " ",
-        ),
-        "\n",
-    ]);
-    for (at, child) in part.children.iter().enumerate() {
-        let (joint, rail) = if at + 1 == part.children.len() {
-            ("└─ ", "   ")
-        } else {
-            ("├─ ", "│  ")
-        };
-        write_part(
-            machine,
-            child,
-            &format!("{indent}{joint}"),
-            &format!("{indent}{rail}"),
-            coloured,
-            text,
-        );
     }
 }

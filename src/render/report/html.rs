@@ -1,99 +1,125 @@
 //! The report as one page that needs no network and no script.
+//!
+//! maud escapes every value. The line breaks are for whoever reads or compares the page's source.
 
-use quick_xml::escape::escape;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Block, Report, finding_facts};
+use super::Report;
+use super::document::{Block, Card, Document, Fact, Table};
 
-const STYLE: &str = include_str!("report.css");
+const STYLE: PreEscaped<&str> = PreEscaped(include_str!("report.css"));
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
-/// In prose, commands stand between backticks.
-fn element(tag: &str, text: &str) -> String {
-    let is_prose = matches!(tag, "p" | "dd" | "td") && text.matches('`').count().is_multiple_of(2);
-    let span = |(at, span): (usize, &str)| {
-        if at % 2 == 1 {
-            element("code", span)
-        } else {
-            escape(span).into_owned()
+pub fn page(Report(document): &Report) -> String {
+    let page = html! {
+        (DOCTYPE) "\n"
+        html lang="en" {
+            head {
+                meta charset="utf-8"; "\n"
+                meta name="viewport" content="width=device-width, initial-scale=1"; "\n"
+                meta http-equiv="Content-Security-Policy" content=(CONTENT_SECURITY_POLICY); "\n"
+                title { (document.title) } "\n"
+                style { "\n" (STYLE) }
+            }
+            "\n"
+            body { (body(document)) }
         }
+        "\n"
     };
-    let inside = if is_prose {
-        text.split('`').enumerate().map(span).collect()
-    } else {
-        escape(text).into_owned()
-    };
-    format!("<{tag}>{inside}</{tag}>")
+    page.into_string()
 }
 
-fn facts(facts: &[(String, String)]) -> String {
-    let previous = [""]
-        .into_iter()
-        .chain(facts.iter().map(|(term, _)| &**term));
-    let entry = |((term, value), previous): (&(String, String), &str)| {
-        element("dt", if term == previous { "" } else { term }) + &element("dd", value)
-    };
-    format!(
-        "<dl>{}</dl>",
-        facts.iter().zip(previous).map(entry).collect::<String>()
-    )
-}
-
-fn block(block: &Block) -> String {
-    match block {
-        Block::Heading(text) => element("h2", text),
-        Block::Paragraph(text) => element("p", text),
-        Block::Code(text) => element("pre", text),
-        Block::Facts(list) => facts(list),
-        Block::Figure { svg, .. } => format!("<figure>{svg}</figure>"),
-        Block::Table { head, rows, marked } => {
-            let cells = |tag: &str, row: &[String]| {
-                row.iter()
-                    .map(|cell| element(tag, cell))
-                    .collect::<String>()
-            };
-            let row = |(at, row): (usize, &Vec<String>)| {
-                format!(
-                    "<tr{}>{}</tr>\n",
-                    if marked.contains(&at) {
-                        " class=\"marked\""
-                    } else {
-                        ""
-                    },
-                    cells("td", row)
-                )
-            };
-            let body: String = rows.iter().enumerate().map(row).collect();
-            format!(
-                "<div class=\"table\"><table><thead><tr>{}</tr></thead><tbody>\n{body}</tbody></table></div>",
-                cells("th", head)
-            )
+fn body(document: &Document) -> Markup {
+    let verdict = document.verdict.name();
+    html! {
+        header {
+            h1 { (document.title) }
+            p { (document.subtitle) }
         }
-        Block::Finding(finding) => {
-            let severity = finding.severity.name();
-            let title = format!(
-                "<h3><span>{severity}[{}]</span> {}</h3>",
-                escape(&*finding.rule),
-                escape(&*finding.message)
-            );
-            format!(
-                "<section class=\"finding {severity}\">{title}{}</section>",
-                facts(&finding_facts(finding))
-            )
+        "\n"
+        section.verdict.(verdict) {
+            strong { (verdict) }
+            p { (document.opening) }
+        }
+        "\n"
+        @for section in &document.sections {
+            h2 { (section.heading) } "\n"
+            @for each in &section.blocks { (block(each)) "\n" }
         }
     }
 }
 
-pub fn page(report: &Report) -> String {
-    let (verdict, blocks): (_, String) = (
-        report.verdict.name(),
-        report.blocks.iter().map(|at| block(at) + "\n").collect(),
-    );
-    format!(
-        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n{}\n<style>\n{STYLE}</style>\n\
-         <header>{}{}</header>\n<section class=\"verdict {verdict}\"><strong>{verdict}</strong>{}</section>\n{blocks}</html>\n",
-        element("title", &report.title),
-        element("h1", &report.title),
-        element("p", &report.subtitle),
-        element("p", &report.summary),
-    )
+fn block(block: &Block) -> Markup {
+    match block {
+        Block::Paragraph(text) => html! { p { (text) } },
+        Block::Code(text) => html! { pre { (text) } },
+        Block::Figure { svg, .. } => html! { figure { (svg) } },
+        Block::Facts(facts) => definition_list(facts),
+        Block::Table(content) => table(content),
+        Block::Finding(card) => finding(card),
+    }
+}
+
+/// A run of facts with one term shows it once.
+fn definition_list(facts: &[Fact]) -> Markup {
+    html! {
+        dl {
+            @for run in facts.chunk_by(|a, b| a.term == b.term) {
+                dt { (run[0].term) }
+                @for fact in run { dd { (fact.value) } "\n" }
+            }
+        }
+    }
+}
+
+fn table(table: &Table) -> Markup {
+    html! {
+        div.table {
+            table {
+                thead {
+                    tr { @for name in &table.head { th { (name) } } }
+                }
+                "\n"
+                tbody {
+                    @for row in &table.rows {
+                        tr class=[row.is_marked.then_some("marked")] {
+                            @for cell in &row.cells { td { (cell) } }
+                        }
+                        "\n"
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn finding(card: &Card) -> Markup {
+    html! {
+        section.finding.(card.tone.name()) {
+            h3 {
+                span { (card.label) "[" (card.rule) "]" }
+                " " (card.message)
+            }
+            "\n"
+            (definition_list(&card.facts))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repeated_term_is_given_once_and_values_stay_text() {
+        let facts = [
+            Fact::new("Seen", "<b>"),
+            Fact::new("Seen", "`a` & b"),
+            Fact::new("Fix", "c"),
+        ];
+        assert_eq!(
+            definition_list(&facts).into_string().replace('\n', ""),
+            "<dl><dt>Seen</dt><dd>&lt;b&gt;</dd><dd>`a` &amp; b</dd><dt>Fix</dt><dd>c</dd></dl>"
+        );
+    }
 }

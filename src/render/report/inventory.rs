@@ -1,86 +1,27 @@
-//! The report's tables of links and hardware.
+//! What the machine is built of.
 
-use super::{Block, table};
-use crate::base::{Text, grouped, words};
-use crate::machine::{Endpoint, Hop, Machine, labels};
-use crate::pci::Address;
-use crate::render::{link_state, or_dash};
+use super::document::{Block, Fact, Table};
+use crate::base::{grouped, words};
+use crate::evidence::Host;
+use crate::machine::Machine;
+use crate::render::phrases::or_dash;
 
-/// One end of a link, as its own registers have it.
-fn end(machine: &Machine, address: Address) -> [String; 3] {
-    let function = machine.function(address);
-    let raw = function.and_then(|function| function.registers.raw_link);
-    let state = function
-        .and_then(|function| function.readings.first())
-        .map(|reading| reading.link);
-    [
-        address.to_string(),
-        or_dash(function.and_then(|function| function.capability()))
-            + &raw
-                .map(|raw| format!(" ({:08x})", raw.capability))
-                .unwrap_or_default(),
-        or_dash(state)
-            + &raw
-                .map(|raw| format!(" ({:04x})", raw.status))
-                .unwrap_or_default(),
-    ]
-}
-
-pub fn links(machine: &Machine, blamed: &[usize]) -> Vec<Block> {
-    let (mut rows, mut marked) = (Vec::new(), Vec::new());
-    let mut hops: Vec<&Hop> = machine
-        .hops
-        .iter()
-        .filter(|hop| hop.state().is_some())
-        .collect();
-    hops.sort_by_key(|hop| (!blamed.contains(&hop.id), hop.device));
-    for hop in hops {
-        let name = machine
-            .owner(hop)
-            .map_or("switch uplink".into(), |_| labels(machine.served(hop)));
-        let verdict = link_state(hop)
-            + if hop.was_read_under_load() {
-                ", under load"
-            } else {
-                ""
-            };
-        for (at, address) in hop.ends().enumerate() {
-            let (name, verdict) = if at == 0 {
-                (name.clone(), verdict.clone())
-            } else {
-                Default::default()
-            };
-            marked.extend(blamed.contains(&hop.id).then_some(rows.len()));
-            rows.push(
-                [name]
-                    .into_iter()
-                    .chain(end(machine, address))
-                    .chain([verdict])
-                    .collect(),
-            );
-        }
-    }
-    let note = "Each link's port, then its device. Raw register values are in hexadecimal, as first read: a GPU may have been idle then.";
-    let head = crate::render::table::row([
-        "Link",
-        "End",
-        "Supports (LnkCap)",
-        "Trained (LnkSta)",
-        "Runs at",
-    ]);
-    if rows.is_empty() {
-        Vec::new()
-    } else {
-        vec![
-            Block::Paragraph(note.into()),
-            Block::Table { head, rows, marked },
-        ]
-    }
-}
-
-pub fn machine(machine: &Machine) -> Vec<Block> {
+pub fn blocks(machine: &Machine) -> Vec<Block> {
     let host = &machine.evidence.host;
-    let facts = [
+    let mut blocks = Vec::new();
+    let facts = host_facts(host);
+    if !facts.is_empty() {
+        blocks.push(Block::Facts(facts));
+    }
+    for table in [devices(machine), numa_nodes(host), dimms(host)] {
+        blocks.extend(table.without_blank_columns().into_block());
+    }
+    blocks
+}
+
+fn host_facts(host: &Host) -> Vec<Fact> {
+    let mut facts = Vec::new();
+    for (term, value) in [
         ("Maker", &host.maker),
         ("Product", &host.product),
         ("Board", &host.board),
@@ -90,78 +31,65 @@ pub fn machine(machine: &Machine) -> Vec<Block> {
         ("Kernel", &host.kernel),
         ("Kernel parameters", &host.parameters),
         ("Driver", &host.driver),
-    ];
-    let known = |(term, value): (&str, &Option<Text>)| {
-        Some((
-            term.to_owned(),
-            value
-                .as_ref()
-                .filter(|value| !value.is_empty())?
-                .to_string(),
-        ))
-    };
-    let facts: Vec<_> = facts.into_iter().filter_map(known).collect();
+    ] {
+        if let Some(value) = value
+            && !value.is_empty()
+        {
+            facts.push(Fact::new(term, value));
+        }
+    }
+    facts
+}
 
-    let device = |at: &Endpoint| {
-        let (place, record) = (machine.physical_place(at), &at.record);
-        vec![
-            at.label(),
-            or_dash(at.address),
-            or_dash(at.name.as_ref()),
-            or_dash(at.node),
-            or_dash(place),
-            or_dash(record.serial.as_ref()),
-            or_dash(record.vbios.as_ref()),
-        ]
-    };
-    let nodes = host
-        .nodes
-        .iter()
-        .filter(|(_, node)| node.cpus.is_some())
-        .map(|(id, node)| {
-            let distances = node
-                .distances
-                .as_ref()
-                .map(|distances| words::joined(distances, " "));
-            vec![
-                id.to_string(),
-                or_dash(node.cpus.as_ref()),
-                or_dash(node.memory_bytes.map(words::size)),
-                or_dash(distances),
-            ]
-        });
-    let dimms = grouped(&host.firmware.dimms, |dimm| dimm.bytes)
-        .into_iter()
-        .map(|same| {
-            let size = if same[0].bytes == 0 {
-                "empty".into()
-            } else {
-                format!("{} x {}", same.len(), words::size(same[0].bytes))
-            };
-            vec![
-                size,
-                words::joined(same.iter().map(|dimm| &dimm.locator), ", "),
-            ]
-        });
-    let blocks = [
-        (!facts.is_empty()).then_some(Block::Facts(facts)),
-        table(
-            [
-                "Device",
-                "Address",
-                "Model",
-                "Node",
-                "Place",
-                "Serial number",
-                "VBIOS",
-            ],
-            machine.endpoints.iter().map(device).collect(),
-        ),
-        table(
-            ["NUMA node", "CPUs", "Memory", "Distances"],
-            nodes.collect(),
-        ),
-        table(["DIMMs", "Sockets"], dimms.collect()),
-    ];
-    blocks.into_iter().flatten().collect()
+fn devices(machine: &Machine) -> Table {
+    let mut table = Table::new(&[
+        "Device",
+        "Address",
+        "Model",
+        "Node",
+        "Place",
+        "Serial number",
+        "VBIOS",
+    ]);
+    for device in &machine.endpoints {
+        table.add(vec![
+            device.label(),
+            or_dash(device.address),
+            or_dash(device.name.as_ref()),
+            or_dash(device.node),
+            or_dash(machine.physical_place(device)),
+            or_dash(device.record.serial.as_ref()),
+            or_dash(device.record.vbios.as_ref()),
+        ]);
+    }
+    table
+}
+
+fn numa_nodes(host: &Host) -> Table {
+    let mut table = Table::new(&["NUMA node", "CPUs", "Memory", "Distances"]);
+    for (id, node) in &host.nodes {
+        let Some(cpus) = &node.cpus else { continue };
+        let distances = node.distances.as_ref();
+        table.add(vec![
+            id.to_string(),
+            cpus.to_string(),
+            or_dash(node.memory_bytes.map(words::size)),
+            or_dash(distances.map(|distances| words::joined(distances, " "))),
+        ]);
+    }
+    table
+}
+
+/// A row for each size.
+fn dimms(host: &Host) -> Table {
+    let mut table = Table::new(&["DIMMs", "Sockets"]);
+    for alike in grouped(&host.firmware.dimms, |dimm| dimm.bytes) {
+        let contents = match alike[0].bytes {
+            0 => "empty".to_owned(),
+            bytes => format!("{} x {}", alike.len(), words::size(bytes)),
+        };
+        let sockets = words::joined(alike.iter().map(|dimm| &dimm.locator), ", ");
+        table.add(vec![contents, sockets]);
+    }
+    table
 }

@@ -1,95 +1,111 @@
 //! The report for a ticket or a forum.
 
-use super::{Block, Report, finding_facts};
+use super::Report;
+use super::document::{Block, Card, Fact, Row, Table};
 use crate::base::words;
 
-/// Escapes all that could start markup, a link or a mention.
-fn escape(text: &str) -> String {
-    let mut escaped = String::new();
-    for c in text.chars() {
-        if "\\`*_[]<>|#~&!@$".contains(c) {
-            escaped.push('\\');
-        }
-        escaped.push(c);
+/// All that could start markup, a link, a formula or a mention within a line.
+const SPECIAL: &str = r"\`*_[]<>|#~&!@$";
+const SHORTEST_FENCE: usize = 3;
+
+pub fn page(Report(document): &Report) -> String {
+    let verdict = document.verdict.name().to_uppercase();
+    let mut paragraphs = vec![
+        format!("# {}", escaped(&document.title)),
+        format!("*{}*", escaped(&document.subtitle)),
+        format!("**{verdict}.** {}", escaped(&document.opening)),
+    ];
+    for section in &document.sections {
+        paragraphs.push(format!("## {}", section.heading));
+        paragraphs.extend(section.blocks.iter().map(block));
     }
-    escaped.replace("://", "\\://").replace("www.", "www\\.")
-}
-
-/// The fence is longer than any run of backticks inside.
-fn fenced(text: &str) -> String {
-    let fence = "`".repeat(
-        text.split(|c| c != '`')
-            .map(str::len)
-            .max()
-            .unwrap_or(0)
-            .max(2)
-            + 1,
-    );
-    format!("{fence}\n{}\n{fence}", text.trim_end())
-}
-
-fn facts(facts: &[(String, String)]) -> String {
-    words::joined(
-        facts
-            .iter()
-            .map(|(term, value)| format!("- **{term}:** {}", escape(value))),
-        "\n",
-    )
+    paragraphs.join("\n\n") + "\n"
 }
 
 fn block(block: &Block) -> String {
     match block {
-        Block::Heading(text) => format!("## {}", escape(text)),
-        Block::Paragraph(text) => escape(text),
+        Block::Paragraph(text) => escaped(text),
         Block::Code(text) | Block::Figure { text, .. } => fenced(text),
-        Block::Facts(list) => facts(list),
-        Block::Table { head, rows, marked } => {
-            let cell = |text: &String, is_bold: bool| {
-                if is_bold && !text.is_empty() {
-                    format!("**{}**", escape(text))
-                } else {
-                    escape(text)
-                }
-            };
-            let line = |row: &[String], is_bold| {
-                format!(
-                    "| {} |",
-                    words::joined(row.iter().map(|text| cell(text, is_bold)), " | ")
-                )
-            };
-            let body = rows
-                .iter()
-                .enumerate()
-                .map(|(at, row)| line(row, marked.contains(&at)));
-            words::joined(
-                [line(head, false), "|---".repeat(head.len()) + "|"]
-                    .into_iter()
-                    .chain(body),
-                "\n",
-            )
-        }
-        Block::Finding(finding) => {
-            format!(
-                "### {} ({}): {}\n\n{}",
-                escape(&finding.rule),
-                finding.severity.name(),
-                escape(&finding.message),
-                facts(&finding_facts(finding))
-            )
-        }
+        Block::Facts(facts) => bullet_list(facts),
+        Block::Table(content) => table(content),
+        Block::Finding(card) => finding(card),
     }
 }
 
-pub fn page(report: &Report) -> String {
-    let verdict = report.verdict.name().to_uppercase();
-    let opening = format!(
-        "# {}\n\n*{}*\n\n**{verdict}.** {}",
-        escape(&report.title),
-        escape(&report.subtitle),
-        escape(&report.summary)
-    );
-    words::joined(
-        [opening].into_iter().chain(report.blocks.iter().map(block)),
-        "\n\n",
-    ) + "\n"
+fn bullet_list(facts: &[Fact]) -> String {
+    let bullets = facts
+        .iter()
+        .map(|fact| format!("- **{}:** {}", fact.term, escaped(&fact.value)));
+    words::joined(bullets, "\n")
+}
+
+fn table(table: &Table) -> String {
+    let mut lines = vec![
+        format!("| {} |", table.head.join(" | ")),
+        format!("{}|", "|---".repeat(table.head.len())),
+    ];
+    lines.extend(table.rows.iter().map(table_row));
+    lines.join("\n")
+}
+
+fn table_row(row: &Row) -> String {
+    let mut cells = Vec::new();
+    for cell in &row.cells {
+        if row.is_marked && !cell.is_empty() {
+            cells.push(format!("**{}**", escaped(cell)));
+        } else {
+            cells.push(escaped(cell));
+        }
+    }
+    format!("| {} |", cells.join(" | "))
+}
+
+fn finding(card: &Card) -> String {
+    format!(
+        "### {} ({}): {}\n\n{}",
+        escaped(&card.rule),
+        card.label,
+        escaped(&card.message),
+        bullet_list(&card.facts)
+    )
+}
+
+fn escaped(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if SPECIAL.contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    // Forums make a link of a bare address.
+    escaped.replace("://", r"\://").replace("www.", r"www\.")
+}
+
+/// The fence is longer than any run of backticks inside.
+fn fenced(text: &str) -> String {
+    let runs = text.split(|character| character != '`');
+    let longest_run = runs.map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(SHORTEST_FENCE.max(longest_run + 1));
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_starts_no_markup_link_or_mention() {
+        assert_eq!(escaped("mlx5_0 | <b> @all"), r"mlx5\_0 \| \<b\> \@all");
+        assert_eq!(
+            escaped("![a](http://www.example)"),
+            r"\!\[a\](http\://www\.example)"
+        );
+    }
+
+    #[test]
+    fn code_cannot_close_its_own_fence() {
+        assert_eq!(fenced("a `b`\n"), "```\na `b`\n```");
+        assert_eq!(fenced("````"), "`````\n````\n`````");
+    }
 }

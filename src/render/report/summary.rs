@@ -1,9 +1,10 @@
 //! The opening paragraph: what is slow, by how much, where the cause is, what was ruled out, and
-//! what we ask for.
+//! what we ask for. With no fault, it says what was verified and what was not.
 
 use crate::base::words;
 use crate::checks::{Scope, Verdict};
-use crate::diagnosis::{Diagnosis, FindingSummary, GpuSummary};
+use crate::diagnosis::{CheckResult, Diagnosis, FindingSummary, GpuSummary};
+use crate::render::phrases::topics;
 
 pub fn paragraph(diagnosis: &Diagnosis) -> String {
     let sentences = match diagnosis.alarms().next() {
@@ -18,29 +19,77 @@ fn gpu_names<'a>(gpus: impl IntoIterator<Item = &'a GpuSummary>) -> String {
 }
 
 fn about_no_finding(diagnosis: &Diagnosis) -> Vec<String> {
-    let mut sentences = vec![match diagnosis.verdict {
-        Verdict::Pass => "No fault was found, and nothing is asked of the vendor.".to_owned(),
-        _ => format!(
-            "No fault was found, but the evidence is too thin to call the machine healthy: {}.",
-            words::joined(&diagnosis.blockers, "; ")
-        ),
-    }];
-    let healthy: Vec<&GpuSummary> = diagnosis
-        .gpus
-        .iter()
-        .filter(|gpu| gpu.rates.are_healthy)
-        .collect();
-    if !healthy.is_empty() {
+    let mut sentences = Vec::new();
+    let no_fault = no_fault(diagnosis);
+    if diagnosis.verdict == Verdict::Pass {
+        sentences.push(format!("{no_fault}, and nothing is asked of the vendor."));
+    } else {
         sentences.push(format!(
-            "Copies on {} run at healthy rates.",
-            gpu_names(healthy)
+            "{no_fault}, but the evidence is too thin to call the machine healthy: {}.",
+            words::joined(&diagnosis.blockers, "; ")
         ));
+    }
+    sentences.extend(coverage(diagnosis));
+
+    let mut healthy: Vec<&GpuSummary> = diagnosis.gpus.iter().collect();
+    healthy.retain(|gpu| gpu.rates.are_healthy);
+    if !healthy.is_empty() {
+        let gpus = gpu_names(healthy);
+        sentences.push(format!("Copies on {gpus} run at healthy rates."));
+    }
+    sentences.extend(omissions(diagnosis));
+    sentences
+}
+
+fn no_fault(diagnosis: &Diagnosis) -> &'static str {
+    let mut checks = diagnosis.checks.iter();
+    if checks.any(|check| check.result == CheckResult::Failed) {
+        "No fault was found beyond what the site's policy accepts"
+    } else {
+        "No fault was found"
+    }
+}
+
+/// "The pass covers: links, copies. Not measured: NVLink."
+fn coverage(diagnosis: &Diagnosis) -> Vec<String> {
+    let verified_lead = match diagnosis.verdict {
+        Verdict::Pass => "The pass covers:",
+        _ => "Verified:",
+    };
+    let mut sentences = Vec::new();
+    for (lead, topics) in [
+        (verified_lead, topics(diagnosis, |topic| &topic.verified)),
+        (
+            "Not verified:",
+            topics(diagnosis, |topic| &topic.unverified),
+        ),
+        (
+            "Not measured:",
+            topics(diagnosis, |topic| &topic.unmeasured),
+        ),
+    ] {
+        if !topics.is_empty() {
+            sentences.push(format!("{lead} {}.", topics.join(", ")));
+        }
+    }
+    sentences
+}
+
+/// Points to "Not read" and "Not checked".
+fn omissions(diagnosis: &Diagnosis) -> Option<String> {
+    let mut clauses = Vec::new();
+    if !diagnosis.unread.is_empty() {
+        clauses.push("some of the evidence was not read".to_owned());
     }
     if !diagnosis.unchecked.is_empty() {
         let things = words::counted(diagnosis.unchecked.len(), "thing");
-        sentences.push(format!("{things} could not be checked; see the end."));
+        clauses.push(format!("{things} could not be checked"));
     }
-    sentences
+    if clauses.is_empty() {
+        return None;
+    }
+    let clauses = words::capitalised(&clauses.join(", and "));
+    Some(format!("{clauses}; see the end."))
 }
 
 fn about_finding(diagnosis: &Diagnosis, finding: &FindingSummary) -> Vec<String> {

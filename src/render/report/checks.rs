@@ -1,0 +1,46 @@
+//! What was checked, what was not, and what was not read.
+
+use super::document::{Block, Row, Table};
+use crate::base::words::capitalised;
+use crate::diagnosis::{CheckResult, Diagnosis};
+use crate::render::tally::Tally;
+
+const LEAD: &str = "The verdict comes from these. Each rule answers once for each device, link or \
+    job that it applies to. Unknown means that the evidence does not say.";
+
+/// A row for each rule, since a large machine has hundreds of checks.
+pub fn by_rule(diagnosis: &Diagnosis) -> Vec<Block> {
+    let mut table = Table::new(&["Rule", "Verified", "Failed", "Unknown"]);
+    for tally in Tally::by_rule(&diagnosis.checks) {
+        table.rows.push(Row {
+            cells: vec![
+                tally.rule.to_owned(),
+                tally.count(CheckResult::Verified).to_string(),
+                tally.count(CheckResult::Failed).to_string(),
+                tally.count(CheckResult::Unknown).to_string(),
+            ],
+            is_marked: diagnosis.alarms().any(|alarm| *alarm.rule == *tally.rule),
+        });
+    }
+    table.after_paragraph(LEAD)
+}
+
+pub fn unread(diagnosis: &Diagnosis) -> Option<Block> {
+    let mut table = Table::new(&["Evidence", "Why"]);
+    for unread in &diagnosis.unread {
+        table.add(vec![unread.source.to_string(), capitalised(&unread.why)]);
+    }
+    table.into_block()
+}
+
+pub fn unchecked(diagnosis: &Diagnosis) -> Option<Block> {
+    let mut table = Table::new(&["What", "Why", "How to check it"]);
+    for entry in &diagnosis.unchecked {
+        table.add(vec![
+            capitalised(&entry.what),
+            capitalised(&entry.why),
+            capitalised(&entry.how),
+        ]);
+    }
+    table.without_blank_columns().into_block()
+}

@@ -1,0 +1,149 @@
+//! What a report is made of, apart from how HTML and Markdown write it.
+//!
+//! Every string is plain text, which each format escapes.
+
+use maud::Markup;
+
+use crate::checks::{Severity, Verdict};
+use crate::render::phrases::DASH;
+
+pub struct Document {
+    pub title: String,
+    pub subtitle: String,
+    pub verdict: Verdict,
+    /// The paragraph beside the verdict.
+    pub opening: String,
+    pub sections: Vec<Section>,
+}
+
+pub struct Section {
+    pub heading: &'static str,
+    pub blocks: Vec<Block>,
+}
+
+impl Document {
+    /// A section with nothing in it is left out.
+    pub fn add_section(&mut self, heading: &'static str, blocks: impl IntoIterator<Item = Block>) {
+        let blocks: Vec<Block> = blocks.into_iter().collect();
+        if !blocks.is_empty() {
+            self.sections.push(Section { heading, blocks });
+        }
+    }
+}
+
+pub enum Block {
+    Paragraph(String),
+    Facts(Vec<Fact>),
+    Table(Table),
+    Code(String),
+    /// `text` stands in where there are no pictures.
+    Figure {
+        svg: Markup,
+        text: String,
+    },
+    Finding(Card),
+}
+
+pub struct Fact {
+    pub term: &'static str,
+    pub value: String,
+}
+
+impl Fact {
+    pub fn new(term: &'static str, value: &str) -> Self {
+        Self {
+            term,
+            value: value.to_owned(),
+        }
+    }
+}
+
+/// One finding.
+pub struct Card {
+    pub rule: String,
+    /// "error", "accepted warning".
+    pub label: String,
+    /// How loudly to show it.
+    pub tone: Severity,
+    pub message: String,
+    pub facts: Vec<Fact>,
+}
+
+pub struct Table {
+    pub head: Vec<&'static str>,
+    pub rows: Vec<Row>,
+}
+
+pub struct Row {
+    /// One for each column.
+    pub cells: Vec<String>,
+    /// It stands out, as what is at fault or worse.
+    pub is_marked: bool,
+}
+
+impl Table {
+    pub fn new(head: &[&'static str]) -> Self {
+        Self {
+            head: head.to_vec(),
+            rows: Vec::new(),
+        }
+    }
+
+    /// Adds a row that is not marked.
+    pub fn add(&mut self, cells: Vec<String>) {
+        self.rows.push(Row {
+            cells,
+            is_marked: false,
+        });
+    }
+
+    pub fn without_blank_columns(mut self) -> Self {
+        for column in (0..self.head.len()).rev() {
+            if self.rows.iter().all(|row| is_blank(&row.cells[column])) {
+                self.head.remove(column);
+                for row in &mut self.rows {
+                    row.cells.remove(column);
+                }
+            }
+        }
+        self
+    }
+
+    /// `None` for a table with no rows.
+    pub fn into_block(self) -> Option<Block> {
+        if self.rows.is_empty() {
+            return None;
+        }
+        Some(Block::Table(self))
+    }
+
+    /// The table under the words that explain it, or neither if it has no rows.
+    pub fn after_paragraph(self, paragraph: &str) -> Vec<Block> {
+        match self.into_block() {
+            Some(table) => vec![Block::Paragraph(paragraph.to_owned()), table],
+            None => Vec::new(),
+        }
+    }
+}
+
+fn is_blank(cell: &str) -> bool {
+    cell.is_empty() || cell == DASH
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::render::table::row;
+
+    #[test]
+    fn a_column_stays_if_any_row_has_something_in_it() {
+        let mut table = Table::new(&["Device", "Place", "Remark", "VBIOS"]);
+        table.add(row(["GPU 0", DASH, "", DASH]));
+        table.add(row(["GPU 1", DASH, "", "96.00"]));
+
+        let table = table.without_blank_columns();
+        assert_eq!(table.head, ["Device", "VBIOS"]);
+        assert_eq!(table.rows[0].cells, ["GPU 0", DASH]);
+        assert_eq!(table.rows[1].cells, ["GPU 1", "96.00"]);
+    }
+}
