@@ -1,82 +1,90 @@
 //! Measurements alone, one to a row.
 
+use super::phrases::or_dash;
 use super::table::{columns, row};
-use super::{hanging, or_dash};
+use super::terminal::hanging;
 use crate::base::words;
 use crate::diagnosis::{Diagnosis, MeasurementSummary};
 use crate::evidence::Company;
 
-pub const HEAD: [&str; 11] = [
+pub(super) const HEAD: [&str; 11] = [
     "GPU", "Copy", "Memory", "Node", "Size", "Samples", "Min", "Median", "Max", "µs", "Remark",
 ];
-pub const NUMBERS: [usize; 6] = [4, 5, 6, 7, 8, 9];
-
-fn cells(gpu: u32, figure: &MeasurementSummary) -> Vec<String> {
-    let rate = |gb_s: Option<f64>| {
-        or_dash(gb_s.map(|gb_s| format!("{gb_s:.*}", if gb_s < 1.0 { 3 } else { 1 })))
-    };
-    let company = match figure.company {
-        Company::Alone => None,
-        Company::Uplink => Some("with its uplink's GPUs"),
-        Company::All => Some("with all GPUs"),
-        Company::Soak => Some("soak"),
-    };
-    let remarks = [
-        company,
-        figure.repeated.then_some("repeated"),
-        figure.contended.as_deref(),
-        figure.source.as_deref(),
-    ];
-    vec![
-        gpu.to_string(),
-        figure
-            .peer
-            .map_or(figure.kind.to_string(), |peer| format!("to GPU {peer}")),
-        figure.memory.to_string(),
-        or_dash(figure.host_node),
-        or_dash(figure.bytes.map(words::size)),
-        or_dash(figure.samples),
-        rate(figure.min_gb_s),
-        rate(Some(figure.gb_s)),
-        rate(figure.max_gb_s),
-        or_dash(figure.microseconds.map(|time| format!("{time:.1}"))),
-        words::joined(remarks.into_iter().flatten(), "; "),
-    ]
-}
-
-pub fn rows(diagnosis: &Diagnosis) -> Vec<Vec<String>> {
-    diagnosis
-        .gpus
-        .iter()
-        .flat_map(|gpu| {
-            gpu.measurements
-                .iter()
-                .map(|figure| cells(gpu.index, figure))
-        })
-        .collect()
-}
+/// From "Size" to "µs".
+const NUMBER_COLUMNS: [usize; 6] = [4, 5, 6, 7, 8, 9];
 
 /// `diagnosis` holds only the findings and gaps that are about the probes themselves.
 pub fn text(diagnosis: &Diagnosis) -> String {
-    let figures = rows(diagnosis);
-    let mut text = match figures.len() {
-        0 => "Nothing was measured.\n".into(),
-        _ => {
-            columns(&[vec![row(HEAD)], figures].concat(), &NUMBERS)
-                + "Rates are GB/s; \"both ways\" is the sum of the two directions.\n"
-        }
-    };
-    text.extend(
-        diagnosis
-            .findings
-            .iter()
-            .map(|finding| hanging(&format!("error[{}]: ", finding.rule), &finding.message)),
-    );
-    text.extend(
-        diagnosis
-            .unchecked
-            .iter()
-            .map(|entry| hanging("Not checked: ", &format!("{}: {}.", entry.what, entry.why))),
-    );
+    let mut text = String::new();
+    let mut rows = rows(diagnosis);
+    if rows.is_empty() {
+        text += "Nothing was measured.\n";
+    } else {
+        rows.insert(0, row(HEAD));
+        text += &columns(&rows, &NUMBER_COLUMNS);
+        text += "Rates are GB/s; \"both ways\" is the sum of the two directions.\n";
+    }
+    for finding in &diagnosis.findings {
+        let label = format!("{}[{}]: ", finding.severity.name(), finding.rule);
+        text += &hanging(&label, &finding.message);
+    }
+    for entry in &diagnosis.unchecked {
+        text += &hanging("Not checked: ", &format!("{}: {}.", entry.what, entry.why));
+    }
     text
+}
+
+/// The rows that go under `HEAD`.
+pub(super) fn rows(diagnosis: &Diagnosis) -> Vec<Vec<String>> {
+    let mut rows = Vec::new();
+    for gpu in &diagnosis.gpus {
+        for measurement in &gpu.measurements {
+            rows.push(cells(gpu.index, measurement));
+        }
+    }
+    rows
+}
+
+fn cells(gpu: u32, measurement: &MeasurementSummary) -> Vec<String> {
+    vec![
+        gpu.to_string(),
+        match measurement.peer {
+            Some(peer) => format!("to GPU {peer}"),
+            None => measurement.kind.to_string(),
+        },
+        measurement.memory.to_string(),
+        or_dash(measurement.host_node),
+        or_dash(measurement.bytes.map(words::size)),
+        or_dash(measurement.samples),
+        or_dash(measurement.min_gb_s.map(rate)),
+        rate(measurement.gb_s),
+        or_dash(measurement.max_gb_s.map(rate)),
+        or_dash(measurement.microseconds.map(|time| format!("{time:.1}"))),
+        remarks(measurement),
+    ]
+}
+
+/// Tiny copies have tiny rates, which need more decimals.
+fn rate(gb_s: f64) -> String {
+    if gb_s < 1.0 {
+        format!("{gb_s:.3}")
+    } else {
+        format!("{gb_s:.1}")
+    }
+}
+
+fn remarks(measurement: &MeasurementSummary) -> String {
+    let mut remarks = Vec::new();
+    match measurement.company {
+        Company::Alone => {}
+        Company::Uplink => remarks.push("with its uplink's GPUs"),
+        Company::All => remarks.push("with all GPUs"),
+        Company::Soak => remarks.push("soak"),
+    }
+    if measurement.repeated {
+        remarks.push("repeated");
+    }
+    remarks.extend(measurement.contended.as_deref());
+    remarks.extend(measurement.source.as_deref());
+    remarks.join("; ")
 }
