@@ -6,7 +6,8 @@ use crate::diagnosis::{CheckResult, Diagnosis};
 use crate::render::tally::Tally;
 
 const LEAD: &str = "The verdict comes from these. Each rule answers once for each device, link or \
-    job that it applies to. Unknown means that the evidence does not say.";
+    job that it applies to. A fault fails only the rule that names its cause. Unknown means that \
+    the evidence does not say.";
 
 /// A row for each rule, since a large machine has hundreds of checks.
 pub fn by_rule(diagnosis: &Diagnosis) -> Vec<Block> {
@@ -43,4 +44,29 @@ pub fn unchecked(diagnosis: &Diagnosis) -> Option<Block> {
         ]);
     }
     table.without_blank_columns().into_block()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::checks::Options;
+    use crate::diagnosis::diagnose;
+    use crate::evidence::{Evidence, Unread};
+    use crate::machine::Machine;
+
+    #[test]
+    fn evidence_that_was_not_read_is_named_with_its_reason() {
+        let mut diagnosis = diagnose(&Machine::new(Evidence::default()), &Options::default());
+        assert!(unread(&diagnosis).is_none());
+
+        diagnosis.unread.push(Unread {
+            source: "screenshot.png".into(),
+            why: "it is a picture".into(),
+            broken: false,
+        });
+        let Some(Block::Table(table)) = unread(&diagnosis) else {
+            panic!("there is no table");
+        };
+        assert_eq!(table.rows[0].cells, ["screenshot.png", "It is a picture"]);
+    }
 }

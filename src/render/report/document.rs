@@ -1,6 +1,6 @@
 //! What a report is made of, apart from how HTML and Markdown write it.
 //!
-//! Every string is plain text, which each format escapes.
+//! Every `String` is plain text, which each format escapes.
 
 use maud::Markup;
 

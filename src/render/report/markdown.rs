@@ -64,7 +64,7 @@ fn finding(card: &Card) -> String {
     format!(
         "### {} ({}): {}\n\n{}",
         escaped(&card.rule),
-        card.label,
+        escaped(&card.label),
         escaped(&card.message),
         bullet_list(&card.facts)
     )
