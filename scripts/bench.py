@@ -1,12 +1,11 @@
 #!/usr/bin/env python3
-"""Times every command on small, usual and ten-times inputs, and beside its peers. It needs no GPU.
+"""Times every command on small, usual and ten-times inputs, and beside its peers.
 
-usage: bench.py [FILE...]
-
-Each FILE is one more lspci hex dump to time against lspci, or hwloc XML file or sysfs folder to time against lstopo.
-Needs hyperfine, GNU time, lspci, gzip, and lstopo-no-graphics with the plugins that Debian recommends.
+It needs no GPU. It needs hyperfine, GNU time, lspci, gzip, and lstopo-no-graphics with
+the plugins that Debian recommends. It exits with 1 if a goal is missed.
 """
 
+import argparse
 import gzip
 import json
 import os
@@ -14,140 +13,285 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-RELEASE = ROOT / "target/release"
+# The profile that the packages are built with.
+PROFILE = "dist"
+BUILT = ROOT / "target" / PROFILE
+
+# How many times as fast as each peer gputopo should be.
+LSPCI_GOAL = 4
+LSTOPO_GOAL = 2
+LOG_AGAINST_GZIP_GOAL = 0.5
+FLEET_AGAINST_GZIP_GOAL = 1
+LARGE_FLEET_MOST_MEGABYTES = 500
+
+# Up to this, gputopo's exit code is a verdict and no error.
+LAST_VERDICT_CODE = 3
+WATCH_SECONDS = 20
+
+# These two follow tests/support/bench_inputs.rs, which writes the machines.
 SIZES = ["small", "usual", "large"]
+PLANTED_FAULTS = 3
+
 COMMANDS = [
-    "doctor {}.txt",
-    "doctor {}.hex",
-    "doctor {}.tar.gz",
-    "doctor --format json {}.tar.gz",
-    "doctor --format prometheus {}.tar.gz",
-    "doctor --no-probe --sysroot {}",
-    "doctor --health --sysroot {}",
-    "doctor {}",
-    "tree {}.xml",
-    "tree --format svg {}.tar.gz",
-    "tree --sysroot {}",
-    "matrix {}.tar.gz",
-    "path gpu0 node0 {}.tar.gz",
-    "report -o - --format html {}.tar.gz",
-    "diff {}.txt {}.tar.gz",
-    "policy {}.tar.gz",
-    "capture --no-probe -o - --sysroot {}",
-    "run --gpu 0 --print --sysroot {}",
+    "doctor {machine}.txt",
+    "doctor {machine}.hex",
+    "doctor {machine}.tar.gz",
+    "doctor --format json {machine}.tar.gz",
+    "doctor --format prometheus {machine}.tar.gz",
+    "doctor --no-probe --sysroot {machine}",
+    "doctor --health --sysroot {machine}",
+    "doctor {machine}",
+    "tree {machine}.xml",
+    "tree --format svg {machine}.tar.gz",
+    "tree --sysroot {machine}",
+    "matrix {machine}.tar.gz",
+    "path gpu0 node0 {machine}.tar.gz",
+    "report -o - --format html {machine}.tar.gz",
+    "diff {machine}.txt {machine}.tar.gz",
+    "policy {machine}.tar.gz",
+    "capture --no-probe -o - --sysroot {machine}",
+    "run --gpu 0 --print --sysroot {machine}",
 ]
+
+OTHER_LOG_LINES = [
+    "audit: type=1400 apparmor=STATUS operation=profile_load pid={large}"
+    " comm=apparmor_parser",
+    "EXT4-fs (nvme0n1p{small}): mounted filesystem {large:x} with ordered data mode."
+    " Quota mode: none.",
+    "docker0: port {small}(veth{large:x}) entered forwarding state",
+    "[UFW BLOCK] IN=eth0 OUT= LEN={small} TOS=0x00 TTL=54 ID={large} PROTO=TCP"
+    " WINDOW=1024 SYN URGP=0",
+]
+PCI_LOG_LINE = (
+    "pcieport 0000:00:1c.{small}: PCIe Bus Error: severity=Corrected,"
+    " type=Physical Layer, id={large:x}"
+)
+
+
+@dataclass
+class Usage:
+    """What one run took."""
+
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def run(command: str) -> subprocess.CompletedProcess[str]:
+    words = shlex.split(command)
+    return subprocess.run(words, capture_output=True, errors="replace", check=False)
+
+
+def usage(command: str) -> Usage:
+    last_line = run(f"time -f '%e %U %S %M' {command}").stderr.splitlines()[-1]
+    seconds, user, system, kilobytes = map(float, last_line.split())
+    return Usage(seconds, cpu_seconds=user + system, megabytes=kilobytes / 1e3)
 
 
 def milliseconds(command: str) -> float:
     """The median of whole-process times."""
-    options = ["--shell=none", "--ignore-failure", "--warmup=1", "--min-runs=3", "--max-runs=60"]
-    subprocess.run(["hyperfine", *options, "--export-json=times.json", command], capture_output=True, check=True)
-    result = json.loads(Path("times.json").read_text())["results"][0]
-    if max(result["exit_codes"]) > 3:
+    hyperfine = [
+        "hyperfine",
+        "--shell=none",
+        "--ignore-failure",
+        "--warmup=1",
+        "--min-runs=3",
+        "--max-runs=60",
+        "--export-json=times.json",
+    ]
+    subprocess.run([*hyperfine, command], capture_output=True, check=True)
+    [result] = json.loads(Path("times.json").read_text())["results"]
+    if max(result["exit_codes"]) > LAST_VERDICT_CODE:
         sys.exit(f"it could not run: {command}")
     return float(result["median"]) * 1e3
 
 
-def measure(command: str, figures: str) -> list[float]:
-    done = subprocess.run(["time", "-f", figures, *shlex.split(command)], capture_output=True, check=False)
-    return [float(figure) for figure in done.stderr.splitlines()[-1].split()]
+def time_every_command() -> None:
+    print(f"{'':40}{'small':>10}{'usual':>10}{'ten times':>11}  growth  memory")
+    for command in COMMANDS:
+        lines = {size: "gputopo " + command.format(machine=size) for size in SIZES}
+        small, usual, large = map(milliseconds, lines.values())
+        print(
+            f"{command.format(machine='M'):40}"
+            f"{small:7.1f} ms{usual:7.1f} ms{large:8.1f} ms{large / usual:7.1f}x"
+            f"{usage(lines['large']).megabytes:5.0f} MB",
+            flush=True,
+        )
 
 
-def megabytes(command: str) -> float:
-    return measure(command, "%M")[0] / 1e3
+def time_on_stand_in(machine: Path) -> None:
+    """Eight GPUs against one. Copies take their real time, and CUDA's start none."""
+    doctor = (
+        f"env LD_LIBRARY_PATH={machine}/lib LD_PRELOAD={machine}/lib/stand-in.so"
+        f" STAND_IN_MACHINE={machine}/machine.json"
+        f" gputopo doctor --sysroot {machine}/root"
+    )
+    one = milliseconds(f"{doctor} --gpu 0")
+    eight = milliseconds(doctor)
+    print(
+        f"doctor on the stand-in, {machine.name:24}"
+        f"{one:9.1f} ms for one GPU, {eight:.1f} ms for eight: {eight / one:.1f}x",
+        flush=True,
+    )
 
 
-def race(ours: str, peer: str, goal: float, label: str = "") -> bool:
-    our_time, their_time = milliseconds(f"gputopo {ours}"), milliseconds(peer)
-    ratio, memory = their_time / our_time, megabytes(f"gputopo {ours}")
-    figures = f"{our_time:9.1f} ms {memory:5.0f} MB  {peer.split()[0]:19}{their_time:9.1f} ms {ratio:6.1f}x"
-    print(f"{label or ours:48}{figures}  goal {goal}x {'' if ratio >= goal else 'MISSED'}", flush=True)
-    return ratio >= goal
+def race(label: str, ours: str, peer: str, goal: float) -> bool:
+    """Prints both times, and returns whether ours is `goal` times as fast."""
+    our_ms = milliseconds(ours)
+    peer_ms = milliseconds(peer)
+    speedup = peer_ms / our_ms
+    is_met = speedup >= goal
+    peer_name = peer.split()[0]
+    print(
+        f"{label:48}{our_ms:9.1f} ms {usage(ours).megabytes:5.0f} MB  "
+        f"{peer_name:19}{peer_ms:9.1f} ms {speedup:6.1f}x  "
+        f"goal {goal}x {'' if is_met else 'MISSED'}",
+        flush=True,
+    )
+    return is_met
 
 
 def race_on_file(path: Path) -> bool:
-    name = shlex.quote(str(path))
-    is_for_lstopo = path.suffix == ".xml" or path.is_dir()
-    ours, peer, goal = (
-        ("tree", f"lstopo-no-graphics -i {name}", 2) if is_for_lstopo else ("doctor", f"lspci -F {name} -vv", 4)
-    )
-    trial = subprocess.run(shlex.split(peer), capture_output=True, check=False)
+    quoted = shlex.quote(str(path))
+    if path.suffix == ".xml" or path.is_dir():
+        command = "tree"
+        peer = f"lstopo-no-graphics -i {quoted}"
+        goal = LSTOPO_GOAL
+    else:
+        command = "doctor"
+        peer = f"lspci -F {quoted} -vv"
+        goal = LSPCI_GOAL
+
+    trial = run(peer)
     if trial.returncode != 0:
-        reason = trial.stderr.decode(errors="replace").partition("\n")[0]
+        reason, _, _ = trial.stderr.partition("\n")
         print(f"{path.name}: no race, since the peer refuses it: {reason}")
         return True
-    return race(f"{ours} {name}", peer, goal, f"{ours} {path.name}")
+    return race(f"{command} {path.name}", f"gputopo {command} {quoted}", peer, goal)
 
 
-def scale_on_stand_in(folder: Path) -> None:
-    """Eight GPUs against one of the same machine. Copies take their real time, and CUDA's start-up takes none."""
-    driver = f"LD_LIBRARY_PATH={folder}/lib LD_PRELOAD={folder}/lib/stand-in.so STAND_IN_MACHINE={folder}/machine.json"
-    one, eight = (milliseconds(f"env {driver} gputopo doctor --sysroot {folder}/root {gpu}") for gpu in ("--gpu 0", ""))
-    figures = f"{one:9.1f} ms for one GPU, {eight:.1f} ms for eight: {eight / one:.1f}x"
-    print(f"doctor on the stand-in, {folder.name:24}{figures}", flush=True)
+def race_live() -> bool:
+    return race("tree, live", "gputopo tree", "lstopo-no-graphics", LSTOPO_GOAL)
 
 
-def write_log(path: Path, size: int) -> None:
+def race_on_log() -> bool:
+    log = Path("100MB.log.gz")
+    write_log(log, size_bytes=100_000_000)
+    ours = f"gputopo doctor {log}"
+    return race(f"doctor {log}", ours, f"gzip -dc {log}", LOG_AGAINST_GZIP_GOAL)
+
+
+def write_log(path: Path, size_bytes: int) -> None:
     """A kernel log with one PCI line in eight, after a whole machine's dump."""
-    messages = [
-        "audit: type=1400 apparmor=STATUS operation=profile_load pid={0} comm=apparmor_parser",
-        "EXT4-fs (nvme0n1p{1}): mounted filesystem {0:x} with ordered data mode. Quota mode: none.",
-        "docker0: port {1}(veth{0:x}) entered forwarding state",
-        "[UFW BLOCK] IN=eth0 OUT= LEN={1} TOS=0x00 TTL=54 ID={0} PROTO=TCP WINDOW=1024 SYN URGP=0",
-    ] * 2
-    messages[-1] = "pcieport 0000:00:1c.{1}: PCIe Bus Error: severity=Corrected, type=Physical Layer, id={0:x}"
+    templates = (OTHER_LOG_LINES * 2)[:7] + [PCI_LOG_LINE]
     with gzip.open(path, "wt", compresslevel=6) as log:
-        written, number = log.write(Path("usual.txt").read_text()), 0
-        while written < size:
-            message = messages[number % 8].format(number * 2654435761 % 2**32, number % 7)
+        written = log.write(Path("usual.txt").read_text())
+        number = 0
+        while written < size_bytes:
+            # A multiplicative hash, so that the log compresses like a real one.
+            scrambled = number * 2654435761 % 2**32
+            template = templates[number % len(templates)]
+            message = template.format(large=scrambled, small=number % 7)
             written += log.write(f"[{number / 97:12.6f}] {message}\n")
             number += 1
 
 
+def fleet_captures() -> list[str]:
+    return sorted(str(capture) for capture in Path("fleet").iterdir())
+
+
+def race_on_fleet() -> bool:
+    peer = shlex.join(["gzip", "-dc", *fleet_captures()])
+    return race("fleet of 1,000", "gputopo fleet fleet", peer, FLEET_AGAINST_GZIP_GOAL)
+
+
+def large_fleet_fits_in_memory() -> bool:
+    Path("large-fleet").mkdir()
+    for number, capture in enumerate(fleet_captures() * 10):
+        os.link(capture, f"large-fleet/node{number:05}.tar.gz")
+    used = usage("gputopo fleet large-fleet")
+    print(f"fleet of 10,000: {used.seconds:.1f} s, {used.megabytes:.0f} MB")
+    return used.megabytes < LARGE_FLEET_MOST_MEGABYTES
+
+
+def finds_only_planted_faults() -> bool:
+    fleet = json.loads(run("gputopo fleet --format=json fleet").stdout)
+    hosts = [outlier["host"] for outlier in fleet["outliers"]]
+    print(f"outliers among 1,000, with {PLANTED_FAULTS} planted: {' '.join(hosts)}")
+    return len(hosts) == PLANTED_FAULTS
+
+
+def time_watch() -> None:
+    used = usage(f"gputopo watch --sysroot usual --duration {WATCH_SECONDS}s")
+    share = used.cpu_seconds / WATCH_SECONDS
+    print(f"watch: {share:.2%} of a core, its start included")
+
+
+def run_benchmarks(more_files: list[Path]) -> bool:
+    """Runs in the folder of built machines, and returns whether all goals are met."""
+    time_every_command()
+
+    print()
+    for machine in sorted(Path("live").resolve().iterdir()):
+        time_on_stand_in(machine)
+
+    print()
+    files = [Path(f"{size}.{form}") for form in ("hex", "xml") for size in SIZES]
+    goals = [race_on_file(path) for path in files + more_files]
+    goals += [race_live(), race_on_log(), race_on_fleet()]
+
+    print()
+    goals += [large_fleet_fits_in_memory(), finds_only_planted_faults()]
+    time_watch()
+    return all(goals)
+
+
+def put_on_path(binary: Path, folder: Path) -> None:
+    """Makes `gputopo` mean this binary, whatever its own name is."""
+    folder.mkdir()
+    (folder / "gputopo").symlink_to(binary)
+    os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"
+
+
+def existing_path(name: str) -> Path:
+    path = Path(name).resolve()
+    if not path.exists():
+        raise argparse.ArgumentTypeError(f"{name} does not exist")
+    return path
+
+
 def main() -> int:
-    files = [Path(name).resolve() for name in sys.argv[1:]]
-    build = ["cargo", "build", "--quiet", "--release", "--bins", "--examples"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--binary",
+        type=existing_path,
+        help=f"the gputopo to time (default: build target/{PROFILE}/gputopo)",
+    )
+    parser.add_argument(
+        "files",
+        nargs="*",
+        type=existing_path,
+        metavar="FILE",
+        help="one more lspci hex dump to time against lspci,"
+        " or hwloc XML file or sysfs folder to time against lstopo",
+    )
+    arguments = parser.parse_args()
+
+    # The examples are the stand-in driver and the program that writes the machines.
+    build = ["cargo", "build", "--quiet", "--profile", PROFILE, "--examples"]
+    if arguments.binary is None:
+        build.append("--bins")
     subprocess.run(build, cwd=ROOT, check=True)
-    os.environ["PATH"] = f"{RELEASE}:{os.environ['PATH']}"
+
     with tempfile.TemporaryDirectory() as folder:
+        put_on_path(arguments.binary or BUILT / "gputopo", Path(folder) / "bin")
         os.chdir(folder)
-        subprocess.run([RELEASE / "examples/bench_inputs", "."], check=True)
-        print(f"{'':40}{'small':>10}{'usual':>10}{'ten times':>11}  growth  memory")
-        for command in COMMANDS:
-            lines = [f"gputopo {command.replace('{}', size)}" for size in SIZES]
-            small, usual, large = map(milliseconds, lines)
-            figures = (
-                f"{small:7.1f} ms{usual:7.1f} ms{large:8.1f} ms{large / usual:7.1f}x{megabytes(lines[-1]):5.0f} MB"
-            )
-            print(f"{command.replace('{}', 'M'):40}{figures}", flush=True)
-
-        print()
-        for machine in sorted(Path("live").resolve().iterdir()):
-            scale_on_stand_in(machine)
-
-        print()
-        goals = [race_on_file(Path(f"{size}.{form}")) for form in ("hex", "xml") for size in SIZES]
-        goals += [race_on_file(path) for path in files]
-        goals.append(race("tree", "lstopo-no-graphics", 2, "tree, live"))
-        write_log(Path("100MB.log.gz"), 100_000_000)
-        goals.append(race("doctor 100MB.log.gz", "gzip -dc 100MB.log.gz", 0.5))
-        captures = sorted(Path("fleet").iterdir())
-        goals.append(race("fleet fleet", f"gzip -dc {' '.join(map(str, captures))}", 1, "fleet of 1,000"))
-
-        Path("more").mkdir()
-        for number in range(10_000):
-            os.link(captures[number % 1000], f"more/node{number:05}.tar.gz")
-        seconds, kilobytes = measure("gputopo fleet more", "%e %M")
-        print(f"\nfleet of 10,000: {seconds:.1f} s, {kilobytes / 1e3:.0f} MB")
-        result = subprocess.run(["gputopo", "fleet", "--format=json", "fleet"], capture_output=True, check=False)
-        outliers = [outlier["host"] for outlier in json.loads(result.stdout)["outliers"]]
-        print(f"outliers among 1,000, with three planted: {' '.join(outliers)}")
-        user, system = measure("gputopo watch --sysroot usual --duration 20s", "%U %S")
-        print(f"watch: {(user + system) / 20:.2%} of a core, its start included")
-        return 0 if all(goals) and kilobytes < 500_000 and len(outliers) == 3 else 1
+        subprocess.run([BUILT / "examples/bench_inputs", "."], check=True)
+        return 0 if run_benchmarks(arguments.files) else 1
 
 
 if __name__ == "__main__":
