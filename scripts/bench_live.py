@@ -1,98 +1,174 @@
 #!/usr/bin/env python3
-"""Times `gputopo doctor` against nvbandwidth's matching tests on a real GPU, and compares their rates.
+"""Times `gputopo doctor` against nvbandwidth on a real GPU, and compares their rates.
 
-usage: bench_live.py GPUTOPO NVBANDWIDTH
+It exits with 1 if a goal is missed.
 """
 
+import argparse
 import json
 import os
 import statistics
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from typing import Any
 
-ONE_WAY = {"h2d": "host_to_device_memcpy_ce", "d2h": "device_to_host_memcpy_ce"}
+# nvbandwidth's tests that match doctor's probes.
+ONE_WAY_TESTS = {"h2d": "host_to_device_memcpy_ce", "d2h": "device_to_host_memcpy_ce"}
 TESTS = [
-    *ONE_WAY.values(),
+    *ONE_WAY_TESTS.values(),
     "host_to_device_bidirectional_memcpy_ce",
     "device_to_host_bidirectional_memcpy_ce",
     "device_local_copy",
 ]
-DOCTOR_RUNS = 20
+
 ROUNDS = 4
+DOCTOR_RUNS_IN_A_ROUND = 5
+
+# How many times as fast as nvbandwidth doctor should be.
+DEFAULT_BUFFER_GOAL = 12
+SMALL_BUFFER_GOAL = 2.5
+# How far doctor's rates may be from nvbandwidth's, and from each other.
+RATE_TOLERANCE = 0.02
+MOST_HOST_MEBIBYTES = 512
 
 
-def timed(command: list[str]) -> tuple[float, Any]:
-    """Whole-process seconds, and the JSON that it printed."""
+@dataclass
+class Run:
+    """A whole process's time, and the JSON that it printed."""
+
+    seconds: float
+    output: Any
+
+
+@dataclass
+class Goal:
+    result: str
+    is_met: bool
+
+
+def timed(command: list[str]) -> Run:
     start = time.perf_counter()
-    done = subprocess.run(command, capture_output=True, check=False)
-    return time.perf_counter() - start, json.loads(done.stdout)
+    finished = subprocess.run(command, capture_output=True, check=False)
+    seconds = time.perf_counter() - start
+    return Run(seconds, json.loads(finished.stdout))
 
 
-def doctor_rate(report: Any, kind: str) -> float:
-    figures = report["gpus"][0]["measurements"]
-    return float(max(m["gb_s"] for m in figures if (m["kind"], m["memory"], m["company"]) == (kind, "pinned", "alone")))
+def median_seconds(runs: list[Run]) -> float:
+    return statistics.median(run.seconds for run in runs)
 
 
-def reference_rate(report: Any, test: str) -> float:
-    return next(float(t["bandwidth_matrix"][0][0]) for t in report["nvbandwidth"]["testcases"] if t["name"] == test)
+def doctor_gb_s(run: Run, kind: str) -> float:
+    """The first GPU's rate with pinned memory, from its best node."""
+    return max(
+        float(measurement["gb_s"])
+        for measurement in run.output["gpus"][0]["measurements"]
+        if measurement["kind"] == kind
+        and measurement["memory"] == "pinned"
+        and measurement["company"] == "alone"
+    )
 
 
-def host_mebibytes(command: list[str]) -> float:
-    """The peak of the command or of its worker, whichever is larger."""
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        return os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+def nvbandwidth_gb_s(run: Run, kind: str) -> float:
+    tests = {test["name"]: test for test in run.output["nvbandwidth"]["testcases"]}
+    return float(tests[ONE_WAY_TESTS[kind]]["bandwidth_matrix"][0][0])
 
 
-def alarms_in(report: Any) -> list[str]:
-    return [finding["message"] for finding in report["findings"] if finding["severity"] != "note"]
+def alarms_in(run: Run) -> list[str]:
+    findings = run.output["findings"]
+    return [finding["message"] for finding in findings if finding["severity"] != "note"]
 
 
-def alarms_beside_a_rival(doctor: list[str], nvbandwidth: str) -> list[str]:
-    """Runs doctor again and again from the moment that nvbandwidth starts, so that some runs meet it midway."""
+def speed_goal(ours: list[Run], theirs: list[Run], peer: str, goal: float) -> Goal:
+    their_seconds = median_seconds(theirs)
+    speedup = their_seconds / median_seconds(ours)
+    result = f"{speedup:.1f}x faster than {peer} ({their_seconds:.2f} s)"
+    return Goal(result, speedup >= goal)
+
+
+def verdict_goal(ours: list[Run]) -> Goal:
+    not_passed = [
+        (run.output["verdict"], alarms_in(run))
+        for run in ours
+        if run.output["verdict"] != "pass"
+    ]
+    passed = len(ours) - len(not_passed)
+    return Goal(f"{passed} of {len(ours)} runs pass {not_passed or ''}", not not_passed)
+
+
+def rate_goals(ours: list[Run], theirs: list[Run], kind: str) -> list[Goal]:
+    our_rates = [doctor_gb_s(run, kind) for run in ours]
+    our_median = statistics.median(our_rates)
+    our_spread = (max(our_rates) - min(our_rates)) / our_median
+
+    their_rates = [nvbandwidth_gb_s(run, kind) for run in theirs]
+    their_best = max(their_rates)
+    their_spread = 1 - min(their_rates) / their_best
+
+    gap = our_median / their_best - 1
+    agreement = Goal(
+        f"{kind} {our_median:.2f} GB/s, {gap:+.1%} from nvbandwidth's {their_best:.2f}",
+        abs(gap) < RATE_TOLERANCE,
+    )
+    steadiness = Goal(
+        f"{kind} varies by {our_spread:.1%} (nvbandwidth by {their_spread:.1%})",
+        our_spread < RATE_TOLERANCE,
+    )
+    return [agreement, steadiness]
+
+
+def memory_goal(doctor: list[str]) -> Goal:
+    """Judges the peak of doctor or of its worker, whichever is larger."""
+    with subprocess.Popen(doctor, stdout=subprocess.DEVNULL) as process:
+        _, _, usage = os.wait4(process.pid, 0)
+    mebibytes = usage.ru_maxrss / 1024
+    return Goal(f"{mebibytes:.0f} MiB of host memory", mebibytes <= MOST_HOST_MEBIBYTES)
+
+
+def rival_goal(doctor: list[str], nvbandwidth: str) -> Goal:
+    """Runs doctor again and again beside nvbandwidth, so that runs meet it midway."""
+    command = [nvbandwidth, "-i", "8", "-t", *ONE_WAY_TESTS.values()]
     alarms = []
-    with subprocess.Popen([nvbandwidth, "-i", "8", "-t", *ONE_WAY.values()], stdout=subprocess.DEVNULL) as rival:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as rival:
         while rival.poll() is None:
-            for flags in ([], ["--include-busy"]):
-                alarms += alarms_in(timed([*doctor, *flags])[1])
-    return alarms
+            alarms += alarms_in(timed(doctor))
+            alarms += alarms_in(timed([*doctor, "--include-busy"]))
+    result = f"{len(alarms)} alarms with nvbandwidth in the background {alarms or ''}"
+    return Goal(result, not alarms)
 
 
 def main() -> int:
-    if len(sys.argv) != 3:
-        print(__doc__)
-        return 2
-    doctor, nvbandwidth = [sys.argv[1], "doctor", "--format", "json"], sys.argv[2]
-    # In turns, so that a change in the host's state reaches all three alike.
-    full, small, ours = [], [], []
-    for _ in range(ROUNDS):
-        full.append(timed([nvbandwidth, "-j", "-t", *TESTS]))
-        small.append(timed([nvbandwidth, "-j", "-b", "64", "-t", *TESTS]))
-        ours += [timed(doctor) for _ in range(DOCTOR_RUNS // ROUNDS)]
-    seconds, full_seconds, small_seconds = (statistics.median(run[0] for run in runs) for runs in (ours, full, small))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("gputopo", help="the gputopo binary")
+    parser.add_argument("nvbandwidth", help="the nvbandwidth binary")
+    arguments = parser.parse_args()
+    doctor = [arguments.gputopo, "doctor", "--format", "json"]
+    nvbandwidth = arguments.nvbandwidth
 
-    print(f"{ours[0][1]['gpus'][0]['name']}: doctor takes {seconds:.3f} s")
-    others = [(report["verdict"], alarms_in(report)) for _, report in ours if report["verdict"] != "pass"]
+    ours: list[Run] = []
+    default_buffers: list[Run] = []
+    small_buffers: list[Run] = []
+    # In turns, so that a change in the host's state reaches all three alike.
+    for _ in range(ROUNDS):
+        default_buffers.append(timed([nvbandwidth, "-j", "-t", *TESTS]))
+        small_buffers.append(timed([nvbandwidth, "-j", "-b", "64", "-t", *TESTS]))
+        ours += [timed(doctor) for _ in range(DOCTOR_RUNS_IN_A_ROUND)]
+
+    gpu_name = ours[0].output["gpus"][0]["name"]
+    print(f"{gpu_name}: doctor takes {median_seconds(ours):.3f} s")
     goals = [
-        (f"{full_seconds / seconds:.1f}x faster than nvbandwidth ({full_seconds:.2f} s)", full_seconds >= 12 * seconds),
-        (f"{small_seconds / seconds:.1f}x faster than -b 64 ({small_seconds:.2f} s)", small_seconds >= 2.5 * seconds),
-        (f"{DOCTOR_RUNS - len(others)} of {DOCTOR_RUNS} runs pass {others or ''}", not others),
+        speed_goal(ours, default_buffers, "nvbandwidth", DEFAULT_BUFFER_GOAL),
+        speed_goal(ours, small_buffers, "-b 64", SMALL_BUFFER_GOAL),
+        verdict_goal(ours),
+        *rate_goals(ours, default_buffers + small_buffers, "h2d"),
+        *rate_goals(ours, default_buffers + small_buffers, "d2h"),
+        memory_goal(doctor),
+        rival_goal(doctor, nvbandwidth),
     ]
-    for kind, test in ONE_WAY.items():
-        rates = [doctor_rate(report, kind) for _, report in ours]
-        theirs = [reference_rate(report, test) for _, report in full + small]
-        rate, best = statistics.median(rates), max(theirs)
-        gap, spread = rate / best - 1, (max(rates) - min(rates)) / rate
-        goals.append((f"{kind} {rate:.2f} GB/s, {gap:+.1%} from nvbandwidth's {best:.2f}", abs(gap) < 0.02))
-        goals.append((f"{kind} varies by {spread:.1%} (nvbandwidth by {1 - min(theirs) / best:.1%})", spread < 0.02))
-    memory = host_mebibytes(doctor)
-    goals.append((f"{memory:.0f} MiB of host memory", memory <= 512))
-    alarms = alarms_beside_a_rival(doctor, nvbandwidth)
-    goals.append((f"{len(alarms)} alarms with nvbandwidth in the background {alarms or ''}", not alarms))
-    for text, is_met in goals:
-        print("met   " if is_met else "MISSED", text)
-    return 0 if all(is_met for _, is_met in goals) else 1
+    for goal in goals:
+        print("met   " if goal.is_met else "MISSED", goal.result)
+    return 0 if all(goal.is_met for goal in goals) else 1
 
 
 if __name__ == "__main__":
