@@ -1,4 +1,7 @@
-"""Tests of the release binary with the real programs that sites run. `.ci/run` installs those."""
+"""Tests of the release binary with the real programs that sites run.
+
+`.ci/run` installs those programs.
+"""
 
 import os
 import socket
@@ -12,39 +15,64 @@ ROOT = Path(__file__).resolve().parents[2]
 GPUTOPO = ROOT / "target/release/gputopo"
 FIXTURES = ROOT / "fixtures"
 
+# gputopo's exit codes.
+PASS = 0
+WARN = 1
+FAIL = 2
+ERROR = 4
+
+PATIENCE_SECONDS = 60
+
 
 def run(*command, **options):
-    return subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=300, check=False, **options)
+    """Runs a command to its end, whatever its exit code. Its words may be paths."""
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=300, check=False, **options
+    )
+
+
+def assert_exits(finished, code):
+    assert finished.returncode == code, finished.stdout + finished.stderr
 
 
 def free_port():
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+        _, port = listener.getsockname()
+        return port
 
 
-def eventually(probe):
-    for _ in range(600):
-        if result := probe():
+def eventually(attempt):
+    """Calls `attempt` until it returns something true, and returns that."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        if result := attempt():
             return result
         time.sleep(0.1)
-    pytest.fail("it never happened")
+    pytest.fail(f"it did not happen in {PATIENCE_SECONDS} s")
 
 
 def unpack(fixture, folder):
     folder.mkdir(parents=True)
-    assert run("tar", "xf", FIXTURES / f"{fixture}.tar.gz", "-C", folder).returncode == 0
+    assert_exits(run("tar", "xf", FIXTURES / f"{fixture}.tar.gz", "-C", folder), 0)
     return folder
+
+
+def write_script(path, *lines):
+    path.write_text("\n".join(["#!/bin/sh", *lines, ""]))
+    path.chmod(0o755)
+    return path
 
 
 @pytest.fixture
 def start(tmp_path):
-    """Starts servers, which end with the test."""
+    """Starts servers, which end with the test. Each has a log in `tmp_path`."""
     servers = []
 
-    def start_server(*command, **options):
-        with (tmp_path / f"{Path(command[0]).name}.log").open("w") as log:
-            servers.append(subprocess.Popen([*map(str, command)], stdout=log, stderr=log, **options))
+    def start_server(program, *arguments, **options):
+        with (tmp_path / f"{program}.log").open("w") as log:
+            command = [program, *arguments]
+            servers.append(subprocess.Popen(command, stdout=log, stderr=log, **options))
 
     yield start_server
     for server in reversed(servers):
@@ -54,11 +82,12 @@ def start(tmp_path):
 
 @pytest.fixture
 def on_path(tmp_path):
-    """An environment whose `gputopo` takes the machine in the folder `machine` for the one that it runs on."""
-    wrapper = tmp_path / "bin/gputopo"
-    wrapper.parent.mkdir()
-    wrapper.write_text(
-        f'#!/bin/sh\n[ "$1" = fleet ] && exec {GPUTOPO} "$@"\nexec {GPUTOPO} "$@" --sysroot {tmp_path}/machine\n'
+    """An environment whose `gputopo` takes `tmp_path/machine` for its own machine."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    write_script(
+        folder / "gputopo",
+        f'[ "$1" = fleet ] && exec {GPUTOPO} "$@"',
+        f'exec {GPUTOPO} "$@" --sysroot {tmp_path}/machine',
     )
-    wrapper.chmod(0o755)
-    return {**os.environ, "PATH": f"{wrapper.parent}:{os.environ['PATH']}"}
+    return {**os.environ, "PATH": f"{folder}:{os.environ['PATH']}"}

@@ -4,52 +4,95 @@ import os
 import shutil
 import socket
 
-from conftest import ROOT, eventually, free_port, run, unpack
+import pytest
+from conftest import (
+    PASS,
+    ROOT,
+    assert_exits,
+    eventually,
+    free_port,
+    run,
+    unpack,
+    write_script,
+)
 
 
-def test_the_prolog_drains_only_a_faulty_node(tmp_path, start, on_path):
-    config, key, munge = tmp_path / "slurm.conf", tmp_path / "munge.key", tmp_path / "munge.socket"
-    environment = {**on_path, "SLURM_CONF": str(config)}
-    prolog = tmp_path / "prolog"
-    prolog.write_text(f"#!/bin/sh\nPATH={on_path['PATH']} SLURM_CONF={config} exec {ROOT}/deploy/slurm-health.sh\n")
-    prolog.chmod(0o755)
-    config.write_text(f"""
+def start_munge(folder, start):
+    """Starts Slurm's authentication service, and returns its socket."""
+    key = folder / "munge.key"
+    key.write_bytes(os.urandom(128))
+    key.chmod(0o600)
+    munge_socket = folder / "munge.socket"
+    start(
+        "munged",
+        "--foreground",
+        "--force",
+        f"--socket={munge_socket}",
+        f"--key-file={key}",
+        f"--pid-file={folder}/munge.pid",
+        f"--seed-file={folder}/munge.seed",
+    )
+    eventually(munge_socket.exists)
+    return munge_socket
+
+
+def slurm_config(folder, munge_socket, prolog):
+    host, _, _ = socket.gethostname().partition(".")
+    return f"""
         ClusterName=test
-        SlurmctldHost={socket.gethostname().split(".")[0]}(127.0.0.1)
+        SlurmctldHost={host}(127.0.0.1)
         SlurmctldPort={free_port()}
         SlurmdPort={free_port()}
         CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
-        AuthInfo=socket={munge}
+        AuthInfo=socket={munge_socket}
         SlurmUser=root
-        StateSaveLocation={tmp_path}/state
-        SlurmdSpoolDir={tmp_path}/spool
-        SlurmctldPidFile={tmp_path}/slurmctld.pid
-        SlurmdPidFile={tmp_path}/slurmd.pid
+        StateSaveLocation={folder}/state
+        SlurmdSpoolDir={folder}/spool
+        SlurmctldPidFile={folder}/slurmctld.pid
+        SlurmdPidFile={folder}/slurmd.pid
         ProctrackType=proctrack/linuxproc
         MpiDefault=none
         Prolog={prolog}
         NodeName=n1 NodeAddr=127.0.0.1 NodeHostname=localhost
         PartitionName=all Nodes=n1 Default=YES
-    """)
-    key.write_bytes(os.urandom(128))
-    key.chmod(0o600)
-    files = [f"--{name}-file={tmp_path}/munge.{name}" for name in ("key", "pid", "seed")]
-    start("munged", "--foreground", "--force", f"--socket={munge}", *files)
-    eventually(munge.exists)
+    """
+
+
+def node_state(cluster):
+    """The node's state and the reason for it, such as "idle none"."""
+    return run("sinfo", "--noheader", "--format=%T %E", env=cluster).stdout.strip()
+
+
+@pytest.fixture
+def cluster(tmp_path, start, on_path):
+    """The environment of an idle cluster whose prolog is gputopo's health check."""
+    config = tmp_path / "slurm.conf"
+    # Slurm gives a prolog none of its own environment.
+    prolog = write_script(
+        tmp_path / "prolog",
+        f"export PATH={on_path['PATH']} SLURM_CONF={config}",
+        f"exec {ROOT}/deploy/slurm-health.sh",
+    )
+    config.write_text(slurm_config(tmp_path, start_munge(tmp_path, start), prolog))
+
+    environment = {**on_path, "SLURM_CONF": str(config)}
     start("slurmctld", "-D", env=environment)
     start("slurmd", "-D", "-N", "n1", env=environment)
+    eventually(lambda: node_state(environment).startswith("idle "))
+    return environment
 
-    def state():
-        return run("sinfo", "--noheader", "--format=%T %E", env=environment).stdout.strip()
 
-    eventually(lambda: state().startswith("idle "))
-    unpack("healthy-8gpu", tmp_path / "machine")
-    fleet = run(ROOT / "deploy/collect-srun.sh", tmp_path / "out", "--nodes=1", env=environment)
-    assert (fleet.returncode, "1 pass" in fleet.stdout) == (0, True), fleet.stdout + fleet.stderr
-    eventually(lambda: state() == "idle none")
+def test_the_prolog_drains_only_a_faulty_node(tmp_path, cluster):
+    machine = unpack("healthy-8gpu", tmp_path / "machine")
+    collect = ROOT / "deploy/collect-srun.sh"
+    fleet = run(collect, tmp_path / "out", "--nodes=1", env=cluster)
+    assert_exits(fleet, PASS)
+    assert "1 pass" in fleet.stdout
+    eventually(lambda: node_state(cluster) == "idle none")
 
-    shutil.rmtree(tmp_path / "machine")
-    unpack("x8-uplink", tmp_path / "machine")
-    run("srun", "true", env=environment)
-    eventually(lambda: state().startswith("drain"))
-    assert "gputopo: FAIL: link-width: the uplink of switch 0000:01:00.0 runs at x8" in state()
+    shutil.rmtree(machine)
+    unpack("x8-uplink", machine)
+    run("srun", "true", env=cluster)
+    eventually(lambda: node_state(cluster).startswith("drain"))
+    reason = "gputopo: FAIL: link-width: the uplink of switch 0000:01:00.0 runs at x8"
+    assert reason in node_state(cluster)

@@ -4,77 +4,134 @@ import json
 import urllib.request
 
 import jsonschema
-from conftest import FIXTURES, GPUTOPO, ROOT, eventually, free_port, run, unpack
+import pytest
+from conftest import (
+    FAIL,
+    FIXTURES,
+    GPUTOPO,
+    ROOT,
+    WARN,
+    assert_exits,
+    eventually,
+    free_port,
+    run,
+    unpack,
+    write_script,
+)
+
+
+def scrape(address):
+    """The metrics page, or None while the server is starting."""
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        return without_proxy.open(f"http://{address}/metrics").read().decode()
+    except OSError:
+        return None
 
 
 def test_node_exporter_serves_the_textfile(tmp_path, start):
     textfile = tmp_path / "gputopo.prom"
-    assert run(GPUTOPO, "doctor", FIXTURES / "x8-uplink.tar.gz", "--format=prometheus", "-o", textfile).returncode == 2
-    checked = run("promtool", "check", "metrics", input=textfile.read_text())
-    assert checked.returncode == 0, checked.stderr
+    capture = FIXTURES / "x8-uplink.tar.gz"
+    doctor = run(GPUTOPO, "doctor", capture, "--format=prometheus", "-o", textfile)
+    assert_exits(doctor, FAIL)
+    assert_exits(run("promtool", "check", "metrics", input=textfile.read_text()), 0)
 
     address = f"127.0.0.1:{free_port()}"
-    collector = ["--collector.disable-defaults", "--collector.textfile", f"--collector.textfile.directory={tmp_path}"]
-    start("prometheus-node-exporter", f"--web.listen-address={address}", *collector)
+    start(
+        "prometheus-node-exporter",
+        f"--web.listen-address={address}",
+        "--collector.disable-defaults",
+        "--collector.textfile",
+        f"--collector.textfile.directory={tmp_path}",
+    )
 
-    def scrape():
-        try:
-            return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{address}/metrics").read()
-        except OSError:
-            return None
-
-    page = eventually(scrape).decode()
+    page = eventually(lambda: scrape(address))
+    uplink = 'device="0000:01:00.0",port="0000:00:01.0"'
     assert "node_textfile_scrape_error 0" in page
-    assert 'gputopo_link_width_lanes{device="0000:01:00.0",port="0000:00:01.0"} 8' in page
+    assert f"gputopo_link_width_lanes{{{uplink}}} 8" in page
 
 
 def test_the_alerts_fire_when_they_should():
-    tested = run("promtool", "test", "rules", ROOT / "tests/system/alerts_test.yml")
-    assert tested.returncode == 0, tested.stdout + tested.stderr
+    scenarios = ROOT / "tests/system/alerts_test.yml"
+    assert_exits(run("promtool", "test", "rules", scenarios), 0)
 
 
 def test_clush_collects_a_fleet(tmp_path, on_path):
+    # Each node is a folder. n2 has an old BIOS, and n4 is missing.
     for node in ("n1", "n2", "n3"):
         machine = unpack("healthy-8gpu", tmp_path / node)
         (machine / "proc/sys/kernel/hostname").write_text(node)
     (tmp_path / "n2/sys/class/dmi/id/bios_version").write_text("0.9")
-    on_node = tmp_path / "on-node"
-    on_node.write_text(f'#!/bin/sh\nnode=$1; shift; exec {GPUTOPO} "$@" --sysroot {tmp_path}/$node\n')
-    on_node.chmod(0o755)
+    on_node = write_script(
+        tmp_path / "on-node",
+        "node=$1; shift",
+        f'exec {GPUTOPO} "$@" --sysroot {tmp_path}/$node',
+    )
 
+    collect = ROOT / "deploy/collect-clush.sh"
     environment = {**on_path, "GPUTOPO": f"{on_node} %h"}
-    fleet = run(ROOT / "deploy/collect-clush.sh", tmp_path / "out", "n[1-4]", "-R", "exec", env=environment)
-    assert "n2: differs: BIOS: 0.9, where peers have 1.4" in fleet.stdout, fleet.stdout + fleet.stderr
+    fleet = run(collect, tmp_path / "out", "n[1-4]", "-R", "exec", env=environment)
+
+    assert_exits(fleet, WARN)
+    assert "n2: differs: BIOS: 0.9, where peers have 1.4" in fleet.stdout
     assert "n4: unreadable" in fleet.stdout
-    assert fleet.returncode == 1
+
+
+def read_unit(path):
+    """A systemd unit's settings, of all sections."""
+    lines = path.read_text().splitlines()
+    return dict(line.split("=", 1) for line in lines if "=" in line)
 
 
 def test_the_services_command_writes_its_textfile(tmp_path, on_path):
     unpack("x8-uplink", tmp_path / "machine")
-    unit = dict(line.split("=", 1) for line in (ROOT / "deploy/gputopo-metrics.service").open() if "=" in line)
-    command = unit["ExecStart"].replace("/usr/bin/", "").replace("/var/lib/prometheus/node-exporter", str(tmp_path))
-    assert str(run(*command.split(), env=on_path).returncode) in unit["SuccessExitStatus"].split()
-    assert 'gputopo_verdict{verdict="fail"} 1' in (tmp_path / "gputopo.prom").read_text()
+    unit = read_unit(ROOT / "deploy/gputopo-metrics.service")
+    command = unit["ExecStart"].removeprefix("/usr/bin/")
+    command = command.replace("/var/lib/prometheus/node-exporter", str(tmp_path))
+
+    service = run(*command.split(), env=on_path)
+
+    assert str(service.returncode) in unit["SuccessExitStatus"].split()
+    metrics = (tmp_path / "gputopo.prom").read_text()
+    assert 'gputopo_verdict{verdict="fail"} 1' in metrics
 
 
-def test_lspci_reads_an_unpacked_capture(tmp_path):
-    for fixture, line in [("x8-uplink", "Width x8 (downgraded)"), ("format-1/h200-guest", "Speed 32GT/s, Width x16")]:
-        folder = unpack(fixture, tmp_path / fixture)
-        listing = run("lspci", "-A", "linux-sysfs", "-O", "sysfs.path=sys/bus/pci", "-vv", cwd=folder)
-        assert (listing.returncode, line in listing.stdout) == (0, True), listing.stderr
-        assert json.loads(run(GPUTOPO, "diff", "--format=json", folder, "-", input=listing.stdout).stdout) == {
-            "changes": []
-        }
+@pytest.mark.parametrize(
+    ("fixture", "link"),
+    [
+        ("x8-uplink", "Width x8 (downgraded)"),
+        ("format-1/h200-guest", "Speed 32GT/s, Width x16"),
+    ],
+)
+def test_lspci_reads_an_unpacked_capture(tmp_path, fixture, link):
+    folder = unpack(fixture, tmp_path / "machine")
+    from_folder = ["-A", "linux-sysfs", "-O", "sysfs.path=sys/bus/pci"]
+
+    lspci = run("lspci", *from_folder, "-vv", cwd=folder)
+
+    assert_exits(lspci, 0)
+    assert link in lspci.stdout
+    diff = run(GPUTOPO, "diff", "--format=json", folder, "-", input=lspci.stdout)
+    assert json.loads(diff.stdout)["changes"] == []
 
 
 def test_graphviz_draws_the_tree():
-    drawn = run("dot", "-Tsvg", input=run(GPUTOPO, "tree", "--format=dot", FIXTURES / "healthy-8gpu.tar.gz").stdout)
-    assert (drawn.stderr, drawn.stdout.count("A100")) == ("", 8)
+    tree = run(GPUTOPO, "tree", "--format=dot", FIXTURES / "healthy-8gpu.tar.gz")
+
+    drawing = run("dot", "-Tsvg", input=tree.stdout)
+
+    assert drawing.stderr == ""
+    assert drawing.stdout.count("A100") == 8
 
 
 def test_diagnoses_follow_the_published_schema():
-    validator = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/schema.json").read_text()))
-    inputs = [*FIXTURES.rglob("*.tar.gz"), *(ROOT.parent / "shared/corpus").glob("*/*")]
-    assert len(inputs) >= 5
-    for path in inputs:
-        validator.validate(json.loads(run(GPUTOPO, "doctor", "--format=json", path).stdout))
+    schema = json.loads((ROOT / "docs/schema.json").read_text())
+    validator = jsonschema.Draft202012Validator(schema)
+    captures = list(FIXTURES.rglob("*.tar.gz"))
+    assert FIXTURES / "format-1/every-record.tar.gz" in captures
+    # Empty where there is no corpus beside the checkout.
+    corpus = list((ROOT.parent / "shared/corpus").glob("*/*"))
+
+    for path in captures + corpus:
+        doctor = run(GPUTOPO, "doctor", "--format=json", path)
+        validator.validate(json.loads(doctor.stdout))
