@@ -1,13 +1,16 @@
+//! `gputopo capture`: saves all that `doctor` would look at and measure.
+
 use std::path::PathBuf;
 
-use crate::base::{Text, words};
-use crate::live::capture::archive;
-use crate::live::probe::{Scope, machine_of};
-use crate::render;
 use anyhow::{Result, ensure};
 
 use super::output::{self, Output};
 use super::source::{Live, Probing};
+use crate::base::{Text, words};
+use crate::checks::Options;
+use crate::live::capture::archive;
+use crate::live::probe::{Scope, machine_of};
+use crate::{diagnosis, render};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -30,29 +33,28 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let output = Output::new(Some(&arguments.output), arguments.force)?;
+    // Checked first, so that no probe is run in vain.
+    let destination = Output::new(Some(&arguments.output), arguments.force)?;
     ensure!(
-        !output.is_terminal(),
+        !destination.is_terminal(),
         "a capture is binary: redirect standard output, or name a file"
     );
-    let snapshot = arguments.live.snapshot(
-        Scope {
-            processes: arguments.jobs,
-            ..arguments.probing.scope()
-        },
-        arguments.anonymize,
-    )?;
+
+    let scope = Scope {
+        processes: arguments.jobs,
+        ..arguments.probing.scope()
+    };
+    let snapshot = arguments.live.snapshot(scope, arguments.anonymize)?;
     let bytes = archive::encode(&snapshot)?;
-    output.write(&bytes)?;
-    if arguments.output.as_os_str() != "-" {
-        let summary = render::doctor::summary(&crate::diagnosis::diagnose(
-            &machine_of(&snapshot)?,
-            &crate::checks::Options::default(),
-        ));
+    destination.write(&bytes)?;
+
+    if !destination.is_stdout() {
+        let diagnosis = diagnosis::diagnose(&machine_of(&snapshot)?, &Options::default());
         output::tell(&format!(
-            "Wrote {} ({}). {summary}",
+            "Wrote {} ({}). {}",
             Text::new(&arguments.output.to_string_lossy()),
-            words::size(bytes.len() as u64)
+            words::size(bytes.len() as u64),
+            render::doctor::summary(&diagnosis)
         ));
     }
     Ok(0)

@@ -1,16 +1,30 @@
+//! `gputopo probe`: measures chosen copies, and judges only whether they worked.
+
 use std::time::Duration;
 
-use crate::checks::Verdict;
-use crate::live::probe::Scope;
-use crate::live::probe::plan::{PeerPairs, ProbeOptions};
-use crate::machine::Selector;
-use crate::render;
 use anyhow::Result;
 
 use super::output::Formatted;
 use super::source::Live;
 use super::values;
+use crate::checks::Verdict;
+use crate::diagnosis::{self, Diagnosis};
+use crate::live::probe::{GpuPair, PeerPairs, ProbeOptions, Scope};
+use crate::machine::{Machine, Selector};
+use crate::render;
 
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+const SWEEP_BYTES: [usize; 8] = [
+    4 * KIB,
+    16 * KIB,
+    64 * KIB,
+    256 * KIB,
+    MIB,
+    4 * MIB,
+    16 * MIB,
+    64 * MIB,
+];
 const LATENCY_BYTES: usize = 8;
 
 #[derive(clap::Args)]
@@ -31,8 +45,8 @@ pub struct Arguments {
     #[arg(long)]
     latency: bool,
     /// Peer copies from one GPU to another, such as 0-1,2-3
-    #[arg(long = "pair", value_name = "FROM-TO", value_delimiter = ',', value_parser = pair)]
-    pairs: Vec<(Selector, Selector)>,
+    #[arg(long = "pair", value_name = "FROM-TO", value_delimiter = ',', value_parser = parse_pair)]
+    pairs: Vec<GpuPair<Selector>>,
     /// Peer copies between all GPUs that support them
     #[arg(long, conflicts_with = "pairs")]
     all_pairs: bool,
@@ -48,71 +62,99 @@ pub struct Arguments {
     live: Live,
 }
 
-/// A UUID has dashes of its own.
-fn pair(text: &str) -> Result<(Selector, Selector), String> {
-    let at = text.rfind("-GPU-").or_else(|| {
-        if text.starts_with("GPU-") {
-            text.rfind('-')
+impl Arguments {
+    fn scope(&self) -> Scope {
+        let pairs = if self.all_pairs {
+            PeerPairs::All
         } else {
-            text.find('-')
+            PeerPairs::These(self.pairs.clone())
+        };
+        let options = ProbeOptions {
+            include_busy: self.include_busy,
+            sizes: self.all_sizes(),
+            nodes: self.nodes.clone(),
+            pairs,
+            duration: self.duration,
+            ..ProbeOptions::default()
+        };
+        Scope {
+            probes: Some(options),
+            gpus: self.gpus.clone(),
+            ..Scope::default()
         }
-    });
-    let at = at.ok_or("expected two GPUs, such as 0-1")?;
-    let (Ok(from), Ok(to)) = (text[..at].parse(), text[at + 1..].parse());
-    Ok((from, to))
+    }
+
+    fn all_sizes(&self) -> Vec<usize> {
+        let mut sizes = self.sizes.clone();
+        if self.sweep {
+            sizes.extend(SWEEP_BYTES);
+        }
+        if self.latency {
+            sizes.push(LATENCY_BYTES);
+        }
+        sizes.sort_unstable();
+        sizes.dedup();
+        sizes
+    }
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let Arguments {
-        gpus,
-        nodes,
-        mut sizes,
-        sweep,
-        latency,
-        pairs,
-        all_pairs,
-        duration,
-        include_busy,
-        output,
-        live,
-    } = arguments;
-    sizes.extend(
-        (6..=13)
-            .map(|power| 1 << (2 * power))
-            .filter(|_| sweep)
-            .chain(latency.then_some(LATENCY_BYTES)),
-    );
-    sizes.sort_unstable();
-    sizes.dedup();
-    let pairs = if all_pairs {
-        PeerPairs::All
-    } else {
-        PeerPairs::These(pairs)
-    };
-    let wishes = ProbeOptions {
-        include_busy,
-        sizes,
-        nodes,
-        pairs,
-        duration,
-        ..ProbeOptions::default()
-    };
-    let machine = live.machine(Scope {
-        probes: Some(wishes),
-        gpus,
-        ..Scope::default()
-    })?;
+    let machine = arguments.live.machine(arguments.scope())?;
+    let diagnosis = diagnosis::diagnose_probes(&machine);
+    let json = serde_json::json!({
+        "schema": diagnosis.schema,
+        "gpus": diagnosis.gpus,
+        "findings": diagnosis.findings,
+        "unchecked": diagnosis.unchecked,
+    });
+    arguments
+        .output
+        .print(&json, || render::probe::text(&diagnosis))?;
+    Ok(verdict(&machine, &diagnosis).exit_code())
+}
 
-    let result = crate::diagnosis::diagnose_probes(&machine);
-    let json = serde_json::json!({ "schema": result.schema, "gpus": result.gpus, "findings": result.findings, "unchecked": result.unchecked });
-    output.print(&json, || render::probe::text(&result))?;
-    let verdict = match (
-        result.findings.is_empty(),
-        result.measured_gpus() > 0 && !machine.evidence.probes.skipped.iter().any(|skip| skip.owed),
-    ) {
-        (false, _) => Verdict::Fail,
-        (true, false) => Verdict::Inconclusive,
-        (true, true) => Verdict::Pass,
-    };
-    Ok(verdict.exit_code())
+fn verdict(machine: &Machine, diagnosis: &Diagnosis) -> Verdict {
+    let is_incomplete = machine.evidence.probes.skipped.iter().any(|skip| skip.owed);
+    if !diagnosis.findings.is_empty() {
+        Verdict::Fail
+    } else if is_incomplete || diagnosis.measured_gpus() == 0 {
+        Verdict::Inconclusive
+    } else {
+        Verdict::Pass
+    }
+}
+
+fn parse_pair(text: &str) -> Result<GpuPair<Selector>, String> {
+    let (from, to) = split_pair(text).ok_or("expected two GPUs, such as 0-1")?;
+    let Ok(from) = from.parse();
+    let Ok(to) = to.parse();
+    Ok(GpuPair { from, to })
+}
+
+/// Splits `FROM-TO`, of which either can be a UUID with dashes of its own.
+fn split_pair(text: &str) -> Option<(&str, &str)> {
+    if let Some(dash) = text.rfind("-GPU-") {
+        Some((&text[..dash], &text[dash + 1..]))
+    } else if text.starts_with("GPU-") {
+        text.rsplit_once('-')
+    } else {
+        text.split_once('-')
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pair_is_not_split_inside_a_uuid() {
+        assert_eq!(split_pair("0-1"), Some(("0", "1")));
+        assert_eq!(split_pair("GPU-ab-cd-1"), Some(("GPU-ab-cd", "1")));
+        assert_eq!(split_pair("0-GPU-ab-cd"), Some(("0", "GPU-ab-cd")));
+        assert_eq!(
+            split_pair("GPU-ab-cd-GPU-ef-01"),
+            Some(("GPU-ab-cd", "GPU-ef-01"))
+        );
+        assert_eq!(split_pair("0"), None);
+    }
 }

@@ -1,28 +1,33 @@
-use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
+//! `gputopo run`: becomes a command, bound to the CPUs and memory next to a GPU.
 
-use crate::base::words;
-use crate::live::driver::placement::{self, Policy};
-use crate::live::probe::job::{self, Seating};
-use crate::machine::{Endpoint, Machine, Selector, labels};
-use anyhow::{Context, Result, bail};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
 
 use super::output;
 use super::source::Live;
+use crate::base::words;
+use crate::live::driver::binding::{self, MemoryPolicy};
+use crate::live::job::{self, Affinity};
+use crate::machine::{Endpoint, Machine, Selector, labels};
 
-/// torchrun and DeepSpeed, Open MPI, MVAPICH, MPICH and Intel MPI, Cray PALS, Slurm. The innermost launcher comes first.
-const LOCAL_RANKS: [&str; 6] = [
-    "LOCAL_RANK",
-    "OMPI_COMM_WORLD_LOCAL_RANK",
-    "MV2_COMM_WORLD_LOCAL_RANK",
-    "MPI_LOCALRANKID",
-    "PALS_LOCAL_RANKID",
-    "SLURM_LOCALID",
+/// Where launchers put a process's rank on its host. The innermost launcher comes first.
+const LOCAL_RANK_VARIABLES: [&str; 6] = [
+    "LOCAL_RANK",                 // torchrun and DeepSpeed
+    "OMPI_COMM_WORLD_LOCAL_RANK", // Open MPI
+    "MV2_COMM_WORLD_LOCAL_RANK",  // MVAPICH
+    "MPI_LOCALRANKID",            // MPICH and Intel MPI
+    "PALS_LOCAL_RANKID",          // Cray PALS
+    "SLURM_LOCALID",              // Slurm
 ];
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A number in PCI order, an address or a UUID; cuda:N for the job's Nth GPU; or local, for the one of this local rank
+    /// A number in PCI order, an address or a UUID; cuda:N for the job's Nth GPU; or local, for the
+    /// one of this local rank
     #[arg(long, value_name = "GPU", default_value = "local")]
     gpu: String,
     /// Prefer the node's memory, and use other nodes' when it is full
@@ -42,137 +47,175 @@ pub struct Arguments {
     live: Live,
 }
 
-fn local_rank() -> Result<usize> {
-    let rank = LOCAL_RANKS
-        .iter()
-        .find_map(|name| std::env::var(name).ok()?.parse().ok());
-    rank.with_context(|| {
-        format!(
-            "give --gpu: there is no local rank in {}",
-            LOCAL_RANKS.join(", ")
-        )
-    })
-}
-
-fn choose<'a>(arguments: &Arguments, machine: &'a Machine) -> Result<&'a Endpoint> {
-    let visible = || job::visible_gpus(machine, arguments.live.timeout());
-    if arguments.gpu == "local" {
-        // A launcher that gives each rank one GPU has made the choice already.
-        let (rank, visible) = (local_rank()?, visible()?);
-        return rank
-            .checked_rem(visible.len())
-            .map(|at| visible[at])
-            .context("this job can see no GPU");
-    } else if let Some(number) = arguments.gpu.strip_prefix("cuda:") {
-        let visible = visible()?;
-        let gpu = number
-            .parse()
-            .ok()
-            .and_then(|number: usize| visible.get(number).copied());
-        return gpu.with_context(|| {
-            format!(
-                "there is no {}: this job can see {}",
-                arguments.gpu,
-                words::counted(visible.len(), "GPU")
-            )
-        });
-    }
-    let Ok(selector) = arguments.gpu.parse::<Selector>();
-    let gpu = machine.find(machine.gpus(), &selector)?;
-    if gpu.has_cuda() && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some() {
-        let visible = visible()?;
-        if !visible.iter().any(|other| other.id == gpu.id) {
-            let shown = if visible.is_empty() {
-                "no GPU".into()
-            } else {
-                labels(visible)
-            };
-            bail!(
-                "CUDA_VISIBLE_DEVICES hides {} and leaves {shown}; --gpu cuda:0 is the job's first",
-                gpu.label()
-            );
-        }
-    }
-    Ok(gpu)
-}
-
-/// Quotes a word for a POSIX shell, in a form that a terminal will not act on either.
-fn quoted(word: &OsString) -> String {
-    let bytes = word.as_encoded_bytes();
-    if !bytes.is_empty()
-        && bytes
-            .iter()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_./=,:+@%".contains(byte))
-    {
-        return word.to_string_lossy().into_owned();
-    }
-    match word
-        .to_str()
-        .filter(|text| !text.contains(char::is_control))
-    {
-        Some(text) => format!("'{}'", text.replace('\'', "'\\''")),
-        None => format!("$'{}'", bytes.escape_ascii()),
-    }
-}
-
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let (system, machine) = (arguments.live.system()?, arguments.live.layout()?);
-    let gpu = choose(&arguments, &machine)?;
-    let seating = Seating::beside(
-        &machine,
-        gpu,
-        system.own_binding().cpus.as_ref(),
-        system.allowed_nodes().as_ref(),
-    );
-    seating
-        .caveats
-        .iter()
-        .for_each(|caveat| output::tell(&format!("gputopo: {caveat}")));
+    let system = arguments.live.system()?;
+    let machine = arguments.live.layout()?;
+    let gpu = choose_gpu(&machine, &arguments.gpu, arguments.live.timeout())?;
+
+    let allowed_cpus = system.own_binding().cpus;
+    let allowed_nodes = system.allowed_nodes();
+    let affinity = Affinity::next_to(&machine, gpu, allowed_cpus.as_ref(), allowed_nodes.as_ref());
+    for caveat in &affinity.caveats {
+        output::tell(&format!("gputopo: {caveat}"));
+    }
+
+    let policy = if arguments.prefer {
+        MemoryPolicy::Preferred
+    } else {
+        MemoryPolicy::Bind
+    };
     if arguments.print {
-        let cpus = seating.cpus.map(|cpus| format!("--physcpubind={cpus}"));
-        let memory = seating.memory.map(|node| {
-            format!(
-                "--{}={node}",
-                if arguments.prefer {
-                    "preferred"
-                } else {
-                    "membind"
-                }
-            )
-        });
-        let options: Vec<String> = cpus.into_iter().chain(memory).collect();
-        let numactl = (!options.is_empty()).then(|| format!("numactl {}", options.join(" ")));
-        output::print(
-            words::joined(
-                numactl
-                    .into_iter()
-                    .chain(arguments.command.iter().map(quoted)),
-                " ",
-            ) + "\n",
-        )?;
+        output::print(numactl_line(&affinity, policy, &arguments.command))?;
         return Ok(0);
     }
-    seating
-        .cpus
-        .map(|cpus| placement::bind_cpus(&cpus))
-        .transpose()
-        .context("cannot bind the CPUs")?;
-    if let Some(Err(error)) = seating.memory.map(|node| {
-        placement::bind_memory(
-            if arguments.prefer {
-                Policy::Preferred
-            } else {
-                Policy::Bind
-            },
-            node,
-        )
-    }) {
+    bind(&affinity, policy)?;
+    let (program, program_arguments) = arguments
+        .command
+        .split_first()
+        .context("there is no command to run")?;
+    // This returns only if it fails.
+    let error = Command::new(program).args(program_arguments).exec();
+    Err(error).with_context(|| program.display().to_string())
+}
+
+fn choose_gpu<'a>(machine: &'a Machine, choice: &str, deadline: Duration) -> Result<&'a Endpoint> {
+    if choice == "local" {
+        gpu_of_local_rank(machine, deadline)
+    } else if let Some(number) = choice.strip_prefix("cuda:") {
+        gpu_by_cuda_number(machine, number, deadline)
+    } else {
+        let Ok(selector) = choice.parse::<Selector>();
+        let gpu = machine.find(machine.gpus(), &selector)?;
+        ensure_visible(machine, gpu, deadline)?;
+        Ok(gpu)
+    }
+}
+
+fn gpu_of_local_rank(machine: &Machine, deadline: Duration) -> Result<&Endpoint> {
+    let rank = LOCAL_RANK_VARIABLES
+        .iter()
+        .find_map(|name| std::env::var(name).ok()?.parse::<usize>().ok());
+    let Some(rank) = rank else {
+        bail!(
+            "give --gpu: there is no local rank in {}",
+            LOCAL_RANK_VARIABLES.join(", ")
+        );
+    };
+    let visible = job::visible_gpus(machine, deadline)?;
+    ensure!(!visible.is_empty(), "this job can see no GPU");
+    // A launcher that shows each rank one GPU has made the choice already.
+    Ok(visible[rank % visible.len()])
+}
+
+fn gpu_by_cuda_number<'a>(
+    machine: &'a Machine,
+    number: &str,
+    deadline: Duration,
+) -> Result<&'a Endpoint> {
+    let visible = job::visible_gpus(machine, deadline)?;
+    if let Ok(index) = number.parse::<usize>()
+        && let Some(gpu) = visible.get(index)
+    {
+        return Ok(gpu);
+    }
+    bail!(
+        "there is no cuda:{number}: this job can see {}",
+        words::counted(visible.len(), "GPU")
+    )
+}
+
+/// Binding a job next to a GPU that it cannot use is surely a mistake.
+fn ensure_visible(machine: &Machine, gpu: &Endpoint, deadline: Duration) -> Result<()> {
+    if !gpu.has_cuda() || std::env::var_os("CUDA_VISIBLE_DEVICES").is_none() {
+        return Ok(());
+    }
+    let visible = job::visible_gpus(machine, deadline)?;
+    if visible.iter().any(|other| other.id == gpu.id) {
+        return Ok(());
+    }
+    let left = if visible.is_empty() {
+        "no GPU".to_owned()
+    } else {
+        labels(visible)
+    };
+    bail!(
+        "CUDA_VISIBLE_DEVICES hides {} and leaves {left}; --gpu cuda:0 is the job's first",
+        gpu.label()
+    )
+}
+
+fn bind(affinity: &Affinity, policy: MemoryPolicy) -> Result<()> {
+    if let Some(cpus) = &affinity.cpus {
+        binding::bind_cpus(cpus).context("cannot bind the CPUs")?;
+    }
+    // Containers often forbid this, and the job is still better off than unbound.
+    if let Some(node) = affinity.memory_node
+        && let Err(error) = binding::bind_memory(policy, node)
+    {
         output::tell(&format!(
             "gputopo: memory is not bound ({error}), and will follow the CPUs"
         ));
     }
-    let error = std::process::Command::new(&arguments.command[0])
-        .args(&arguments.command[1..])
-        .exec();
-    Err(error).with_context(|| arguments.command[0].to_string_lossy().into_owned())
+    Ok(())
+}
+
+/// With nothing to bind, this is the bare command.
+fn numactl_line(affinity: &Affinity, policy: MemoryPolicy, command: &[OsString]) -> String {
+    let mut line = Vec::new();
+    if let Some(cpus) = &affinity.cpus {
+        line.push(format!("--physcpubind={cpus}"));
+    }
+    if let Some(node) = affinity.memory_node {
+        line.push(match policy {
+            MemoryPolicy::Preferred => format!("--preferred={node}"),
+            MemoryPolicy::Bind => format!("--membind={node}"),
+        });
+    }
+    if !line.is_empty() {
+        line.insert(0, "numactl".to_owned());
+    }
+    line.extend(command.iter().map(|word| quote(word)));
+    line.join(" ") + "\n"
+}
+
+/// Quotes a word for a shell, in a form that a terminal will not act on either.
+fn quote(word: &OsStr) -> String {
+    if let Some(text) = word.to_str() {
+        // shlex would quote every `--option=value`.
+        if !text.is_empty() && text.chars().all(is_plain) {
+            return text.to_owned();
+        }
+        // It would also leave control characters as they are.
+        if !text.contains(char::is_control)
+            && let Ok(quoted) = shlex::try_quote(text)
+        {
+            return quoted.into_owned();
+        }
+    }
+    format!("$'{}'", word.as_encoded_bytes().escape_ascii())
+}
+
+fn is_plain(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "-_./=,:+@%".contains(character)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::ffi::OsStrExt;
+
+    use super::*;
+
+    #[test]
+    fn words_are_quoted_for_a_shell_and_harmless_to_a_terminal() {
+        for (word, quoted) in [
+            (&b"--rate=0.1,2%"[..], "--rate=0.1,2%"),
+            (b"", "''"),
+            (b"a b;$(c)", "'a b;$(c)'"),
+            (b"it's", r#""it's""#),
+            (b"a\x1b[2J'\n", r"$'a\x1b[2J\'\n'"),
+            (b"\xff", r"$'\xff'"),
+        ] {
+            assert_eq!(quote(OsStr::from_bytes(word)), quoted);
+        }
+    }
 }

@@ -1,15 +1,17 @@
+//! `gputopo watch`: prints link changes and growing error counters as they happen.
+
 use std::time::{Duration, Instant};
 
-use crate::base::words;
-use crate::live::probe::event_line;
-use crate::live::probe::watch::Watcher;
-use crate::live::probe::{Scope, Supervisor};
-use crate::machine::labels;
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
 
 use super::output::{self, Format, Formatted};
 use super::source::Live;
 use super::values;
+use crate::base::words;
+use crate::live::probe::{Scope, has_sleeping_gpu};
+use crate::live::watch::Watcher;
+use crate::machine::{Machine, labels};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,60 +28,57 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let (system, layout) = (arguments.live.system()?, arguments.live.layout()?);
-    ensure!(
-        !layout.hops.is_empty(),
-        "there is no GPU or fast NIC to watch"
-    );
-    // NVML would wake a laptop's GPU, and keep it awake.
-    let may_sleep = layout.is_laptop
-        || layout.gpus().iter().any(|gpu| {
-            layout
-                .function(gpu.address)
-                .is_some_and(|function| function.asleep == Some(true))
-        });
-    let machine = if may_sleep {
-        layout
-    } else {
-        arguments.live.machine(Scope::default())?
-    };
-    let has_driver = machine.gpus().iter().any(|gpu| gpu.record.answering);
-    let supervisor = has_driver
-        .then(|| Supervisor::start(false, arguments.live.timeout(), false))
-        .transpose()?;
+    let system = arguments.live.system()?;
+    let machine = machine_to_watch(&arguments.live)?;
+    let mut watcher = Watcher::start(&system, &machine, arguments.live.timeout())?;
+    announce(&machine, arguments.interval);
 
-    output::tell(&format!(
-        "Watching {} every {:?}.",
-        words::counted(machine.hops.len(), "link"),
-        arguments.interval
-    ));
-    let blind = labels(
-        machine
-            .gpus()
-            .iter()
-            .filter(|gpu| gpu.has_cuda() && !gpu.record.answering),
-    );
-    if !blind.is_empty() {
-        output::tell(&format!(
-            "The load on {blind} is not known here, so changes of their own links are not reported."
-        ));
-    }
-    let (mut watcher, start) = (Watcher::new(&system, &machine, supervisor), Instant::now());
-    let line = if arguments.output.format == Format::Json {
-        event_line::json_line
-    } else {
-        event_line::text
-    };
+    let start = Instant::now();
     while arguments
         .duration
         .is_none_or(|duration| start.elapsed() < duration)
     {
         for event in watcher.poll() {
-            if !output::print(line(&event, jiff::Timestamp::now()))? {
+            let line = match arguments.output.format {
+                Format::Text => event.text_line(Timestamp::now()),
+                Format::Json => event.json_line(Timestamp::now()),
+            };
+            let is_still_read = output::print(line)?;
+            if !is_still_read {
                 return Ok(0);
             }
         }
         std::thread::sleep(arguments.interval);
     }
     Ok(0)
+}
+
+fn machine_to_watch(live: &Live) -> Result<Machine> {
+    let layout = live.layout()?;
+    ensure!(
+        !layout.hops.is_empty(),
+        "there is no GPU or fast NIC to watch"
+    );
+    // NVML would wake a GPU that sleeps when idle, and keep it awake.
+    if layout.is_laptop || has_sleeping_gpu(&layout) {
+        return Ok(layout);
+    }
+    live.machine(Scope::default())
+}
+
+fn announce(machine: &Machine, interval: Duration) {
+    let links = words::counted(machine.hops.len(), "link");
+    output::tell(&format!("Watching {links} every {interval:?}."));
+
+    let unanswered: Vec<_> = machine
+        .gpus()
+        .iter()
+        .filter(|gpu| gpu.has_cuda() && !gpu.record.answering)
+        .collect();
+    if !unanswered.is_empty() {
+        output::tell(&format!(
+            "The load on {} is not known here, so changes of their own links are not reported.",
+            labels(unanswered)
+        ));
+    }
 }

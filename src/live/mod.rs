@@ -1,5 +1,17 @@
 //! The half that touches a running Linux machine: its sysfs, its driver and its GPUs.
+//!
+//! `probe` is the way in for a diagnosis. It takes a snapshot with `capture`, and adds what it
+//! learns from `driver`, whose worker process `supervisor` keeps alive. `watch` and `job` serve the
+//! commands `watch` and `run`.
 
 pub mod capture;
+mod devices;
 pub mod driver;
+pub mod job;
 pub mod probe;
+mod supervisor;
+pub mod watch;
+
+fn utc_timestamp(time: jiff::Timestamp) -> String {
+    time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+}

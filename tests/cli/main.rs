@@ -10,7 +10,6 @@ mod compare;
 mod fixtures;
 mod formats;
 mod harness;
-mod plan;
 mod policy;
 mod privacy;
 mod probes;

@@ -2,20 +2,18 @@
 
 use std::io;
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
 use crate::input::tree::{Snapshot, Stored};
 
+/// The second day of 1970. GNU tar warns of a time of zero.
+const FIXED_MTIME: u64 = 86_400;
+
 pub fn encode(snapshot: &Snapshot) -> io::Result<Vec<u8>> {
-    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(
-        Vec::new(),
-        flate2::Compression::default(),
-    ));
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
     for (path, stored) in &snapshot.entries {
-        let mut header = tar::Header::new_gnu();
-        header.set_mode(0o644);
-        header.set_uid(0);
-        header.set_gid(0);
-        // GNU tar warns of a time of zero.
-        header.set_mtime(86_400);
+        let mut header = impersonal_header();
         match stored {
             Stored::File(bytes) => {
                 header.set_size(bytes.len() as u64);
@@ -29,4 +27,13 @@ pub fn encode(snapshot: &Snapshot) -> io::Result<Vec<u8>> {
         }
     }
     archive.into_inner()?.finish()
+}
+
+fn impersonal_header() -> tar::Header {
+    let mut header = tar::Header::new_gnu();
+    header.set_mode(0o644);
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_mtime(FIXED_MTIME);
+    header
 }

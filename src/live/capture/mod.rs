@@ -1,10 +1,16 @@
-//! Takes a snapshot of a running system from a list of allowed files, and stores it as a capture.
+//! Takes a snapshot of a running system, and stores it as a capture.
+//!
+//! Only listed files are read, never a whole folder: a device's `rom`, `vpd` and `resourceN` can
+//! hang or disturb it, and other files hold secrets. docs/captures.md says what is kept.
 
 pub mod archive;
+mod device;
+mod host;
+mod kernel_log;
+mod pci;
 pub mod privacy;
 mod processes;
 mod system;
-mod walk;
 
-pub use system::{Gauge, System};
-pub use walk::Depth;
+pub use device::SysfsDevice;
+pub use system::{Depth, System};

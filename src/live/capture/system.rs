@@ -1,26 +1,43 @@
-//! A running system's /sys and /proc, and the few files that are read again and again.
+//! A running system's /sys and /proc.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::pci::PCI_DEVICES;
+use super::{SysfsDevice, host, kernel_log, pci};
 use crate::disk::folder::Folder;
-use crate::input::tree::{LINK_FILES, aer_total};
-use crate::pci::{Address, Link};
+use crate::input::tree::Snapshot;
+use crate::input::tree::records::{self, Manifest};
+use crate::live::utc_timestamp;
+use crate::pci::Address;
 
-pub(super) const DEVICES: &str = "sys/bus/pci/devices";
-pub(super) const AER_FILES: [&str; 3] =
-    ["aer_dev_correctable", "aer_dev_nonfatal", "aer_dev_fatal"];
+/// A file that is copied whole is cut off here.
+pub(super) const SMALL_FILE_BYTES: usize = 8 << 10;
+
+const CONTAINER_FILES: [&str; 2] = [".dockerenv", "run/.containerenv"];
+const CONTAINER_VARIABLES: [&str; 3] = [
+    "container",
+    "KUBERNETES_SERVICE_HOST",
+    "APPTAINER_CONTAINER",
+];
+
+/// How much a snapshot holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// Enough to draw the machine.
+    Layout,
+    /// All that rules look at.
+    Everything,
+}
 
 pub struct System {
     pub(super) root: Folder,
-    path: PathBuf,
+    root_path: PathBuf,
 }
 
-/// A device's sysfs folder, kept open.
-pub struct Gauge(Folder);
-
 impl System {
+    /// With a `sysroot`, reads its `sys` and `proc` in place of the real ones.
     pub fn open(sysroot: Option<&Path>) -> Result<Self> {
         let path = sysroot.unwrap_or(Path::new("/"));
         let root = Folder::open(path).with_context(|| path.display().to_string())?;
@@ -31,77 +48,48 @@ impl System {
         );
         Ok(Self {
             root,
-            path: path.to_owned(),
+            root_path: path.to_owned(),
         })
     }
 
-    /// A folder that every user can open and none can replace, for runs to lock each other out with.
+    /// A folder that every user can open and none can replace, for runs to lock each other out.
     pub fn lock_path(&self) -> PathBuf {
-        self.path.join("sys")
+        self.root_path.join("sys")
     }
 
-    pub fn gauge(&self, address: Address) -> Option<Gauge> {
-        self.root.child(&format!("{DEVICES}/{address}")).map(Gauge)
-    }
-}
-
-impl Gauge {
-    fn number(&self, file: &str) -> Option<u64> {
-        self.0.text(file)?.parse().ok()
+    pub fn device(&self, address: Address) -> Option<SysfsDevice> {
+        self.root
+            .child(&format!("{PCI_DEVICES}/{address}"))
+            .map(SysfsDevice::new)
     }
 
-    /// Reading a sleeping device's link or config space would wake it.
-    pub fn is_asleep(&self) -> bool {
-        is_asleep(&self.0)
+    pub fn snapshot(&self, depth: Depth) -> Result<Snapshot> {
+        let mut snapshot = Snapshot::default();
+        snapshot.add_record(records::MANIFEST, &self.manifest());
+        pci::add_functions(&self.root, depth, &mut snapshot)?;
+        host::add_numa_nodes(&self.root, &mut snapshot);
+        host::add_description(&self.root, &mut snapshot);
+        if depth == Depth::Everything {
+            host::add_kernel_settings(&self.root, &mut snapshot);
+            kernel_log::add(&self.root, &mut snapshot);
+        }
+        Ok(snapshot)
     }
 
-    pub fn is_present(&self) -> bool {
-        self.0.has("vendor")
+    fn manifest(&self) -> Manifest {
+        Manifest {
+            format: records::FORMAT,
+            gputopo: env!("CARGO_PKG_VERSION").into(),
+            time: Some(utc_timestamp(jiff::Timestamp::now()).into()),
+            architecture: Some(std::env::consts::ARCH.into()),
+            container: self.is_container(),
+        }
     }
 
-    pub fn link(&self) -> Option<Link> {
-        Link::from_files(&self.0.text(LINK_FILES[0])?, &self.0.text(LINK_FILES[1])?)
+    fn is_container(&self) -> bool {
+        CONTAINER_FILES.iter().any(|file| self.root.has(file))
+            || CONTAINER_VARIABLES
+                .iter()
+                .any(|name| std::env::var_os(name).is_some())
     }
-
-    pub fn aer_errors(&self) -> Option<u64> {
-        AER_FILES
-            .iter()
-            .filter_map(|file| aer_total(&self.0.text(file)?))
-            .reduce(u64::saturating_add)
-    }
-
-    /// amdgpu's own figure.
-    pub fn busy_percent(&self) -> Option<u64> {
-        self.number("gpu_busy_percent")
-    }
-
-    /// The bytes that a NIC has moved. InfiniBand counts in words of four.
-    pub fn traffic_bytes(&self) -> u64 {
-        let sum = |folder: &str, files: [&str; 2]| -> u64 {
-            let paths = self
-                .0
-                .names(folder)
-                .into_iter()
-                .flat_map(|name| files.map(|file| format!("{folder}/{name}/{file}")));
-            paths
-                .filter_map(|path| self.number(&path))
-                .fold(0, u64::wrapping_add)
-        };
-        let words = sum(
-            "infiniband",
-            [
-                "ports/1/counters/port_rcv_data",
-                "ports/1/counters/port_xmit_data",
-            ],
-        );
-        words
-            .wrapping_mul(4)
-            .wrapping_add(sum("net", ["statistics/rx_bytes", "statistics/tx_bytes"]))
-    }
-}
-
-pub(super) fn is_asleep(device: &Folder) -> bool {
-    device
-        .text("power/runtime_status")
-        .is_some_and(|status| status.starts_with("suspend"))
 }

@@ -1,194 +1,175 @@
-//! The parent's end of the worker. Nothing here waits without a bound.
+//! gputopo's end of the worker, with a method for each request.
+//!
+//! A reply of the wrong kind counts as the worker's death: only a corrupted process could send one.
 
-use std::collections::HashMap;
-use std::ffi::OsString;
-use std::io::{self, BufRead, BufReader, Write};
-use std::process::{Child, ChildStdin, Command, Stdio};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::io;
+use std::sync::Mutex;
+use std::time::Duration;
 
-use super::worker::{COMMAND, WITH_CUDA};
-use super::{Fault, Reply, Request};
+use super::Fault;
+use super::connection::{Call, Connection};
+use super::protocol::{
+    Answer, Comparison, CopySpec, CudaStart, Opened, Placed, Placement, Reply, Request, Sample,
+    StopRule, Throughput, Traffic,
+};
+use crate::evidence::{DriverState, GpuRecord};
 use crate::pci::Address;
 
-type Answer = Result<Reply, Fault>;
-/// `None` once the worker is gone.
-type Waiting = Arc<Mutex<Option<HashMap<u64, Sender<Answer>>>>>;
-
+/// A worker process. Any number of threads may ask it at once. Dropping it ends the process.
 pub struct Worker {
-    child: Mutex<Child>,
-    requests: Mutex<ChildStdin>,
-    waiting: Waiting,
-    next_id: AtomicU64,
+    connection: Connection,
     opened: Mutex<Vec<Address>>,
-    deadline: Duration,
-}
-
-/// A request whose replies are still to come.
-pub struct Call<'a> {
-    worker: &'a Worker,
-    id: u64,
-    replies: Receiver<Answer>,
-}
-
-/// A CUDA toolkit's `stubs` folder holds a libcuda that fails every call.
-fn library_path_without_stubs() -> Option<OsString> {
-    let path = std::env::var_os("LD_LIBRARY_PATH")?;
-    std::env::join_paths(std::env::split_paths(&path).filter(|folder| !folder.ends_with("stubs")))
-        .ok()
 }
 
 impl Worker {
-    /// Call from the main thread: the worker dies with the thread that started it.
-    /// With `only`, CUDA sees just those UUIDs, so that a broken GPU cannot stop the others.
-    pub fn start(with_cuda: bool, only: Option<&str>, deadline: Duration) -> io::Result<Self> {
-        let mut command = Command::new(std::env::current_exe()?);
-        command.arg(COMMAND).args(with_cuda.then_some(WITH_CUDA));
-        command.envs(library_path_without_stubs().map(|path| ("LD_LIBRARY_PATH", path)));
-        command.envs(only.map(|uuids| ("CUDA_VISIBLE_DEVICES", uuids)));
-        // Copies need no kernels and two queues, and a context is quicker to make with less.
-        command.envs([
-            ("CUDA_MODULE_LOADING", "LAZY"),
-            ("CUDA_DEVICE_MAX_CONNECTIONS", "2"),
-            ("CUDA_CACHE_DISABLE", "1"),
-        ]);
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()?;
-        let (requests, replies) = child
-            .stdin
-            .take()
-            .zip(child.stdout.take())
-            .ok_or(io::ErrorKind::BrokenPipe)?;
-
-        let waiting = Waiting::new(Mutex::new(Some(HashMap::new())));
-        let listeners = waiting.clone();
-        std::thread::spawn(move || {
-            // A driver may print to the same pipe.
-            let lines = BufReader::new(replies).split(b'\n').map_while(Result::ok);
-            for (id, answer) in
-                lines.filter_map(|line| serde_json::from_slice::<(u64, Answer)>(&line).ok())
-            {
-                if let Some(listener) = listeners
-                    .lock()
-                    .unwrap()
-                    .as_ref()
-                    .and_then(|waiting| waiting.get(&id))
-                {
-                    _ = listener.send(answer);
-                }
-            }
-            *listeners.lock().unwrap() = None;
-        });
+    /// Call this from the main thread: the worker dies with the thread that started it.
+    ///
+    /// CUDA sees only the GPUs in `visible_devices`, so that a broken one cannot stop the others.
+    /// `deadline` is for each reply.
+    pub fn start(
+        cuda: CudaStart,
+        visible_devices: Option<&str>,
+        deadline: Duration,
+    ) -> io::Result<Self> {
+        let command = super::worker::command(cuda, visible_devices)?;
         Ok(Self {
-            child: Mutex::new(child),
-            requests: Mutex::new(requests),
-            waiting,
-            next_id: AtomicU64::new(0),
+            connection: Connection::spawn(command, deadline)?,
             opened: Mutex::default(),
-            deadline,
         })
     }
 
     pub fn is_alive(&self) -> bool {
-        self.waiting.lock().unwrap().is_some()
+        self.connection.is_alive()
     }
 
-    fn write(&self, id: u64, request: &Request) {
-        let line =
-            serde_json::to_string(&(id, request)).expect("requests have only string keys") + "\n";
-        // If the worker is gone, whoever waits for the reply finds out.
-        _ = self.requests.lock().unwrap().write_all(line.as_bytes());
+    fn ask(&self, request: &Request) -> Answer {
+        self.connection.call(request).next_reply()
     }
 
-    pub fn begin(&self, request: &Request) -> Call<'_> {
-        let (id, (listener, replies)) = (
-            self.next_id.fetch_add(1, Ordering::Relaxed),
-            mpsc::channel(),
-        );
-        if let Some(waiting) = self.waiting.lock().unwrap().as_mut() {
-            waiting.insert(id, listener);
-        }
-        self.write(id, request);
-        Call {
-            worker: self,
-            id,
-            replies,
+    fn ask_for_addresses(&self, request: &Request) -> Result<Vec<Address>, Fault> {
+        match self.ask(request)? {
+            Reply::Addresses(addresses) => Ok(addresses),
+            _ => Err(Fault::Died),
         }
     }
 
-    pub fn ask(&self, request: &Request) -> Answer {
-        let reply = self.begin(request).reply()?;
-        if let Request::Open { gpu, .. } = request {
-            self.opened.lock().unwrap().push(*gpu);
+    /// Waits for NVML to start. That it does not is a state, and no fault.
+    pub fn start_nvml(&self) -> Result<DriverState, Fault> {
+        match self.ask(&Request::StartNvml)? {
+            Reply::Driver(state) => Ok(state),
+            _ => Err(Fault::Died),
         }
-        Ok(reply)
+    }
+
+    pub fn nvml_gpus(&self) -> Result<Vec<Address>, Fault> {
+        self.ask_for_addresses(&Request::ListNvmlGpus)
+    }
+
+    /// The GPUs that CUDA sees, in the order in which it numbers them.
+    pub fn cuda_gpus(&self) -> Result<Vec<Address>, Fault> {
+        self.ask_for_addresses(&Request::ListCudaGpus)
+    }
+
+    /// All that NVML says of a GPU. Measuring traffic also waits for a passing load to end.
+    pub fn describe(&self, gpu: Address, traffic: Traffic) -> Result<GpuRecord, Fault> {
+        match self.ask(&Request::Describe { gpu, traffic })? {
+            Reply::Gpu(record) => Ok(*record),
+            _ => Err(Fault::Died),
+        }
+    }
+
+    /// The GPUs whose memory `gpu` can write to.
+    pub fn peers(&self, gpu: Address, among: &[Address]) -> Result<Vec<Address>, Fault> {
+        self.ask_for_addresses(&Request::Peers {
+            gpu,
+            among: among.to_vec(),
+        })
+    }
+
+    /// A GPU's link and load now, without the worker's own process.
+    pub fn sample(&self, gpu: Address, traffic: Traffic) -> Result<Sample, Fault> {
+        match self.ask(&Request::Sample { gpu, traffic })? {
+            Reply::Sample(sample) => Ok(sample),
+            _ => Err(Fault::Died),
+        }
+    }
+
+    /// Creates a context, and host buffers for copies of up to `buffer_bytes`.
+    pub fn open(
+        &self,
+        gpu: Address,
+        buffer_bytes: usize,
+        near: &Placement,
+        far: Option<&Placement>,
+    ) -> Result<Opened, Fault> {
+        let request = Request::Open {
+            gpu,
+            buffer_bytes,
+            near: near.clone(),
+            far: far.cloned(),
+        };
+        let Reply::Opened(opened) = self.ask(&request)? else {
+            return Err(Fault::Died);
+        };
+        self.opened.lock().unwrap().push(gpu);
+        Ok(opened)
     }
 
     pub fn has_opened(&self, gpu: Address) -> bool {
         self.opened.lock().unwrap().contains(&gpu)
     }
 
-    pub fn addresses(&self, request: &Request) -> Result<Vec<Address>, Fault> {
-        if let Reply::Addresses(addresses) = self.ask(request)? {
-            Ok(addresses)
-        } else {
-            Err(Fault::Died)
+    /// Replaces a GPU's far buffer with one in another place.
+    pub fn move_far_buffer(&self, gpu: Address, to: &Placement) -> Result<Placed, Fault> {
+        match self.ask(&Request::MoveFarBuffer {
+            gpu,
+            to: to.clone(),
+        })? {
+            Reply::Moved(placed) => Ok(placed),
+            _ => Err(Fault::Died),
         }
     }
 
-    pub fn sample(&self, gpu: Address, watch_traffic: bool) -> Result<super::Sample, Fault> {
-        if let Reply::Sample(sample) = self.ask(&Request::Sample { gpu, watch_traffic })? {
-            Ok(sample)
-        } else {
-            Err(Fault::Died)
-        }
+    pub fn copy(&self, gpu: Address, copy: CopySpec, stop: StopRule) -> Result<Throughput, Fault> {
+        throughput_in(self.ask(&Request::Copy { gpu, copy, stop })?)
     }
 
-    fn kill(&self) {
-        _ = self.child.lock().unwrap().kill();
-        *self.waiting.lock().unwrap() = None;
+    /// Starts copies that go on until they are released, and does not wait for them.
+    pub fn hold_copy(&self, gpu: Address, copy: CopySpec) -> HeldCopy<'_> {
+        let stop = StopRule::OnRelease;
+        HeldCopy(self.connection.call(&Request::Copy { gpu, copy, stop }))
+    }
+
+    /// Sends data to the GPU, on to the peer if there is one, and back.
+    pub fn check_bytes(&self, gpu: Address, peer: Option<Address>) -> Result<Comparison, Fault> {
+        match self.ask(&Request::CheckBytes { gpu, peer })? {
+            Reply::Checked(comparison) => Ok(comparison),
+            _ => Err(Fault::Died),
+        }
     }
 }
 
-impl Call<'_> {
-    /// A worker that misses its deadline is killed.
-    pub fn reply(&self) -> Answer {
-        match self.replies.recv_timeout(self.worker.deadline) {
-            Ok(answer) => answer,
-            Err(RecvTimeoutError::Disconnected) => Err(Fault::Died),
-            Err(RecvTimeoutError::Timeout) => {
-                self.worker.kill();
-                Err(Fault::Hung(self.worker.deadline))
-            }
-        }
+/// Copies that keep a link under load. Call the three methods in their order.
+pub struct HeldCopy<'a>(Call<'a>);
+
+impl HeldCopy<'_> {
+    pub fn wait_until_running(&self) -> Result<(), Fault> {
+        self.0.next_reply().map(drop)
     }
 
+    /// Ends the copies, whose figure will cover their last `window`.
     pub fn release(&self, window: Duration) {
-        self.worker.write(self.id, &Request::Release { window });
+        self.0.follow_up(&Request::Release { window });
+    }
+
+    pub fn wait_for_throughput(self) -> Result<Throughput, Fault> {
+        throughput_in(self.0.next_reply()?)
     }
 }
 
-impl Drop for Call<'_> {
-    fn drop(&mut self) {
-        if let Some(waiting) = self.worker.waiting.lock().unwrap().as_mut() {
-            waiting.remove(&self.id);
-        }
-    }
-}
-
-impl Drop for Worker {
-    /// Waits until the GPUs are free again, unless the worker is stuck in the kernel.
-    fn drop(&mut self) {
-        self.kill();
-        let give_up = Instant::now() + self.deadline;
-        while matches!(self.child.lock().unwrap().try_wait(), Ok(None)) && Instant::now() < give_up
-        {
-            std::thread::sleep(Duration::from_micros(200));
-        }
+fn throughput_in(reply: Reply) -> Result<Throughput, Fault> {
+    match reply {
+        Reply::Copied(throughput) => Ok(throughput),
+        _ => Err(Fault::Died),
     }
 }

@@ -1,15 +1,23 @@
-//! NVML and CUDA, in a worker process of their own: either can hang or crash, and must not take the diagnosis along.
+//! NVML and CUDA, in a worker process of their own: either can hang or crash, and must not take the
+//! diagnosis along.
+//!
+//! gputopo holds a [`Worker`], and sends it the requests of `protocol`. The process at the other
+//! end runs `worker`, which answers them with `nvml` and with one `copier` for each GPU.
 
+pub mod binding;
 mod client;
+mod connection;
+mod copier;
 mod cuda;
+mod fault;
 mod host_buffer;
-mod lane;
 mod nvml;
-pub mod placement;
 mod protocol;
-mod samples;
 pub mod worker;
 
-pub use client::{Call, Worker};
-pub use protocol::{Copy, Fault, Home, Length, Rates, Reply, Request, Sample};
-pub use samples::RUN;
+pub use client::{HeldCopy, Worker};
+pub use copier::RUN_LENGTH;
+pub use fault::{Fault, Refusal};
+pub use protocol::{
+    CopySpec, CudaStart, Distance, Placed, Placement, StopRule, Throughput, Traffic,
+};

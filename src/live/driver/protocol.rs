@@ -1,50 +1,38 @@
-//! What gputopo and its worker say to each other: one JSON line each, with an ID that ties a reply to its request.
+//! What gputopo and its worker say to each other, as one line of JSON for each message.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Fault;
 use crate::base::{IdSet, Text};
 use crate::evidence::{Activity, CopyKind, DriverState, GpuRecord, Memory};
 use crate::pci::{Address, Link};
 
-/// Where a host buffer should be. With no node, wherever the kernel puts it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Home {
-    pub node: Option<u32>,
-    pub cpus: Option<IdSet>,
+/// Ties replies to their request, since many are under way at once.
+pub type RequestId = u64;
+
+#[derive(Serialize, Deserialize)]
+pub struct Message<T> {
+    pub id: RequestId,
+    pub body: T,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Length {
-    Samples(usize),
-    /// Looks for the least disturbed run of copies, until one reaches `enough_gb_s`, all agree, or time is up.
-    BestRun {
-        enough_gb_s: Option<f64>,
-        trusts_steadiness: bool,
-    },
-    /// Replies `Running` once copies flow, and goes on until `Release`.
-    UntilReleased,
+impl<T: Serialize> Message<T> {
+    pub fn to_line(&self) -> String {
+        serde_json::to_string(self).expect("messages have only string keys") + "\n"
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Copy {
-    pub kind: CopyKind,
-    pub memory: Memory,
-    pub bytes: usize,
-    /// The second host buffer instead of the first.
-    pub away: bool,
-    pub peer: Option<Address>,
-}
-
+/// Each is explained at the method of `Worker` that sends it.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     StartNvml,
-    ListGpus,
-    /// `watch_traffic` takes 40 ms, and waits for a passing load to end.
+    ListNvmlGpus,
+    ListCudaGpus,
     Describe {
         gpu: Address,
-        watch_traffic: bool,
+        traffic: Traffic,
     },
     Peers {
         gpu: Address,
@@ -52,27 +40,24 @@ pub enum Request {
     },
     Sample {
         gpu: Address,
-        watch_traffic: bool,
+        traffic: Traffic,
     },
-    /// In CUDA's order.
-    ListCudaGpus,
-    /// Creates a context and buffers for copies of up to `bytes`.
     Open {
         gpu: Address,
-        bytes: usize,
-        homes: Vec<Home>,
+        buffer_bytes: usize,
+        near: Placement,
+        far: Option<Placement>,
     },
-    /// Moves the second host buffer.
-    Rehome {
+    MoveFarBuffer {
         gpu: Address,
-        home: Home,
+        to: Placement,
     },
     Copy {
         gpu: Address,
-        copy: Copy,
-        length: Length,
+        copy: CopySpec,
+        stop: StopRule,
     },
-    /// Ends the copy with the same ID, which reports on its last `window`.
+    /// Has the ID of the copy that it ends, and no reply of its own.
     Release {
         window: Duration,
     },
@@ -80,6 +65,37 @@ pub enum Request {
         gpu: Address,
         peer: Option<Address>,
     },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    Driver(DriverState),
+    Addresses(Vec<Address>),
+    Gpu(Box<GpuRecord>),
+    Sample(Sample),
+    Opened(Opened),
+    Moved(Placed),
+    /// The first of a held copy's two replies.
+    Running,
+    Copied(Throughput),
+    Checked(Comparison),
+}
+
+pub type Answer = Result<Reply, Fault>;
+
+/// When a worker starts CUDA, which takes a tenth of a second or more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CudaStart {
+    /// While gputopo walks sysfs.
+    AtOnce,
+    WhenNeeded,
+}
+
+/// Whether a sample includes the traffic on the GPU's link, which takes NVML 40 ms to measure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Traffic {
+    Measure,
+    Ignore,
 }
 
 /// A link and the load on it, from one moment.
@@ -90,8 +106,66 @@ pub struct Sample {
     pub replays: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Rates {
+/// Which of a GPU's two pinned host buffers is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Distance {
+    /// On the closest node, or on the first that `--node` names. It never moves.
+    Near,
+    /// On each other node in turn.
+    Far,
+}
+
+/// Where a host buffer should be. With no node, wherever the kernel puts it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Placement {
+    pub node: Option<u32>,
+    pub cpus: Option<IdSet>,
+}
+
+/// Where a new host buffer turned out to be.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum Placed {
+    AsAsked,
+    /// Why its pages are not known to be on their node.
+    Unconfirmed(Text),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Opened {
+    pub near: Placed,
+    pub far: Option<Placed>,
+}
+
+/// A copy to be made again and again.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CopySpec {
+    pub kind: CopyKind,
+    pub memory: Memory,
+    /// The worker cuts this down to what its buffers hold.
+    pub bytes: usize,
+    pub distance: Distance,
+    pub peer: Option<Address>,
+}
+
+/// When there are enough copies for a figure.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum StopRule {
+    Count(usize),
+    /// Looks for the least disturbed run of copies, for a bounded time.
+    BestRun {
+        /// A run at this rate ends the search.
+        enough_gb_s: Option<f64>,
+        /// Whether copies that all agree end it too.
+        trusts_steadiness: bool,
+    },
+    /// Replies `Running` once copies flow, and goes on until `Release`.
+    OnRelease,
+}
+
+/// The rates of a series of like copies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Throughput {
+    /// The size of one copy.
     pub bytes: usize,
     pub samples: usize,
     pub min_gb_s: f64,
@@ -99,58 +173,9 @@ pub struct Rates {
     pub max_gb_s: f64,
 }
 
+/// How data that went to a GPU and back compares with the original.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Reply {
-    Driver(DriverState),
-    Addresses(Vec<Address>),
-    Gpu(Box<GpuRecord>),
-    Sample(Sample),
-    /// For each home, why its pages are not known to be on its node.
-    Housed(Vec<Option<Text>>),
-    Running,
-    Copied(Rates),
-    Checked {
-        bytes: u64,
-        wrong_bytes: u64,
-    },
+pub struct Comparison {
+    pub bytes: u64,
+    pub wrong_bytes: u64,
 }
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Fault {
-    /// Circumstances forbid it, and the GPU is not to blame. `owed` if it should have been possible.
-    Refused {
-        why: Text,
-        how: Text,
-        owed: bool,
-    },
-    Failed(Text),
-    Hung(Duration),
-    /// The worker died, perhaps of another GPU.
-    Died,
-}
-
-impl Fault {
-    pub fn refused(why: impl Into<Text>, how: &str, owed: bool) -> Self {
-        Self::Refused {
-            why: why.into(),
-            how: how.into(),
-            owed,
-        }
-    }
-}
-
-impl std::fmt::Display for Fault {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Refused { why, .. } | Self::Failed(why) => why.fmt(f),
-            Self::Hung(deadline) => write!(
-                f,
-                "no answer from the driver in {} s",
-                deadline.as_secs_f32()
-            ),
-            Self::Died => f.write_str("the driver crashed the process"),
-        }
-    }
-}
-
-impl std::error::Error for Fault {}

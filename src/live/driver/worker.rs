@@ -1,47 +1,185 @@
 //! The worker process. Each request gets a thread, so that one stuck GPU delays no other.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::Write;
+use std::ffi::OsString;
+use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-use super::lane::{Lane, Released};
+use rustix::process::{self, Signal};
+
+use super::copier::{Copier, Release, Transfer};
 use super::nvml::Nvml;
-use super::{Fault, Length, Reply, Request, cuda};
+use super::protocol::{
+    Answer, CopySpec, CudaStart, Message, Reply, Request, RequestId, Sample, StopRule, Throughput,
+    Traffic,
+};
+use super::{Fault, Refusal, cuda};
 use crate::evidence::DriverState;
 use crate::pci::Address;
 
+/// The hidden subcommand that makes gputopo a worker.
 pub const COMMAND: &str = "__worker";
+/// Its flag for starting CUDA at once.
 pub const WITH_CUDA: &str = "--cuda";
 
+/// The command line and environment of a new worker.
+pub(super) fn command(cuda: CudaStart, visible_devices: Option<&str>) -> io::Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg(COMMAND);
+    if cuda == CudaStart::AtOnce {
+        command.arg(WITH_CUDA);
+    }
+    if let Some(path) = library_path_without_stubs() {
+        command.env("LD_LIBRARY_PATH", path);
+    }
+    if let Some(list) = visible_devices {
+        command.env("CUDA_VISIBLE_DEVICES", list);
+    }
+    // Copies need no kernels and two queues, and a context is quicker to make with less.
+    command
+        .env("CUDA_MODULE_LOADING", "LAZY")
+        .env("CUDA_DEVICE_MAX_CONNECTIONS", "2")
+        .env("CUDA_CACHE_DISABLE", "1");
+    Ok(command)
+}
+
+/// A CUDA toolkit's `stubs` folder holds a libcuda that fails every call.
+fn library_path_without_stubs() -> Option<OsString> {
+    let path = std::env::var_os("LD_LIBRARY_PATH")?;
+    let folders = std::env::split_paths(&path).filter(|folder| !folder.ends_with("stubs"));
+    std::env::join_paths(folders).ok()
+}
+
+/// Serves requests until standard input closes.
+pub fn serve(with_cuda: bool) -> ! {
+    _ = process::set_parent_process_death_signal(Some(Signal::KILL));
+    let server: &Server = Box::leak(Box::default());
+    // Each takes a tenth of a second or more, which the parent spends walking sysfs.
+    std::thread::spawn(|| _ = server.nvml_or_state());
+    if with_cuda {
+        std::thread::spawn(|| _ = server.cuda_gpus());
+    }
+    for line in io::stdin().lines().map_while(Result::ok) {
+        let Ok(Message { id, body }) = serde_json::from_str(&line) else {
+            break;
+        };
+        match body {
+            // On this thread, so that it is timed as it arrives.
+            Request::Release { window } => {
+                server.release(
+                    id,
+                    Release {
+                        time: Instant::now(),
+                        window,
+                    },
+                );
+            }
+            request => _ = std::thread::spawn(move || server.handle(id, request)),
+        }
+    }
+    // A driver's exit handlers can hang.
+    _ = process::kill_process(process::getpid(), Signal::KILL);
+    std::process::abort()
+}
+
+fn send(id: RequestId, answer: &Answer) {
+    let line = Message { id, body: answer }.to_line();
+    // The first newline ends whatever a driver has printed.
+    _ = write!(io::stdout().lock(), "\n{line}");
+}
+
 #[derive(Default)]
-struct State {
+struct Server {
     nvml: OnceLock<Result<Nvml, DriverState>>,
-    cuda: OnceLock<Result<Vec<Address>, Fault>>,
-    lanes: Mutex<BTreeMap<Address, Arc<Mutex<Lane>>>>,
-    held: Mutex<HashMap<u64, Arc<Released>>>,
+    cuda_gpus: OnceLock<Result<Vec<Address>, Fault>>,
+    copiers: Mutex<BTreeMap<Address, Arc<Mutex<Copier>>>>,
+    /// For each copy that is being held, where its release is to be posted.
+    held_copies: Mutex<HashMap<RequestId, Arc<OnceLock<Release>>>>,
 }
 
-fn reply(id: u64, answer: &Result<Reply, Fault>) {
-    let line = serde_json::to_string(&(id, answer)).expect("replies have only string keys");
-    _ = writeln!(std::io::stdout().lock(), "\n{line}");
-}
-
-impl State {
-    fn nvml(&self) -> Result<&Nvml, &DriverState> {
-        self.nvml.get_or_init(Nvml::start).as_ref()
+impl Server {
+    fn handle(&self, id: RequestId, request: Request) {
+        // cudarc panics at a symbol that the driver lacks.
+        let answer = catch_unwind(AssertUnwindSafe(|| self.answer(id, request)));
+        let answer = answer.unwrap_or_else(|_| {
+            let why = "the CUDA driver lacks a call that the probe needs";
+            Err(Refusal::unexpected(why, "update the driver").into())
+        });
+        send(id, &answer);
     }
 
-    fn cuda_gpus(&self) -> Result<&Vec<Address>, Fault> {
-        self.cuda
+    fn answer(&self, id: RequestId, request: Request) -> Answer {
+        Ok(match request {
+            Request::StartNvml => Reply::Driver(match self.nvml_or_state() {
+                Ok(nvml) => nvml.state(),
+                Err(state) => state.clone(),
+            }),
+            Request::ListNvmlGpus => Reply::Addresses(self.nvml()?.gpus()),
+            Request::ListCudaGpus => Reply::Addresses(self.cuda_gpus()?.to_vec()),
+            Request::Describe { gpu, traffic } => {
+                Reply::Gpu(Box::new(self.nvml()?.describe(gpu, traffic)))
+            }
+            Request::Peers { gpu, among } => Reply::Addresses(self.nvml()?.peers(gpu, &among)?),
+            Request::Sample { gpu, traffic } => Reply::Sample(self.sample(gpu, traffic)?),
+            Request::Open {
+                gpu,
+                buffer_bytes,
+                near,
+                far,
+            } => {
+                let (copier, opened) =
+                    Copier::open(|| self.cuda_ordinal(gpu), buffer_bytes, &near, far.as_ref())?;
+                self.copiers
+                    .lock()
+                    .unwrap()
+                    .insert(gpu, Arc::new(Mutex::new(copier)));
+                Reply::Opened(opened)
+            }
+            Request::MoveFarBuffer { gpu, to } => {
+                Reply::Moved(self.copier(gpu)?.lock().unwrap().move_far_buffer(&to)?)
+            }
+            Request::Copy { gpu, copy, stop } => Reply::Copied(self.copy(id, gpu, copy, stop)?),
+            Request::CheckBytes { gpu, peer } => {
+                Reply::Checked(self.with_copiers(gpu, peer, Copier::check_bytes)?)
+            }
+            Request::Release { .. } => unreachable!("`serve` handles releases itself"),
+        })
+    }
+
+    fn nvml_or_state(&self) -> &Result<Nvml, DriverState> {
+        self.nvml.get_or_init(Nvml::start)
+    }
+
+    fn nvml(&self) -> Result<&Nvml, Refusal> {
+        self.nvml_or_state().as_ref().map_err(|state| {
+            Refusal::expected(
+                state.unavailable.clone().unwrap_or_default(),
+                "load the driver",
+            )
+        })
+    }
+
+    fn cuda_gpus(&self) -> Result<&[Address], Fault> {
+        self.cuda_gpus
             .get_or_init(cuda::start)
-            .as_ref()
+            .as_deref()
             .map_err(Fault::clone)
     }
 
-    fn lane(&self, gpu: Address) -> Result<Arc<Mutex<Lane>>, Fault> {
-        self.lanes
+    fn cuda_ordinal(&self, gpu: Address) -> Result<usize, Fault> {
+        let ordinal = self.cuda_gpus()?.iter().position(|&known| known == gpu);
+        ordinal.ok_or_else(|| {
+            let why = "hidden from CUDA by CUDA_VISIBLE_DEVICES or the container";
+            Refusal::expected(why, "run without that limit").into()
+        })
+    }
+
+    /// Only an earlier worker, now dead, can have opened a GPU that this one does not have.
+    fn copier(&self, gpu: Address) -> Result<Arc<Mutex<Copier>>, Fault> {
+        self.copiers
             .lock()
             .unwrap()
             .get(&gpu)
@@ -49,126 +187,63 @@ impl State {
             .ok_or(Fault::Died)
     }
 
-    fn answer(&self, id: u64, request: Request) -> Result<Reply, Fault> {
-        let nvml = || {
-            self.nvml().map_err(|driver| {
-                Fault::refused(
-                    driver.unavailable.clone().unwrap_or_default(),
-                    "load the driver",
-                    false,
-                )
-            })
-        };
-        let has_context = |gpu| self.lane(gpu).is_ok();
-        let peer_lane = |peer: Option<Address>| peer.map(|peer| self.lane(peer)).transpose();
-        Ok(match request {
-            Request::StartNvml => {
-                Reply::Driver(self.nvml().map_or_else(DriverState::clone, Nvml::state))
+    /// Runs `work` with the sole use of a GPU, and of its peer.
+    fn with_copiers<T>(
+        &self,
+        gpu: Address,
+        peer: Option<Address>,
+        work: impl FnOnce(&Copier, Option<&Copier>) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let copier = self.copier(gpu)?;
+        let peer = peer.map(|peer| self.copier(peer)).transpose()?;
+        let copier = copier.lock().unwrap();
+        let peer = peer.as_ref().map(|peer| peer.lock().unwrap());
+        work(&copier, peer.as_deref())
+    }
+
+    fn sample(&self, gpu: Address, traffic: Traffic) -> Result<Sample, Fault> {
+        let nvml = self.nvml()?;
+        let has_context = self.copier(gpu).is_ok();
+        let mut sample = nvml.sample(gpu, traffic)?;
+        if has_context && let Some(pids) = &mut sample.activity.compute_pids {
+            remove_own_pid(pids);
+        }
+        Ok(sample)
+    }
+
+    fn copy(
+        &self,
+        id: RequestId,
+        gpu: Address,
+        copy: CopySpec,
+        stop: StopRule,
+    ) -> Result<Throughput, Fault> {
+        self.with_copiers(gpu, copy.peer, |copier, peer| {
+            let transfer = Transfer::prepare(copier, peer, copy)?;
+            if stop != StopRule::OnRelease {
+                return transfer.measure(stop);
             }
-            Request::ListGpus => Reply::Addresses(nvml()?.gpus()),
-            Request::Describe { gpu, watch_traffic } => {
-                Reply::Gpu(Box::new(nvml()?.describe(gpu, watch_traffic)))
-            }
-            Request::Peers { gpu, among } => Reply::Addresses(nvml()?.peers(gpu, &among)?),
-            Request::Sample { gpu, watch_traffic } => {
-                Reply::Sample(nvml()?.sample(gpu, watch_traffic, has_context(gpu))?)
-            }
-            Request::ListCudaGpus => Reply::Addresses(self.cuda_gpus()?.clone()),
-            Request::Open { gpu, bytes, homes } => {
-                let ordinal = || {
-                    let hidden = || {
-                        Fault::refused(
-                            "hidden from CUDA by CUDA_VISIBLE_DEVICES or the container",
-                            "run without that limit",
-                            false,
-                        )
-                    };
-                    self.cuda_gpus()?
-                        .iter()
-                        .position(|&known| known == gpu)
-                        .ok_or_else(hidden)
-                };
-                let (lane, problems) = Lane::open(ordinal, bytes, &homes)?;
-                self.lanes
-                    .lock()
-                    .unwrap()
-                    .insert(gpu, Arc::new(Mutex::new(lane)));
-                Reply::Housed(problems)
-            }
-            Request::Rehome { gpu, home } => {
-                Reply::Housed(vec![self.lane(gpu)?.lock().unwrap().rehome(&home)?])
-            }
-            Request::Copy { gpu, copy, length } => {
-                let (lane, peer) = (self.lane(gpu)?, peer_lane(copy.peer)?);
-                let (lane, peer) = (
-                    lane.lock().unwrap(),
-                    peer.as_ref().map(|peer| peer.lock().unwrap()),
-                );
-                Reply::Copied(match length {
-                    Length::Samples(_) | Length::BestRun { .. } => {
-                        lane.measure(&copy, peer.as_deref(), length)?
-                    }
-                    Length::UntilReleased => {
-                        let released = self.held.lock().unwrap().entry(id).or_default().clone();
-                        lane.hold(
-                            &copy,
-                            peer.as_deref(),
-                            || reply(id, &Ok(Reply::Running)),
-                            &released,
-                        )?
-                    }
-                })
-            }
-            Request::CheckBytes { gpu, peer } => {
-                let (lane, peer) = (self.lane(gpu)?, peer_lane(peer)?);
-                let (bytes, wrong_bytes) = lane
-                    .lock()
-                    .unwrap()
-                    .check_bytes(peer.as_ref().map(|peer| peer.lock().unwrap()).as_deref())?;
-                Reply::Checked { bytes, wrong_bytes }
-            }
-            Request::Release { .. } => Reply::Running,
+            let release = Arc::new(OnceLock::new());
+            self.held_copies
+                .lock()
+                .unwrap()
+                .insert(id, Arc::clone(&release));
+            transfer.hold(|| send(id, &Ok(Reply::Running)), &release)
         })
+    }
+
+    fn release(&self, id: RequestId, release: Release) {
+        if let Some(slot) = self.held_copies.lock().unwrap().remove(&id) {
+            _ = slot.set(release);
+        }
     }
 }
 
-/// Serves requests until standard input closes.
-pub fn serve(with_cuda: bool) -> ! {
-    _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
-    let state: &State = Box::leak(Box::default());
-    // Both take a tenth of a second or more, which the parent spends walking sysfs.
-    std::thread::spawn(|| _ = state.nvml());
-    if with_cuda {
-        std::thread::spawn(|| _ = state.cuda_gpus());
+fn remove_own_pid(pids: &mut Vec<u32>) {
+    match pids.iter().position(|&pid| pid == std::process::id()) {
+        Some(index) => _ = pids.remove(index),
+        // In a container the driver lists this process under its ID on the host, which it cannot
+        // know. Only the count matters.
+        None => _ = pids.pop(),
     }
-    for line in std::io::stdin().lines().map_while(Result::ok) {
-        match serde_json::from_str::<(u64, Request)>(&line) {
-            Ok((id, Request::Release { window })) => {
-                if let Some(released) = state.held.lock().unwrap().remove(&id) {
-                    _ = released.set((Instant::now(), window));
-                }
-            }
-            Ok((id, request)) => {
-                // cudarc panics at a symbol that the driver lacks.
-                let too_old = |_| {
-                    Err(Fault::refused(
-                        "the CUDA driver lacks a call that the probe needs",
-                        "update the driver",
-                        true,
-                    ))
-                };
-                std::thread::spawn(move || {
-                    reply(
-                        id,
-                        &catch_unwind(AssertUnwindSafe(|| state.answer(id, request)))
-                            .unwrap_or_else(too_old),
-                    )
-                });
-            }
-            Err(_) => break,
-        }
-    }
-    // A driver's exit handlers can hang.
-    _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL);
-    std::process::abort()
 }

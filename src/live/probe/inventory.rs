@@ -1,114 +1,146 @@
-//! Asks NVML about each GPU, joined to sysfs by address.
+//! Asks NVML about each GPU that sysfs shows.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use anyhow::Result;
 
-use super::supervisor::{Mishaps, Supervisor, side_by_side};
+use super::side_by_side;
 use crate::evidence::{DriverState, GpuRecord, Probes};
 use crate::input::tree::records::NvmlAnswers;
-use crate::live::driver::{Fault, Reply, Request, Worker};
-use crate::machine::Machine;
+use crate::live::driver::{Traffic, Worker};
+use crate::live::supervisor::{Incident, Incidents, Retry, Supervisor, Task};
+use crate::machine::{Endpoint, Machine};
 use crate::pci::Address;
 
-const WHAT: &str = "The driver's view";
+const DRIVERS_VIEW: &str = "The driver's view";
 
-fn start(worker: &Worker) -> Result<DriverState, Fault> {
-    if let Reply::Driver(state) = worker.ask(&Request::StartNvml)? {
-        Ok(state)
-    } else {
-        Err(Fault::Died)
-    }
-}
+type Records = BTreeMap<Address, GpuRecord>;
 
+/// GPUs on which NVML hangs or crashes are added to `probes`.
 pub fn take(
     supervisor: &mut Supervisor,
     machine: &Machine,
-    watch_traffic: bool,
+    traffic: Traffic,
     probes: &mut Probes,
 ) -> Result<NvmlAnswers> {
-    let is_ours = |address: &Address| {
-        !machine
-            .function(*address)
-            .is_some_and(|function| function.is_held_by_vfio())
-    };
-    let nvidia = machine
+    let mut gpus: Vec<Address> = machine
         .gpus()
         .iter()
-        .filter(|gpu| gpu.has_cuda())
-        .filter_map(|gpu| gpu.address);
-    let mut gpus: Vec<Address> = nvidia.filter(is_ours).collect();
-
-    // NVML starts on all GPUs or none, so a failure here is everyone's.
-    let driver = Mutex::new(None);
-    let start_for = |worker: &Worker, gpus: &[Address]| match start(worker) {
-        Ok(state) => {
-            *driver.lock().unwrap() = Some(state);
-            Mishaps::new()
-        }
-        Err(fault) => gpus
-            .iter()
-            .map(|&gpu| (gpu, ("starting NVML", fault.clone())))
-            .collect(),
-    };
-    if gpus.is_empty() {
-        start_for(supervisor.worker()?, &[]);
-    }
-    supervisor.persevere(&gpus, false, WHAT, probes, start_for)?;
-    let unanswered = || DriverState {
+        .filter(|gpu| gpu.has_cuda() && !machine.is_held_by_vfio(gpu))
+        .filter_map(|gpu| gpu.address)
+        .collect();
+    let driver = start_nvml(supervisor, &gpus, probes)?.unwrap_or_else(|| DriverState {
         unavailable: Some("NVML does not answer".into()),
         broken: true,
         ..DriverState::default()
-    };
-    let driver = driver.into_inner().unwrap().unwrap_or_else(unanswered);
+    });
     if driver.unavailable.is_some() {
         return Ok(NvmlAnswers {
             driver,
             gpus: Vec::new(),
         });
-    } else if machine.gpus().iter().all(|gpu| !gpu.has_cuda()) {
+    }
+    if !machine.gpus().iter().any(Endpoint::has_cuda) {
         // Sandboxes and WSL have GPUs and no PCI bus.
-        gpus = supervisor
-            .worker()?
-            .addresses(&Request::ListGpus)
-            .unwrap_or_default();
+        gpus = supervisor.worker()?.nvml_gpus().unwrap_or_default();
     }
 
-    let records = Mutex::new(BTreeMap::<Address, GpuRecord>::new());
-    supervisor.persevere(&gpus, true, WHAT, probes, |worker, gpus| {
-        let describe = |&gpu: &Address| match worker.ask(&Request::Describe { gpu, watch_traffic })
-        {
-            Ok(Reply::Gpu(record)) => records.lock().unwrap().insert(gpu, *record).and(None),
-            other => Some((gpu, ("answering NVML", other.err().unwrap_or(Fault::Died)))),
-        };
-        side_by_side(gpus, describe).into_iter().flatten().collect()
-    })?;
-    let mut records = records.into_inner().unwrap();
-    supervisor.uuids = records
-        .iter()
-        .filter_map(|(&gpu, record)| Some((gpu, record.uuid.as_ref()?.to_string())))
-        .collect();
-
-    let among: Vec<Address> = records
-        .iter()
-        .filter(|(_, record)| record.answering)
-        .map(|(&gpu, _)| gpu)
-        .collect();
-    let worker = supervisor.worker()?;
-    for (&gpu, record) in records
-        .iter_mut()
-        .filter(|(_, record)| record.answering && among.len() > 1)
-    {
-        record.peers = worker
-            .addresses(&Request::Peers {
-                gpu,
-                among: among.clone(),
-            })
-            .ok();
+    let mut records = describe(supervisor, &gpus, traffic, probes)?;
+    for (&gpu, record) in &records {
+        if let Some(uuid) = &record.uuid {
+            supervisor.learn_uuid(gpu, uuid);
+        }
     }
+    add_peers(supervisor.worker()?, &mut records);
     Ok(NvmlAnswers {
         driver,
         gpus: records.into_values().collect(),
     })
+}
+
+/// `None` if NVML hangs or crashes.
+fn start_nvml(
+    supervisor: &mut Supervisor,
+    gpus: &[Address],
+    probes: &mut Probes,
+) -> Result<Option<DriverState>> {
+    if gpus.is_empty() {
+        return Ok(supervisor.worker()?.start_nvml().ok());
+    }
+    let mut driver = None;
+    let task = Task {
+        name: DRIVERS_VIEW,
+        retry: Retry::AllTogether,
+    };
+    supervisor.run(task, gpus, probes, |worker, gpus| {
+        let mut incidents = Incidents::new();
+        match worker.start_nvml() {
+            Ok(state) => driver = Some(state),
+            // NVML starts on all GPUs or on none.
+            Err(fault) => {
+                for &gpu in gpus {
+                    incidents.insert(
+                        gpu,
+                        Incident {
+                            during: "starting NVML",
+                            fault: fault.clone(),
+                        },
+                    );
+                }
+            }
+        }
+        incidents
+    })?;
+    Ok(driver)
+}
+
+fn describe(
+    supervisor: &mut Supervisor,
+    gpus: &[Address],
+    traffic: Traffic,
+    probes: &mut Probes,
+) -> Result<Records> {
+    let mut records = Records::new();
+    let task = Task {
+        name: DRIVERS_VIEW,
+        retry: Retry::EachAlone,
+    };
+    supervisor.run(task, gpus, probes, |worker, gpus| {
+        let answers = side_by_side(gpus, |&gpu| worker.describe(gpu, traffic));
+        let mut incidents = Incidents::new();
+        for (&gpu, answer) in gpus.iter().zip(answers) {
+            match answer {
+                Ok(record) => {
+                    records.insert(gpu, record);
+                }
+                Err(fault) => {
+                    incidents.insert(
+                        gpu,
+                        Incident {
+                            during: "answering NVML",
+                            fault,
+                        },
+                    );
+                }
+            }
+        }
+        incidents
+    })?;
+    Ok(records)
+}
+
+fn add_peers(worker: &Worker, records: &mut Records) {
+    let answering: Vec<Address> = records
+        .keys()
+        .copied()
+        .filter(|gpu| records[gpu].answering)
+        .collect();
+    if answering.len() < 2 {
+        return;
+    }
+    for (&gpu, record) in records {
+        if record.answering {
+            record.peers = worker.peers(gpu, &answering).ok();
+        }
+    }
 }

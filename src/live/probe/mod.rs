@@ -1,177 +1,187 @@
-//! Looks at the live machine: takes the snapshot, asks the driver, and runs the probes that the graph calls for.
+//! Looks at the live machine: takes a snapshot, asks the driver, and runs the probes.
+//!
+//! `inventory` asks NVML about each GPU, `eligibility` picks those that may be probed, `plan` says
+//! what to copy, `schedule` which GPUs may copy at once, and `engine` carries it out. All that is
+//! learned goes into the snapshot, so that a capture holds just what a live diagnosis saw.
 
 mod eligibility;
 mod engine;
-pub mod event_line;
 mod inventory;
-pub mod job;
-mod links;
-pub mod plan;
-mod supervisor;
-pub mod turns;
-pub mod watch;
+mod lock;
+mod neighbours;
+mod plan;
+mod schedule;
+mod scope;
+#[cfg(test)]
+mod test_machines;
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::evidence::{Job, Probes, Skip};
+use engine::Engine;
+use lock::ProbeLock;
+use plan::Plan;
+pub use scope::{GpuPair, PeerPairs, ProbeOptions, Scope};
+
+use super::capture::{Depth, System};
+use super::driver::{CudaStart, Traffic};
+use super::supervisor::Supervisor;
+use crate::evidence::{Job, Probes, Process};
 use crate::input::Inputs;
 use crate::input::tree::Snapshot;
 use crate::input::tree::records::{self, NvmlAnswers};
-use crate::live::capture::{Depth, System};
-use crate::live::driver::{Fault, Request};
 use crate::machine::{Endpoint, Machine, Selector};
 use crate::pci::Address;
-use engine::Engine;
-use plan::Plan;
-pub use plan::{PeerPairs, ProbeOptions};
-pub use supervisor::Supervisor;
 
-/// How much of the machine to look at.
-#[derive(Default)]
-pub struct Scope {
-    /// `None` makes no CUDA context.
-    pub probes: Option<ProbeOptions>,
-    /// Empty for all.
-    pub gpus: Vec<Selector>,
-    pub own_job: bool,
-    pub processes: bool,
-    /// A shorter deadline for calls into the driver, and no second try.
-    pub single_try_deadline: Option<Duration>,
-}
-
+/// Is told what is being done, in a few words.
 pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
 
 pub fn machine_of(snapshot: &Snapshot) -> Result<Machine> {
     Inputs::from_snapshot(snapshot).map(Machine::new)
 }
 
-/// Keeps two runs from probing at once, which would halve both's figures. `None` if another will not let go.
-fn take_turn(system: &System, patience: Duration, progress: Progress) -> Option<Option<File>> {
-    let give_up = Instant::now() + patience;
-    let Ok(folder) = File::open(system.lock_path()) else {
-        return Some(None);
-    };
-    while let Err(std::fs::TryLockError::WouldBlock) = folder.try_lock() {
-        if Instant::now() > give_up {
-            return None;
-        }
-        progress("waiting for another gputopo to finish probing");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    Some(Some(folder))
-}
-
-fn skip(gpu: Address, what: &str, fault: &Fault) -> Skip {
-    match fault.clone() {
-        Fault::Refused { why, how, owed } => Skip {
-            gpu,
-            what: what.into(),
-            why,
-            how,
-            owed,
-        },
-        other => Skip {
-            gpu,
-            what: what.into(),
-            why: other.to_string().into(),
-            how: "see dmesg, and run again".into(),
-            owed: true,
-        },
-    }
-}
-
-/// `deadline` is for any one call into the driver.
+/// `deadline` is for any one call into the driver, and for the wait for another gputopo.
 pub fn inspect(
     system: &System,
     scope: &Scope,
     deadline: Duration,
     progress: Progress,
 ) -> Result<Snapshot> {
-    let turn = scope
-        .probes
-        .as_ref()
-        .and_then(|_| take_turn(system, deadline, progress));
-    let wants_visible = scope.own_job && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some();
-    // Declared after the lock, so that the worker is gone before the next run gets its turn.
-    let mut supervisor = Supervisor::start(
-        turn.is_some() || wants_visible,
-        deadline,
-        scope.single_try_deadline.is_none(),
-    )?;
+    let lock = match scope.probes {
+        Some(_) => ProbeLock::acquire(system, deadline, progress),
+        None => None,
+    };
+    // Declared after the lock, so that the worker is gone before the next run gets its turn. It is
+    // started before the snapshot, so that the driver starts while sysfs is read.
+    let mut supervisor = start_supervisor(scope, lock.as_ref(), deadline)?;
     let mut snapshot = system.snapshot(Depth::Everything)?;
 
     progress("asking the driver");
     let mut probes = Probes::default();
-    let bare = machine_of(&snapshot)?;
-    let answers = inventory::take(&mut supervisor, &bare, turn.is_some(), &mut probes)?;
-    let was_asleep = |gpu: &Endpoint| {
-        bare.function(gpu.address)
-            .is_some_and(|function| function.asleep == Some(true))
+    let by_sysfs = machine_of(&snapshot)?;
+    // Measuring traffic takes time, and matters only before a probe.
+    let traffic = if lock.is_some() {
+        Traffic::Measure
+    } else {
+        Traffic::Ignore
     };
-    if answers.driver.unavailable.is_none() && bare.gpus().iter().any(was_asleep) {
-        // The driver has woken them, so their links can be read now.
+    let answers = inventory::take(&mut supervisor, &by_sysfs, traffic, &mut probes)?;
+    let has_driver = answers.driver.unavailable.is_none();
+    if has_driver && has_sleeping_gpu(&by_sysfs) {
+        // The driver has woken it, so its link can be read now.
         snapshot = system.snapshot(Depth::Everything)?;
     }
     snapshot.add_record(records::NVML, &answers);
     if scope.own_job {
-        let visible = wants_visible
-            .then(|| {
-                supervisor
-                    .worker()
-                    .ok()?
-                    .addresses(&Request::ListCudaGpus)
-                    .ok()
-            })
-            .flatten();
-        snapshot.add_record(
-            records::JOB,
-            &Job {
-                binding: system.own_binding(),
-                visible,
-            },
-        );
+        snapshot.add_record(records::JOB, &own_job(system, &mut supervisor));
     }
-    if scope.processes && answers.driver.unavailable.is_none() {
-        snapshot.add_record(records::PROCESSES, &processes(system, &answers));
+    if scope.processes && has_driver {
+        snapshot.add_record(records::PROCESSES, &gpu_processes(system, &answers));
     }
 
     let machine = machine_of(&snapshot)?;
-    let chosen: Result<Vec<&Endpoint>> = scope
-        .gpus
-        .iter()
-        .map(|selector| machine.find(machine.gpus(), selector))
-        .collect();
-    let chosen = Some(chosen?)
-        .filter(|chosen| !chosen.is_empty())
-        .unwrap_or_else(|| machine.gpus().iter().collect());
-    if let Some(wishes) = &scope.probes {
-        (probes.attempted, probes.deep) = (true, wishes.soak.is_some());
-        let ready = eligibility::ready(&machine, &chosen, wishes, turn.is_some(), &mut probes);
-        let plan = Plan::new(&machine, &ready, wishes, system.allowed_nodes().as_ref())?;
-        Engine::new(system, &snapshot, &machine, &plan, progress)
-            .run(&mut supervisor, &mut probes)?;
+    let chosen = chosen_gpus(&machine, &scope.gpus)?;
+    if let Some(options) = &scope.probes {
+        probes.attempted = true;
+        probes.deep = options.soak.is_some();
+        let gpus = eligibility::select(&machine, &chosen, options, lock.as_ref(), &mut probes);
+        let plan = Plan::new(&machine, &gpus, options, system.allowed_nodes().as_ref())?;
+        let engine = Engine::new(system, &snapshot, &machine, &plan, progress);
+        engine.run(&mut supervisor, &mut probes)?;
     }
     snapshot.add_record(records::PROBES, &probes);
     Ok(snapshot)
 }
 
-fn processes(system: &System, answers: &NvmlAnswers) -> Vec<crate::evidence::Process> {
-    let mut users: BTreeMap<u32, Vec<Address>> = BTreeMap::new();
+/// Whether a GPU is in a power state in which its link cannot be read without waking it.
+pub fn has_sleeping_gpu(machine: &Machine) -> bool {
+    let mut functions = machine
+        .gpus()
+        .iter()
+        .filter_map(|gpu| machine.function(gpu.address));
+    functions.any(|function| function.asleep == Some(true))
+}
+
+fn start_supervisor(
+    scope: &Scope,
+    lock: Option<&ProbeLock>,
+    deadline: Duration,
+) -> Result<Supervisor> {
+    let needs_cuda = lock.is_some() || (scope.own_job && has_visible_devices_list());
+    let cuda = if needs_cuda {
+        CudaStart::AtOnce
+    } else {
+        CudaStart::WhenNeeded
+    };
+    let mut supervisor = Supervisor::start(cuda, deadline)?;
+    if scope.single_try_deadline.is_some() {
+        supervisor.forbid_retries();
+    }
+    Ok(supervisor)
+}
+
+fn has_visible_devices_list() -> bool {
+    std::env::var_os("CUDA_VISIBLE_DEVICES").is_some()
+}
+
+fn own_job(system: &System, supervisor: &mut Supervisor) -> Job {
+    let mut visible = None;
+    if has_visible_devices_list()
+        && let Ok(worker) = supervisor.worker()
+    {
+        visible = worker.cuda_gpus().ok();
+    }
+    Job {
+        binding: system.own_binding(),
+        visible,
+    }
+}
+
+fn gpu_processes(system: &System, answers: &NvmlAnswers) -> Vec<Process> {
+    let mut gpus_by_pid: BTreeMap<u32, Vec<Address>> = BTreeMap::new();
     for gpu in &answers.gpus {
-        for &pid in gpu
-            .activity
-            .iter()
-            .flat_map(|activity| activity.compute_pids.iter().flatten())
-        {
-            users.entry(pid).or_default().extend(gpu.key.address());
+        let Some(activity) = &gpu.activity else {
+            continue;
+        };
+        for &pid in activity.compute_pids.iter().flatten() {
+            gpus_by_pid
+                .entry(pid)
+                .or_default()
+                .extend(gpu.key.address());
         }
     }
-    users
+    gpus_by_pid
         .into_iter()
         .map(|(pid, gpus)| system.process(pid, gpus))
         .collect()
+}
+
+fn chosen_gpus<'a>(machine: &'a Machine, selectors: &[Selector]) -> Result<Vec<&'a Endpoint>> {
+    if selectors.is_empty() {
+        return Ok(machine.gpus().iter().collect());
+    }
+    selectors
+        .iter()
+        .map(|selector| machine.find(machine.gpus(), selector))
+        .collect()
+}
+
+/// Runs `work` for each item on a thread of its own. The results are in the items' order.
+fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = items
+            .iter()
+            .map(|item| scope.spawn(|| work(item)))
+            .collect();
+        threads
+            .into_iter()
+            .map(|thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
+            .collect()
+    })
 }

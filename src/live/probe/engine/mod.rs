@@ -1,40 +1,55 @@
-//! Carries out a plan through the worker, and keeps its results across the worker's restarts.
+//! Carries out a plan through the worker, and keeps the results across the worker's restarts.
+//!
+//! There are two phases: `alone` measures each GPU undisturbed, and `together` has them copy at
+//! once. Each is run as an `attempt`, which the supervisor repeats where it fails.
 
-mod round;
+mod alone;
+mod attempt;
+mod links;
+mod results;
+mod rivals;
+mod together;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use anyhow::Result;
 
-use super::eligibility::COPIES;
-use super::links::{Counters, Links};
-use super::plan::{Plan, Seat};
-use super::supervisor::Supervisor;
+use attempt::Attempt;
+use links::LoadedLinks;
+use results::Results;
+
+use super::plan::{COPIES, Plan};
 use super::{Progress, machine_of};
-use crate::assessment;
-use crate::evidence::{Company, CopyKind, CopyRecord, CounterKind, GpuKey, Growth, Memory, Probes};
+use crate::assessment::{self, Assessment};
+use crate::evidence::{CopyKind, Growth, Probes};
 use crate::input::tree::{Snapshot, records};
 use crate::live::capture::System;
-use crate::live::driver::{Copy, Rates, Worker};
-use crate::machine::{Endpoint, Machine};
+use crate::live::devices::{Counter, Counts, Devices};
+use crate::live::supervisor::{Retry, Supervisor, Task};
+use crate::machine::Machine;
 use crate::pci::Address;
-use round::Round;
+
+const ALONE: Task = Task {
+    name: COPIES,
+    retry: Retry::EachAlone,
+};
+const TOGETHER: Task = Task {
+    name: "Copies on all GPUs at once",
+    retry: Retry::AllTogether,
+};
 
 pub struct Engine<'a> {
     snapshot: &'a Snapshot,
     machine: &'a Machine,
     plan: &'a Plan,
     progress: Progress<'a>,
-    links: Links<'a>,
-    results: Mutex<Probes>,
-    replays: Mutex<Counters>,
-    /// The node that each GPU's first and second host buffer is known to be on.
-    housed: Mutex<BTreeMap<(Address, bool), Option<u32>>>,
+    links: LoadedLinks<'a>,
+    results: Results,
 }
 
 impl<'a> Engine<'a> {
+    /// `machine` is the one that `snapshot` describes.
     pub fn new(
         system: &System,
         snapshot: &'a Snapshot,
@@ -42,126 +57,126 @@ impl<'a> Engine<'a> {
         plan: &'a Plan,
         progress: Progress<'a>,
     ) -> Self {
-        let (results, replays, housed) = Default::default();
+        let links = LoadedLinks::new(machine, Devices::open(system, machine));
         Self {
             snapshot,
             machine,
             plan,
             progress,
-            links: Links::new(system, machine),
-            results,
-            replays,
-            housed,
+            links,
+            results: Results::default(),
         }
     }
 
     pub fn run(&self, supervisor: &mut Supervisor, probes: &mut Probes) -> Result<()> {
         probes.skipped.extend(self.plan.skipped.clone());
-        let (start, mut before) = (Instant::now(), self.links.aer_counters());
-        let replays =
-            |gpu: &Endpoint| Some(((gpu.address?, CounterKind::Replays), gpu.record.replays?));
-        before.extend(self.machine.gpus().iter().filter_map(replays));
+        let gpus: Vec<Address> = self
+            .plan
+            .targets
+            .iter()
+            .map(|target| target.address)
+            .collect();
+        let start = Instant::now();
+        let counts_before = self.counts_before();
 
-        let attempt = |steps: fn(&Round)| {
-            move |worker: &Worker, gpus: &[Address]| Round::take(self, worker, gpus, steps)
-        };
-        let gpus: Vec<Address> = self.plan.seats.iter().map(|seat| seat.address).collect();
-        let sound = supervisor.persevere(
-            &gpus,
-            true,
-            COPIES,
-            probes,
-            attempt(|round| round.each_alone()),
-        )?;
-        if sound.len() > 1 || self.plan.wishes.soak.is_some() {
-            if !sound.iter().all(|&gpu| {
-                supervisor
-                    .worker()
-                    .is_ok_and(|worker| worker.has_opened(gpu))
-            }) {
-                supervisor.restart(&sound)?;
+        let working = supervisor.run(ALONE, &gpus, probes, |worker, gpus| {
+            let attempt = Attempt::open(self, worker, gpus);
+            attempt.measure_each_alone();
+            attempt.into_incidents()
+        })?;
+        if working.len() > 1 || self.plan.options.soak.is_some() {
+            // After retries, the worker may be one whose CUDA sees a single GPU.
+            if !has_opened_all(supervisor, &working) {
+                supervisor.restart(&working)?;
             }
-            supervisor.persevere(
-                &sound,
-                false,
-                "Copies on all GPUs at once",
-                probes,
-                attempt(|round| round.all_together()),
-            )?;
+            supervisor.run(TOGETHER, &working, probes, |worker, gpus| {
+                let attempt = Attempt::open(self, worker, gpus);
+                attempt.measure_together();
+                attempt.into_incidents()
+            })?;
         }
 
-        let (mut after, seconds) = (self.links.aer_counters(), start.elapsed().as_secs_f64());
-        after.append(&mut self.replays.lock().unwrap());
-        let growth = |((device, counter), after)| {
-            Some(Growth {
-                device,
-                counter,
-                before: *before.get(&(device, counter))?,
-                after,
-                seconds,
-            })
-        };
-        probes.counters = after
-            .into_iter()
-            .filter(|_| !gpus.is_empty())
-            .filter_map(growth)
-            .collect();
-        probes.absorb(self.so_far());
+        if !gpus.is_empty() {
+            probes.counters = self.growth_since(start, &counts_before);
+        }
+        probes.absorb(self.results_so_far());
         Ok(())
     }
 
-    fn so_far(&self) -> Probes {
+    fn counts_before(&self) -> Counts {
+        let mut counts = self.links.devices().aer_counts();
+        for gpu in self.machine.gpus() {
+            if let (Some(address), Some(replays)) = (gpu.address, gpu.record.replays) {
+                counts.insert(Counter::replays(address), replays);
+            }
+        }
+        counts
+    }
+
+    fn growth_since(&self, start: Instant, counts_before: &Counts) -> Vec<Growth> {
+        let mut counts_after = self.links.devices().aer_counts();
+        counts_after.extend(self.results.replays());
+        let seconds = start.elapsed().as_secs_f64();
+
+        let mut growth = Vec::new();
+        for (counter, after) in counts_after {
+            if let Some(&before) = counts_before.get(&counter) {
+                let Counter { device, kind } = counter;
+                growth.push(Growth {
+                    device,
+                    counter: kind,
+                    before,
+                    after,
+                    seconds,
+                });
+            }
+        }
+        growth
+    }
+
+    fn results_so_far(&self) -> Probes {
         Probes {
-            links: self.links.loaded(),
-            ..self.results.lock().unwrap().clone()
+            links: self.links.seen(),
+            ..self.results.probes()
         }
     }
 
-    /// The GPUs whose figures or links would make a finding, judged just as the rules will judge them.
-    fn doubtful(&self) -> BTreeSet<Address> {
+    /// The GPUs whose figures or links would make a finding, judged just as the rules will.
+    fn doubtful_gpus(&self) -> BTreeSet<Address> {
         let mut snapshot = self.snapshot.clone();
-        snapshot.add_record(records::PROBES, &self.so_far());
+        snapshot.add_record(records::PROBES, &self.results_so_far());
         let Ok(machine) = machine_of(&snapshot) else {
             return BTreeSet::new();
         };
-        let is_under_floor = |at: &assessment::Assessment| {
-            let mut floors = CopyKind::ONE_WAY
-                .into_iter()
-                .zip([self.plan.wishes.min_h2d_gb_s, self.plan.wishes.min_d2h_gb_s]);
-            floors.any(|(kind, floor)| at.near.of(kind).is_some_and(|figure| figure.gb_s() < floor))
-        };
-        let is_stuck = |gpu| machine.own_hop(gpu).is_some_and(|hop| hop.is_slow());
-        let assessments = assessment::assess(&machine);
-        assessments
+        assessment::assess(&machine)
             .iter()
-            .filter(|at| at.is_in_doubt(&machine) || is_stuck(at.gpu) || is_under_floor(at))
-            .filter_map(|at| at.gpu.address)
+            .filter(|assessment| self.is_doubtful(&machine, assessment))
+            .filter_map(|assessment| assessment.gpu.address)
             .collect()
     }
 
-    fn record(&self, seat: &Seat, copy: &Copy, rates: Rates, company: Company, repeated: bool) {
-        let host_node = self
-            .housed
-            .lock()
-            .unwrap()
-            .get(&(seat.address, copy.away))
-            .copied()
-            .flatten();
-        self.results.lock().unwrap().measurements.push(CopyRecord {
-            gpu: GpuKey::Address(seat.address),
-            kind: copy.kind,
-            memory: copy.memory,
-            peer: copy.peer.map(GpuKey::Address),
-            host_node: host_node.filter(|_| copy.memory != Memory::Device),
-            company,
-            bytes: Some(rates.bytes as u64),
-            gb_s: rates.median_gb_s,
-            samples: Some(rates.samples as u32),
-            min_gb_s: Some(rates.min_gb_s),
-            max_gb_s: Some(rates.max_gb_s),
-            contended: seat.contended.clone(),
-            repeated,
-            ..CopyRecord::default()
-        });
+    fn is_doubtful(&self, machine: &Machine, assessment: &Assessment) -> bool {
+        let options = &self.plan.options;
+        assessment.is_in_doubt(machine)
+            || machine
+                .own_hop(assessment.gpu)
+                .is_some_and(|hop| hop.is_slow())
+            || is_under_floor(assessment, CopyKind::H2d, options.min_h2d_gb_s)
+            || is_under_floor(assessment, CopyKind::D2h, options.min_d2h_gb_s)
     }
+}
+
+fn is_under_floor(assessment: &Assessment, kind: CopyKind, floor_gb_s: f64) -> bool {
+    assessment
+        .near
+        .of(kind)
+        .is_some_and(|figure| figure.gb_s() < floor_gb_s)
+}
+
+fn has_opened_all(supervisor: &mut Supervisor, gpus: &[Address]) -> bool {
+    gpus.iter().all(|&gpu| {
+        supervisor
+            .worker()
+            .is_ok_and(|worker| worker.has_opened(gpu))
+    })
 }

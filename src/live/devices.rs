@@ -1,0 +1,66 @@
+//! The sysfs folders of a machine's GPUs, NICs and bridges, and their error counters.
+
+use std::collections::BTreeMap;
+
+use super::capture::{SysfsDevice, System};
+use crate::evidence::CounterKind;
+use crate::machine::{Hop, Machine};
+use crate::pci::Address;
+
+/// One of a device's error counters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Counter {
+    pub device: Address,
+    pub kind: CounterKind,
+}
+
+impl Counter {
+    pub fn replays(gpu: Address) -> Self {
+        Self {
+            device: gpu,
+            kind: CounterKind::Replays,
+        }
+    }
+}
+
+pub type Counts = BTreeMap<Counter, u64>;
+
+/// Every endpoint, and both ends of every hop.
+pub struct Devices(BTreeMap<Address, SysfsDevice>);
+
+impl Devices {
+    pub fn open(system: &System, machine: &Machine) -> Self {
+        let hop_ends = machine.hops.iter().flat_map(Hop::ends);
+        let endpoints = machine
+            .endpoints
+            .iter()
+            .filter_map(|endpoint| endpoint.address);
+        let mut devices = BTreeMap::new();
+        for address in hop_ends.chain(endpoints) {
+            if let Some(device) = system.device(address) {
+                devices.insert(address, device);
+            }
+        }
+        Self(devices)
+    }
+
+    pub fn get(&self, address: Address) -> Option<&SysfsDevice> {
+        self.0.get(&address)
+    }
+
+    pub fn aer_counts(&self) -> Counts {
+        let mut counts = Counts::new();
+        for (&address, device) in &self.0 {
+            if let Some(errors) = device.aer_errors() {
+                counts.insert(
+                    Counter {
+                        device: address,
+                        kind: CounterKind::Aer,
+                    },
+                    errors,
+                );
+            }
+        }
+        counts
+    }
+}

@@ -1,0 +1,85 @@
+//! All that NVML says of one GPU.
+
+use std::ffi::c_ulong;
+
+use nvml_wrapper::Device;
+use nvml_wrapper::enum_wrappers::device::{ComputeMode, GpuVirtualizationMode};
+use nvml_wrapper::error::NvmlError;
+use nvml_wrapper_sys::bindings::{NVML_AFFINITY_SCOPE_NODE, NVML_DEVICE_MIG_DISABLE};
+
+use super::{known_text, link_of, lost, means_lost, nvlink, raw, sample};
+use crate::base::{IdSet, limits};
+use crate::evidence::{GpuRecord, Trouble};
+use crate::live::driver::Traffic;
+
+const CPU_MASK_WORDS: usize = (limits::CPUS / c_ulong::BITS) as usize;
+const NODE_MASK_WORDS: usize = (limits::NODES / c_ulong::BITS) as usize;
+
+/// The caller fills in the key.
+pub fn device(device: &Device, traffic: Traffic) -> Result<GpuRecord, Trouble> {
+    // A GPU can have a handle and still be lost, which the first real question shows.
+    let max_generation = match device.max_pcie_link_gen() {
+        Err(error) if means_lost(&error) => return Err(lost(&error)),
+        answer => answer.ok(),
+    };
+    let sample = match traffic {
+        Traffic::Measure => sample::after_passing_load(device),
+        Traffic::Ignore => sample::now(device, traffic),
+    };
+    let virtualization = device.virtualization_mode().ok();
+    Ok(GpuRecord {
+        answering: true,
+        name: known_text(device.name()),
+        device_id: device_id(device),
+        uuid: known_text(device.uuid()),
+        serial: known_text(device.serial()),
+        vbios: known_text(device.vbios_version()),
+        // It is 0 where there is no baseboard.
+        module_id: raw::module_id(device).filter(|&id| id > 0),
+        link: sample.link,
+        max_link: link_of(max_generation, device.max_pcie_link_width().ok()),
+        own_generation: raw::own_max_generation(device).map(|generation| generation as u8),
+        replays: sample.replays,
+        cpu_affinity: ids_in(device.cpu_affinity(CPU_MASK_WORDS)),
+        memory_affinity: ids_in(device.memory_affinity(NODE_MASK_WORDS, NVML_AFFINITY_SCOPE_NODE)),
+        memory_bytes: device.memory_info().ok().map(|memory| memory.total),
+        activity: Some(sample.activity),
+        passed_through: virtualization.as_ref().map(is_in_guest),
+        hosts_guests: virtualization.as_ref().map(is_shared_with_guests),
+        c2c: raw::is_c2c_enabled(device),
+        mig: device
+            .mig_mode()
+            .ok()
+            .map(|mode| mode.current != NVML_DEVICE_MIG_DISABLE),
+        exclusive: device
+            .compute_mode()
+            .ok()
+            .map(|mode| mode != ComputeMode::Default),
+        nvlinks: nvlink::links(device),
+        fabric: nvlink::fabric(device),
+        ..GpuRecord::default()
+    })
+}
+
+/// `pciDeviceId` has the device's ID in its upper half, and the vendor's in its lower.
+fn device_id(device: &Device) -> Option<u16> {
+    Some((device.pci_info().ok()?.pci_device_id >> 16) as u16)
+}
+
+fn ids_in(mask: Result<Vec<c_ulong>, NvmlError>) -> Option<IdSet> {
+    Some(IdSet::from_mask(mask.ok()?, c_ulong::BITS))
+}
+
+fn is_in_guest(mode: &GpuVirtualizationMode) -> bool {
+    matches!(
+        mode,
+        GpuVirtualizationMode::PassThrough | GpuVirtualizationMode::Vgpu
+    )
+}
+
+fn is_shared_with_guests(mode: &GpuVirtualizationMode) -> bool {
+    matches!(
+        mode,
+        GpuVirtualizationMode::HostVgpu | GpuVirtualizationMode::HostVsga
+    )
+}

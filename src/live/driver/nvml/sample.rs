@@ -1,0 +1,72 @@
+//! A GPU's link and the load on it, from one moment.
+
+use std::time::{Duration, Instant};
+
+use nvml_wrapper::Device;
+use nvml_wrapper::enum_wrappers::device::PcieUtilCounter;
+
+use super::{link_of, raw};
+use crate::evidence::Activity;
+use crate::live::driver::Traffic;
+use crate::live::driver::protocol::Sample;
+
+/// Utilisation is an average over up to a second, so it outlasts a job that has just ended.
+const UTILISATION_LAG: Duration = Duration::from_millis(1200);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+/// Where utilisation is the only sign of another user, waits to see whether it lasts.
+pub fn after_passing_load(device: &Device) -> Sample {
+    let give_up = Instant::now() + UTILISATION_LAG;
+    loop {
+        let sample = now(device, Traffic::Measure);
+        let may_pass = sample.activity.is_utilised() && sample.activity.rivalry().is_none();
+        if !may_pass || Instant::now() > give_up {
+            return sample;
+        }
+        std::thread::sleep(POLL_INTERVAL);
+    }
+}
+
+pub fn now(device: &Device, traffic: Traffic) -> Sample {
+    // The link is read between two readings of the state, and the idler one counts. So a GPU that
+    // is just waking or dozing off is not taken for a busy one with a slow link.
+    let state_before = performance_state(device);
+    let generation = device.current_pcie_link_gen().ok();
+    let width = device.current_pcie_link_width().ok();
+    let state_after = performance_state(device);
+
+    let graphics_pids = raw::graphics_pids(device);
+    let mut compute_pids = raw::compute_pids(device);
+    if let (Some(compute), Some(graphics)) = (&mut compute_pids, &graphics_pids) {
+        // A desktop's programs are often in both lists.
+        compute.retain(|pid| !graphics.contains(pid));
+    }
+    let activity = Activity {
+        compute_pids,
+        graphics_processes: graphics_pids.map(|pids| pids.len() as u32),
+        utilization_percent: device.utilization_rates().ok().map(|rates| rates.gpu),
+        pcie_gb_s: match traffic {
+            Traffic::Measure => pcie_gb_s(device),
+            Traffic::Ignore => None,
+        },
+        used_bytes: device.memory_info().ok().map(|memory| memory.used),
+        performance_state: state_before.max(state_after),
+    };
+    Sample {
+        activity,
+        link: link_of(generation, width),
+        replays: device.pcie_replay_counter().ok().map(u64::from),
+    }
+}
+
+/// From 0 for P0, the fastest.
+fn performance_state(device: &Device) -> Option<u32> {
+    Some(device.performance_state().ok()?.as_c())
+}
+
+/// Both directions together.
+fn pcie_gb_s(device: &Device) -> Option<f64> {
+    let sent_kb_s = device.pcie_throughput(PcieUtilCounter::Send).ok()?;
+    let received_kb_s = device.pcie_throughput(PcieUtilCounter::Receive).ok()?;
+    Some((f64::from(sent_kb_s) + f64::from(received_kb_s)) / 1e6)
+}

@@ -1,0 +1,116 @@
+//! What the probes have found so far. Every GPU's thread adds to it.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard};
+
+use crate::base::Text;
+use crate::evidence::{ByteCheck, CopyRecord, GpuKey, Memory, Probes, Skip};
+use crate::live::devices::{Counter, Counts};
+use crate::live::driver::{CopySpec, Distance, Throughput};
+use crate::live::probe::plan::Target;
+use crate::pci::Address;
+
+/// The nodes that a GPU's host buffers are known to be on.
+#[derive(Clone, Copy, Default)]
+struct BufferNodes {
+    near: Option<u32>,
+    far: Option<u32>,
+}
+
+#[derive(Default)]
+struct State {
+    probes: Probes,
+    replays: Counts,
+    buffer_nodes: BTreeMap<Address, BufferNodes>,
+}
+
+#[derive(Default)]
+pub struct Results(Mutex<State>);
+
+impl Results {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap()
+    }
+
+    pub fn probes(&self) -> Probes {
+        self.state().probes.clone()
+    }
+
+    /// Each GPU's replay counter, as it was after its last copies.
+    pub fn replays(&self) -> Counts {
+        self.state().replays.clone()
+    }
+
+    pub fn set_replays(&self, gpu: Address, replays: u64) {
+        self.state().replays.insert(Counter::replays(gpu), replays);
+    }
+
+    pub fn buffer_node(&self, gpu: Address, distance: Distance) -> Option<u32> {
+        let nodes = *self.state().buffer_nodes.get(&gpu)?;
+        match distance {
+            Distance::Near => nodes.near,
+            Distance::Far => nodes.far,
+        }
+    }
+
+    pub fn set_buffer_node(&self, gpu: Address, distance: Distance, node: Option<u32>) {
+        let mut state = self.state();
+        let nodes = state.buffer_nodes.entry(gpu).or_default();
+        match distance {
+            Distance::Near => nodes.near = node,
+            Distance::Far => nodes.far = node,
+        }
+    }
+
+    pub fn add_skip(&self, skip: Skip) {
+        self.state().probes.skipped.push(skip);
+    }
+
+    pub fn add_byte_check(&self, check: ByteCheck) {
+        self.state().probes.byte_checks.push(check);
+    }
+
+    /// The record of a first figure, taken alone, with the host buffer where it is now.
+    pub fn new_figure(&self, target: &Target, copy: CopySpec, rates: Throughput) -> CopyRecord {
+        let host_node = match copy.memory {
+            Memory::Device => None,
+            Memory::Pinned | Memory::Pageable => self.buffer_node(target.address, copy.distance),
+        };
+        CopyRecord {
+            gpu: GpuKey::Address(target.address),
+            kind: copy.kind,
+            memory: copy.memory,
+            peer: copy.peer.map(GpuKey::Address),
+            host_node,
+            bytes: Some(rates.bytes as u64),
+            gb_s: rates.median_gb_s,
+            samples: Some(rates.samples as u32),
+            min_gb_s: Some(rates.min_gb_s),
+            max_gb_s: Some(rates.max_gb_s),
+            contended: target.contention.clone(),
+            ..CopyRecord::default()
+        }
+    }
+
+    pub fn add_figure(&self, figure: CopyRecord) {
+        self.state().probes.measurements.push(figure);
+    }
+
+    pub fn figure_count(&self) -> usize {
+        self.state().probes.measurements.len()
+    }
+
+    /// Removes and returns all figures after the first `count`.
+    pub fn take_figures_after(&self, count: usize) -> Vec<CopyRecord> {
+        self.state().probes.measurements.split_off(count)
+    }
+
+    /// Says of all of a GPU's figures so far that other traffic may have lowered them.
+    pub fn mark_contended(&self, gpu: Address, why: &Text) {
+        for figure in &mut self.state().probes.measurements {
+            if figure.gpu == GpuKey::Address(gpu) {
+                figure.contended = Some(why.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Samples links and error counters over time, with no probes, and says what changed.
+
+mod event;
+mod hop_state;
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+pub use event::{Change, Event};
+use hop_state::HopState;
+
+use super::capture::System;
+use super::devices::{Counter, Counts, Devices};
+use super::driver::{CudaStart, Traffic};
+use super::supervisor::Supervisor;
+use crate::machine::{Endpoint, Hop, Machine};
+use crate::pci::Link;
+use crate::thresholds::WORKING_PERCENT;
+
+/// A GPU's load, and what its driver gave in the same sample. Unknown counts as idle.
+#[derive(Default)]
+struct GpuSample {
+    is_loaded: bool,
+    link: Option<Link>,
+    replays: Option<u64>,
+}
+
+pub struct Watcher<'a> {
+    machine: &'a Machine,
+    devices: Devices,
+    /// `None` where NVML answers for no GPU.
+    supervisor: Option<Supervisor>,
+    /// By the hop's ID.
+    hops: Vec<HopState>,
+    counts: Counts,
+}
+
+impl<'a> Watcher<'a> {
+    /// `deadline` is for any one call into the driver.
+    pub fn start(system: &System, machine: &'a Machine, deadline: Duration) -> Result<Self> {
+        let mut supervisor = None;
+        if machine.gpus().iter().any(|gpu| gpu.record.answering) {
+            supervisor = Some(Supervisor::start(CudaStart::WhenNeeded, deadline)?);
+        }
+        Ok(Self {
+            machine,
+            devices: Devices::open(system, machine),
+            supervisor,
+            hops: machine.hops.iter().map(HopState::new).collect(),
+            counts: Counts::new(),
+        })
+    }
+
+    /// What has changed since the last call.
+    pub fn poll(&mut self) -> Vec<Event> {
+        let machine = self.machine;
+        let mut counts = self.devices.aer_counts();
+        let mut events = Vec::new();
+        for hop in &machine.hops {
+            if let Some(change) = self.poll_hop(hop, &mut counts) {
+                let what = machine.hop_name(hop).into();
+                events.push(Event {
+                    device: hop.device,
+                    what,
+                    change,
+                });
+            }
+        }
+        for (counter, count) in counts {
+            events.extend(self.update_counter(counter, count));
+        }
+        events
+    }
+
+    /// Also adds the replays of the hop's GPU to `counts`.
+    fn poll_hop(&mut self, hop: &Hop, counts: &mut Counts) -> Option<Change> {
+        let device = self.devices.get(hop.device)?;
+        if !device.is_present() {
+            return self.hops[hop.id].see_gone();
+        }
+        if device.is_asleep() {
+            return None;
+        }
+
+        let gpu = self.machine.owner(hop).filter(|owner| owner.is_gpu());
+        let sample = gpu.and_then(|gpu| self.sample(gpu)).unwrap_or_default();
+        if let Some(replays) = sample.replays {
+            counts.insert(Counter::replays(hop.device), replays);
+        }
+        let link = sample.link.or_else(|| self.devices.get(hop.device)?.link());
+
+        let state = &mut self.hops[hop.id];
+        match link {
+            // A device that has fallen off the bus stays in sysfs, with no link.
+            None if hop.is_judged() && hop.state().is_some() => state.see_gone(),
+            Some(link) if hop.is_judged() && gpu.is_none() => state.see_link(link),
+            Some(link) if hop.is_judged() && sample.is_loaded => state.see_link_of_loaded_gpu(link),
+            _ => {
+                state.see_no_news();
+                None
+            }
+        }
+    }
+
+    fn sample(&mut self, gpu: &Endpoint) -> Option<GpuSample> {
+        let address = gpu.address?;
+        if !gpu.has_cuda() {
+            let busy_percent = self.devices.get(address)?.busy_percent()?;
+            let is_loaded = busy_percent >= u64::from(WORKING_PERCENT);
+            return Some(GpuSample {
+                is_loaded,
+                ..GpuSample::default()
+            });
+        }
+        if !gpu.record.answering {
+            return None;
+        }
+        let worker = self.supervisor.as_mut()?.worker().ok()?;
+        let sample = worker.sample(address, Traffic::Ignore).ok()?;
+        Some(GpuSample {
+            is_loaded: sample.activity.is_loaded(),
+            link: sample.link,
+            replays: sample.replays,
+        })
+    }
+
+    /// Only growth is news, so a counter's first reading is none.
+    fn update_counter(&mut self, counter: Counter, after: u64) -> Option<Event> {
+        let before = self.counts.insert(counter, after)?;
+        if after <= before {
+            return None;
+        }
+        let device = counter.device;
+        let hop = self
+            .machine
+            .hops
+            .iter()
+            .rfind(|hop| hop.ends().any(|end| end == device));
+        let what = match hop {
+            Some(hop) => self.machine.hop_name(hop),
+            None => device.to_string(),
+        };
+        let change = Change::Errors {
+            counter: counter.kind,
+            before,
+            after,
+        };
+        Some(Event {
+            device,
+            what: what.into(),
+            change,
+        })
+    }
+}
