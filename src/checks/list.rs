@@ -148,17 +148,24 @@ impl<'a> Checks<'a> {
             answer,
             finding,
         };
-        if let Some(topic) = self.topic
-            && let Some(device) = check.subject.own_device(self.context.machine)
-        {
-            let standing = match check.answer {
-                Answer::Verified(_) => Standing::Verified,
-                Answer::Failed => Standing::Failed,
-                Answer::Unknown(_) => Standing::Unknown,
-            };
-            self.standings.record(topic, device, standing);
+        if let Some(topic) = self.topic {
+            self.record_standing(topic, &check);
         }
         self.list.push(check);
+    }
+
+    /// An uplink cannot verify the devices behind it, but it fails them all.
+    fn record_standing(&mut self, topic: Topic, check: &Check<'a>) {
+        let machine = self.context.machine;
+        let own_device = check.subject.own_device(machine);
+        let (standing, devices) = match check.answer {
+            Answer::Verified(_) => (Standing::Verified, Vec::from_iter(own_device)),
+            Answer::Unknown(_) => (Standing::Unknown, Vec::from_iter(own_device)),
+            Answer::Failed => (Standing::Failed, check.subject.endpoints(machine)),
+        };
+        for device in devices {
+            self.standings.record(topic, device, standing);
+        }
     }
 
     /// Whether it is about a chosen GPU, or about no GPU at all.

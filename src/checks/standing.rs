@@ -13,7 +13,7 @@ use crate::machine::{Endpoint, EndpointId};
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
-    /// A GPU's own PCIe link.
+    /// The width of a GPU's PCIe links.
     Links,
     /// A GPU's pinned copies with the host.
     Copies,

@@ -147,3 +147,23 @@ fn a_typo_is_an_error_with_its_line() {
         "missing field `reason`",
     );
 }
+
+#[test]
+fn an_accepted_uplink_is_neither_covered_by_the_pass_nor_marked() {
+    let desk = Desk::new();
+    desk.write(
+        "site.toml",
+        "[[accept]]\nrule = \"link-width\"\nreason = \"x8 cable\"\n",
+    );
+    desk.write("c", x8_uplink().capture());
+
+    desk.run("doctor --policy site.toml c")
+        .exits(0)
+        .says("PASS: links of GPUs 2 and 3,");
+    let marked = desk.run("report --format html -o - c").stdout;
+    let accepted = desk
+        .run("report --format html -o - --policy site.toml c")
+        .stdout;
+    assert!(marked.contains("wire fault"));
+    assert!(!accepted.contains("wire fault"));
+}
