@@ -27,9 +27,9 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<u8> {
     let machine = arguments.input.layout()?;
     output::print(match arguments.format {
-        Format::Text => Tree::new(&machine).text(&machine, true),
+        Format::Text => Tree::new(&machine).coloured_text(&machine),
         Format::Json => render::json(&Tree::new(&machine)),
-        Format::Svg => render::svg::topology(&machine, &[]),
+        Format::Svg => render::svg::topology(&machine),
         Format::Dot => render::dot::topology(&machine),
     })?;
     Ok(SUCCESS)

@@ -3,6 +3,7 @@
 use colored::{ColoredString, Colorize};
 
 use super::path::ladder;
+use super::phrases;
 use super::table::{columns, row};
 use super::{by_severity, by_verdict, hanging, headline, or_dash};
 use crate::base::{grouped, words};
@@ -106,19 +107,7 @@ pub fn summary(diagnosis: &Diagnosis) -> String {
 
 /// "links, copies of GPUs 0-5" after a label, or nothing if no topic has such GPUs.
 fn topics(label: &str, diagnosis: &Diagnosis, select: fn(&Coverage) -> &[u32]) -> String {
-    let mut names = Vec::new();
-    for coverage in &diagnosis.coverage {
-        let gpus = select(coverage);
-        let topic = coverage.topic.name();
-        if gpus.len() == diagnosis.gpus.len() {
-            names.push(topic.to_owned());
-        } else if !gpus.is_empty() {
-            names.push(format!(
-                "{topic} of {}",
-                words::numbered("GPU", gpus.iter().copied())
-            ));
-        }
-    }
+    let names = phrases::topics(diagnosis, select);
     if names.is_empty() {
         String::new()
     } else {

@@ -6,7 +6,7 @@ use super::canvas::{Canvas, Font, Point, Rectangle};
 use super::diagram::{Band, Diagram, Tile, Wire};
 use super::part::Kind;
 use super::tree::degraded_hops;
-use crate::machine::{HopId, Machine};
+use crate::machine::Machine;
 
 const LEAST_WIDTH: usize = 480;
 const MARGIN: usize = 10;
@@ -35,11 +35,9 @@ const WIRE_TEXT_GAP: usize = 5;
 /// The longest state has narrow letters, and is better tight than cut.
 const LINK_STATE_ROOM: usize = WIRE_LENGTH + 20;
 
-/// The picture for `tree`. Degraded hops are marked, beside any that are `also_marked`.
-pub fn topology(machine: &Machine, also_marked: &[HopId]) -> String {
-    let mut marked = degraded_hops(machine);
-    marked.extend(also_marked);
-    draw(&Diagram::new(machine, &marked)).into_string()
+/// The picture for `tree`. Degraded hops are marked.
+pub fn topology(machine: &Machine) -> String {
+    draw(&Diagram::new(machine, &degraded_hops(machine))).into_string()
 }
 
 pub(super) fn draw(diagram: &Diagram) -> Markup {

@@ -65,16 +65,21 @@ impl Tree {
         }
     }
 
-    /// If `coloured`, degraded links are red.
-    pub fn text(&self, machine: &Machine, coloured: bool) -> String {
+    /// Degraded links are red.
+    pub fn coloured_text(&self, machine: &Machine) -> String {
+        self.text(machine, degraded_hops(machine))
+    }
+
+    pub fn plain_text(&self, machine: &Machine) -> String {
+        self.text(machine, BTreeSet::new())
+    }
+
+    fn text(&self, machine: &Machine, red_hops: BTreeSet<HopId>) -> String {
         let mut outline = Outline {
             machine,
-            red_hops: BTreeSet::new(),
+            red_hops,
             text: format!("{}\n", self.summary),
         };
-        if coloured {
-            outline.red_hops = degraded_hops(machine);
-        }
         for node in &self.nodes {
             outline.add_line("", node);
             outline.add_children("", node);

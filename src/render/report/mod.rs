@@ -98,6 +98,6 @@ fn topology(machine: &Machine, blamed: &BTreeSet<HopId>) -> Option<Block> {
     }
     Some(Block::Figure {
         svg: svg::draw(&Diagram::new(machine, blamed)),
-        text: Tree::new(machine).text(machine, false),
+        text: Tree::new(machine).plain_text(machine),
     })
 }
