@@ -1,6 +1,5 @@
 //! Reads the files and folders that the user names.
 
-use std::cell::Cell;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -11,52 +10,48 @@ use super::listing;
 use crate::base::limits;
 use crate::input::{Inputs, tree};
 
-fn file_name(path: &Path) -> String {
-    let absolute = std::path::absolute(path).unwrap_or_default();
-    path.file_name()
-        .or(absolute.file_name())
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
-}
-
 impl Inputs {
+    /// Reads each file or folder. `-` is standard input. An error names the path.
     pub fn read(paths: &[PathBuf], anonymous: bool) -> Result<Self> {
         let mut inputs = Self::new(anonymous);
         for path in paths {
-            let name = if path == Path::new("-") {
-                "standard input".into()
+            if path == Path::new("-") {
+                let stdin = std::io::stdin().lock();
+                inputs.add("stdin", stdin).context("standard input")?;
             } else {
-                path.to_string_lossy()
-            };
-            inputs
-                .expecting_something(|inputs| inputs.path(path))
-                .with_context(|| name.into_owned())?;
+                add_path(&mut inputs, path).with_context(|| path.display().to_string())?;
+            }
         }
         Ok(inputs)
     }
+}
 
-    fn path(&mut self, path: &Path) -> Result<()> {
-        let allowance = Cell::new(limits::EXPANDED_BYTES);
-        if path == Path::new("-") {
-            return self.stream("stdin", &mut std::io::stdin().lock(), &allowance, 0);
-        }
-        let (metadata, name) = (path.metadata()?, file_name(path));
-        if metadata.is_dir() {
-            let folder = Folder::open(path)?;
-            ensure!(
-                !is_live_sysfs(&folder) && !folder.child("sys").is_some_and(is_live_sysfs),
-                "this is a running system: give no input, or name the folder that holds sys with --sysroot"
-            );
-            return self.members(&name, &allowance, 0, |visit| {
-                listing::each(&folder, tree::is_barren, visit)
-            });
-        }
-        limits::within(metadata.len(), limits::FILE_BYTES, "bytes in a file")?;
+fn add_path(inputs: &mut Inputs, path: &Path) -> Result<()> {
+    let metadata = path.metadata()?;
+    let name = last_name(path);
+    if metadata.is_dir() {
+        let folder = Folder::open(path)?;
         ensure!(
-            metadata.len() > 0 || !metadata.is_file(),
-            "the file is empty"
+            !is_live_sysfs(&folder) && !folder.child("sys").is_some_and(is_live_sysfs),
+            "this is a running system: give no input, \
+             or name the folder that holds sys with --sysroot"
         );
-        self.stream(&name, &mut File::open(path)?, &allowance, 0)
+        return inputs.add_folder(&name, |visit| {
+            listing::each(&folder, tree::is_barren, visit)
+        });
     }
+    limits::within(metadata.len(), limits::FILE_BYTES, "bytes in a file")?;
+    // A pipe has no length.
+    ensure!(
+        metadata.len() > 0 || !metadata.is_file(),
+        "the file is empty"
+    );
+    inputs.add(&name, File::open(path)?)
+}
+
+/// The last name of a path, even if that is `.`.
+fn last_name(path: &Path) -> String {
+    let absolute = std::path::absolute(path).unwrap_or_default();
+    let name = path.file_name().or(absolute.file_name());
+    name.unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -1,5 +1,7 @@
-use super::Origin;
-use crate::base::{IdSet, Text, fill};
+//! A PCI function, with its link and its ports.
+
+use super::origin::Origin;
+use crate::base::{IdSet, Text};
 use crate::pci::{Address, Identity, Link, Registers, config::Config};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +35,7 @@ pub enum Load {
     Loaded,
 }
 
+/// A link's state at one moment.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
     pub link: Link,
@@ -51,22 +54,25 @@ pub struct NicPort {
 }
 
 impl NicPort {
-    /// udev can name an interface after its MAC address or GUID, as in `enx001122334455`, and neither may be sent on.
+    /// A name that is safe to send on. udev can name an interface after its MAC address or GUID,
+    /// as in `enx001122334455`, and the PCI address then stands in for those digits.
     pub fn public_name(name: &str, address: Address) -> String {
-        let digits = name.bytes().rev().take_while(u8::is_ascii_hexdigit).count();
-        match name.len() - digits {
-            kept if digits >= 12 => {
-                format!(
-                    "{}-{:02x}{:02x}f{}",
-                    &name[..kept],
-                    address.bus,
-                    address.device,
-                    address.function
-                )
-            }
-            _ => name.to_owned(),
+        const MAC_DIGITS: usize = 12;
+        let prefix = name.trim_end_matches(|c: char| c.is_ascii_hexdigit());
+        if name.len() - prefix.len() < MAC_DIGITS {
+            return name.to_owned();
         }
+        format!(
+            "{prefix}-{:02x}{:02x}f{}",
+            address.bus, address.device, address.function
+        )
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interface {
+    Network,
+    Rdma,
 }
 
 /// One PCI function.
@@ -74,7 +80,8 @@ impl NicPort {
 pub struct Function {
     pub address: Address,
     pub origin: Origin,
-    /// How full the account is, so that an excerpt never replaces a whole block. Zero for a mere mention.
+    /// How full the account is, in about lspci's lines, so that an excerpt never replaces a whole
+    /// block. Zero for a mere mention.
     pub detail: u32,
     pub identity: Identity,
     pub registers: Registers,
@@ -83,6 +90,7 @@ pub struct Function {
     pub local_cpus: Option<IdSet>,
     /// From `max_link_speed` and `max_link_width`, which need no privilege.
     pub capability_file: Option<Link>,
+    /// Each different state that any source saw, with the load at that moment.
     pub readings: Vec<Reading>,
     /// hwloc's one figure for a link, with no word on load or capability.
     pub stated_gb_s: Option<f64>,
@@ -91,6 +99,7 @@ pub struct Function {
     /// The IOMMU group's type: `DMA`, `DMA-FQ`, `identity`.
     pub iommu: Option<Text>,
     pub asleep: Option<bool>,
+    /// Its config space reads as all ones: it is gone, or has no power.
     pub all_ones: bool,
     pub virtual_function: bool,
     /// AER errors of all severities since boot.
@@ -115,35 +124,38 @@ impl Function {
         self.registers.fill_from(config.registers());
     }
 
+    /// Adds a reading, unless the same link was already seen under the same load.
     pub fn add_reading(&mut self, reading: Reading) {
-        const MOST: usize = 64;
-        let is_new = !self
+        let is_known = self
             .readings
             .iter()
-            .any(|known| (known.link, known.load) == (reading.link, reading.load));
-        if is_new && self.readings.len() < MOST {
+            .any(|known| known.link == reading.link && known.load == reading.load);
+        if !is_known {
             self.readings.push(reading);
         }
     }
 
-    pub fn port(&mut self, name: &str, rdma: bool, number: u8) -> &mut NicPort {
-        const MOST: usize = 64;
+    /// The port with this name and number, which is added if it is new.
+    pub fn port(&mut self, name: &str, interface: Interface, number: u8) -> &mut NicPort {
+        const MOST_PORTS: usize = 64;
         let name = Text::from(NicPort::public_name(name, self.address));
+        let rdma = interface == Interface::Rdma;
         let known = self
             .ports
             .iter()
-            .position(|port| (&port.name, port.rdma, port.number) == (&name, rdma, number));
-        let at = known.unwrap_or_else(|| {
-            self.ports.truncate(MOST - 1);
-            self.ports.push(NicPort {
-                name,
-                rdma,
-                number,
-                ..NicPort::default()
-            });
-            self.ports.len() - 1
+            .position(|port| port.name == name && port.rdma == rdma && port.number == number);
+        if let Some(index) = known {
+            return &mut self.ports[index];
+        }
+        self.ports.truncate(MOST_PORTS - 1);
+        let index = self.ports.len();
+        self.ports.push(NicPort {
+            name,
+            rdma,
+            number,
+            ..NicPort::default()
         });
-        &mut self.ports[at]
+        &mut self.ports[index]
     }
 
     pub fn capability(&self) -> Option<Link> {
@@ -154,22 +166,5 @@ impl Function {
         self.driver
             .as_deref()
             .is_some_and(|driver| driver.contains("vfio"))
-    }
-
-    pub(super) fn fill_from(&mut self, other: Self) {
-        self.identity.fill_from(other.identity);
-        self.registers.fill_from(other.registers);
-        fill!(self, other; parent, numa_node, local_cpus, capability_file, stated_gb_s, driver, slot, iommu, asleep);
-        fill!(self, other; aer_total);
-        self.all_ones |= other.all_ones;
-        self.virtual_function |= other.virtual_function;
-        other
-            .readings
-            .into_iter()
-            .for_each(|reading| self.add_reading(reading));
-        for theirs in other.ports {
-            let ours = self.port(&theirs.name, theirs.rdma, theirs.number);
-            fill!(ours, theirs; up, gbit_s);
-        }
     }
 }

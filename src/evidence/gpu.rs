@@ -1,8 +1,11 @@
+//! What drivers and their tools say of a GPU.
+
 use serde::{Deserialize, Serialize};
 
-use super::Origin;
-use crate::base::{IdSet, Text, fill};
+use super::origin::Origin;
+use crate::base::{IdSet, Text};
 use crate::pci::{Address, Link};
+use crate::thresholds::{CONTEXT_BYTES, QUIET_LINK_GB_S, WORKING_PERCENT};
 
 /// How a source refers to a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -23,10 +26,9 @@ impl Default for GpuKey {
 
 impl GpuKey {
     pub fn address(self) -> Option<Address> {
-        if let Self::Address(address) = self {
-            Some(address)
-        } else {
-            None
+        match self {
+            Self::Address(address) => Some(address),
+            Self::Index(_) | Self::Cuda(_) => None,
         }
     }
 }
@@ -54,45 +56,52 @@ pub struct Activity {
 }
 
 impl Activity {
-    const WORKING_PERCENT: u32 = 20;
-
     /// Whether the GPU works hard enough that its link has no excuse to idle.
     pub fn is_loaded(&self) -> bool {
-        self.is_utilised() && self.performance_state.is_none_or(|state| state <= 2)
+        /// P0 to P2 are working states, and the higher ones save power.
+        const LAST_WORKING_STATE: u32 = 2;
+        let saves_power = self
+            .performance_state
+            .is_some_and(|state| state > LAST_WORKING_STATE);
+        self.is_utilised() && !saves_power
     }
 
     pub fn is_utilised(&self) -> bool {
         self.utilization_percent
-            .is_some_and(|percent| percent >= Self::WORKING_PERCENT)
+            .is_some_and(|percent| percent >= WORKING_PERCENT)
     }
 
     /// Signs of someone else's copies that hold even while gputopo has a context of its own.
     pub fn rivalry(&self) -> Option<String> {
-        const QUIET_GB_S: f64 = 0.25;
         let processes = self.compute_pids.as_ref().map_or(0, Vec::len);
         if processes > 0 {
-            return Some("another process is using it".into());
+            Some("another process is using it".into())
+        } else if self.pcie_gb_s.is_some_and(|rate| rate > QUIET_LINK_GB_S) {
+            Some("other traffic is on its link".into())
+        } else {
+            None
         }
-        self.pcie_gb_s
-            .filter(|&rate| rate > QUIET_GB_S)
-            .map(|_| "other traffic is on its link".into())
     }
 
     /// Why the GPU does not count as quiet. Unknown is not quiet.
     pub fn disturbance(&self) -> Option<String> {
-        // A container's process list can be empty, but any context takes more memory than this.
-        const CONTEXT_BYTES: u64 = 200 << 20;
-        let has_display = self.graphics_processes.is_some_and(|count| count > 0);
-        let reason = if self.is_utilised() {
-            Some("it is under load")
-        } else if !has_display && self.used_bytes.is_some_and(|bytes| bytes > CONTEXT_BYTES) {
-            Some("a process that cannot be seen from here holds its memory")
+        if let Some(rivalry) = self.rivalry() {
+            Some(rivalry)
+        } else if self.is_utilised() {
+            Some("it is under load".into())
+        } else if self.has_unseen_context() {
+            Some("a process that cannot be seen from here holds its memory".into())
+        } else if self.compute_pids.is_none() {
+            Some("the driver cannot say whether it is in use".into())
         } else {
-            self.compute_pids
-                .is_none()
-                .then_some("the driver cannot say whether it is in use")
-        };
-        self.rivalry().or(reason.map(String::from))
+            None
+        }
+    }
+
+    /// A container's process list can be empty, but a context still shows in the memory used.
+    fn has_unseen_context(&self) -> bool {
+        let has_display = self.graphics_processes.is_some_and(|count| count > 0);
+        !has_display && self.used_bytes.is_some_and(|bytes| bytes > CONTEXT_BYTES)
     }
 }
 
@@ -128,6 +137,7 @@ pub struct GpuRecord {
     pub vbios: Option<Text>,
     /// From 1. NVML gives 0 where there is no baseboard.
     pub module_id: Option<u32>,
+    /// As it was during `activity`. The GPU's `Function` has the readings of every run.
     pub link: Option<Link>,
     /// The speed is what card and slot have in common; the width is the card's alone.
     pub max_link: Option<Link>,
@@ -159,18 +169,8 @@ impl GpuRecord {
     }
 
     pub fn anonymize(&mut self) {
-        (self.uuid, self.serial) = (None, None);
-    }
-
-    pub(super) fn fill_from(&mut self, other: Self) {
-        self.answering |= other.answering;
-        // A link and the load on it mean something only as a pair.
-        if self.link.is_none() && other.link.is_some() {
-            (self.link, self.activity, self.origin) = (other.link, other.activity, other.origin);
-        }
-        fill!(self, other; trouble, name, device_id, uuid, serial, vbios, module_id, max_link, own_generation, replays);
-        fill!(self, other; cpu_affinity, memory_affinity, memory_bytes, passed_through, hosts_guests, c2c, mig);
-        fill!(self, other; exclusive, nvlinks, fabric, peers);
+        self.uuid = None;
+        self.serial = None;
     }
 }
 

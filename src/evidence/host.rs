@@ -1,8 +1,10 @@
+//! The machine around the GPUs: its nodes, its firmware, its kernel and its jobs.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{IdSet, Text, fill, limits};
+use crate::base::{IdSet, Text, limits};
 use crate::pci::Address;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -91,33 +93,24 @@ pub struct Host {
 }
 
 impl Host {
+    /// The node with this number, which is added if it is new. `None` past the limit.
     pub fn node(&mut self, id: u32) -> Option<&mut Node> {
-        (id < limits::NODES).then(|| self.nodes.entry(id).or_default())
+        if id >= limits::NODES {
+            return None;
+        }
+        Some(self.nodes.entry(id).or_default())
     }
 
+    /// `None` if the kernel's version is not known.
     pub fn kernel_is_before(&self, major: u32, minor: u32) -> Option<bool> {
-        let mut numbers = self
-            .kernel
-            .as_deref()?
-            .split(['.', '-'])
-            .map(|number| number.parse::<u32>().ok());
-        Some((numbers.next()??, numbers.next()??) < (major, minor))
+        let mut numbers = self.kernel.as_deref()?.split(['.', '-']);
+        let own_major: u32 = numbers.next()?.parse().ok()?;
+        let own_minor: u32 = numbers.next()?.parse().ok()?;
+        Some((own_major, own_minor) < (major, minor))
     }
 
     /// Whether SMBIOS's chassis type is a laptop, tablet or the like.
     pub fn is_portable_chassis(code: u8) -> bool {
         matches!(code, 8..=11 | 14 | 30..=32)
-    }
-
-    pub(super) fn fill_from(&mut self, other: Self) {
-        fill!(self, other; name, time, kernel, architecture, cpu, maker, product, board, serial, bios, portable);
-        fill!(self, other; hypervisor, container, driver, open_driver, modules, parameters, firmware_owns_aer);
-        for (id, theirs) in other.nodes {
-            let ours = self.nodes.entry(id).or_default();
-            fill!(ours, theirs; cpus, memory_bytes, distances, socket);
-        }
-        if self.firmware == Firmware::default() {
-            self.firmware = other.firmware;
-        }
     }
 }

@@ -1,4 +1,6 @@
-use super::Origin;
+//! What the kernel's log says happened.
+
+use super::origin::Origin;
 use crate::base::Text;
 use crate::pci::Address;
 
@@ -6,8 +8,10 @@ use crate::pci::Address;
 pub enum EventKind {
     /// Xid 79.
     FellOffBus,
+    /// The driver could not start the GPU.
     InitFailed,
     BarUnassigned,
+    /// An error that AER reported.
     BusError,
     /// The kernel's note of the slowest link above a device at boot.
     BandwidthLimit,
@@ -21,6 +25,7 @@ pub struct Event {
     /// From before the last boot or the last load of the driver.
     pub earlier: bool,
     pub count: u64,
+    /// The most lines in one minute.
     pub busiest_minute: u64,
     /// The first such line.
     pub text: Text,

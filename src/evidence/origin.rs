@@ -1,11 +1,14 @@
-use std::{fmt, sync::Arc};
+//! Where a fact came from, and what was left out.
+
+use std::fmt;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::Text;
 
-/// Where a fact came from. It holds a file's name and not its folder, which may hold a user's name.
+/// Where a fact came from. It has a file's name without its folder, which may name a user.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Origin {
     file: Option<Arc<Text>>,
@@ -20,7 +23,7 @@ impl Origin {
         }
     }
 
-    pub fn at(&self, line: u64) -> Self {
+    pub fn at_line(&self, line: u64) -> Self {
         Self {
             file: self.file.clone(),
             line: Some(line),
@@ -35,7 +38,14 @@ impl Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.file())?;
-        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+        write_line(f, self.line)
+    }
+}
+
+fn write_line(f: &mut fmt::Formatter<'_>, line: Option<u64>) -> fmt::Result {
+    match line {
+        Some(line) => write!(f, ":{line}"),
+        None => Ok(()),
     }
 }
 
@@ -61,7 +71,7 @@ impl Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} in {}", self.format, self.file)?;
-        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+        write_line(f, self.line)
     }
 }
 

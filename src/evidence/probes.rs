@@ -5,9 +5,12 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Binding, GpuKey, Origin};
+use super::gpu::GpuKey;
+use super::host::Binding;
+use super::origin::Origin;
 use crate::base::Text;
 use crate::pci::{Address, Link};
+use crate::thresholds::LARGE_COPY_BYTES;
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -95,7 +98,8 @@ pub struct CopyRecord {
     pub host_node: Option<u32>,
     pub company: Company,
     pub bytes: Option<u64>,
-    /// The median: for pinned copies in one direction, of the fastest seven in a row, unless taken over a set time.
+    /// The median. For pinned copies in one direction it is that of the fastest seven in a row,
+    /// unless they were taken over a set time.
     pub gb_s: f64,
     pub samples: Option<u32>,
     pub min_gb_s: Option<f64>,
@@ -112,8 +116,7 @@ pub struct CopyRecord {
 }
 
 impl CopyRecord {
-    /// Smaller copies show the cost of a call more than the rate of a link.
-    pub const TELLING_BYTES: u64 = 8_000_000;
+    pub const TELLING_BYTES: u64 = LARGE_COPY_BYTES;
 
     pub fn pasted(gpu: GpuKey, kind: CopyKind, memory: Memory, gb_s: f64, origin: Origin) -> Self {
         Self {
@@ -127,7 +130,7 @@ impl CopyRecord {
     }
 
     pub fn is_large(&self) -> bool {
-        self.bytes.is_none_or(|bytes| bytes >= Self::TELLING_BYTES)
+        self.bytes.is_none_or(|bytes| bytes >= LARGE_COPY_BYTES)
     }
 
     /// Whether it says how fast the GPU's path is in one direction.
@@ -165,10 +168,9 @@ pub enum CounterKind {
 
 impl fmt::Display for CounterKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Self::Aer {
-            "AER errors"
-        } else {
-            "replays"
+        f.pad(match self {
+            Self::Aer => "AER errors",
+            Self::Replays => "replays",
         })
     }
 }

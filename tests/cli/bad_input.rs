@@ -1,26 +1,24 @@
 //! Bad input gets a clear error, and output is whole or absent.
 
-use std::io::Write;
+use std::fs::File;
 use std::os::unix::fs::symlink;
 
+use crate::formats::samples::{gzip, tar};
+use crate::formats::unread::assert_unread;
 use crate::harness::{BINARY, Desk, Run, finish, pasted};
 use crate::support::machine::*;
 
+fn shell(desk: &Desk, script: &str) -> Run {
+    finish(desk.program("sh").args(["-c", script]))
+}
+
 /// With 600 MB of address space and a minute.
 fn confined(desk: &Desk, words: &str) -> Run {
-    finish(desk.program("sh").args([
-        "-c",
-        &format!("ulimit -v 600000; exec timeout 60 '{BINARY}' {words}"),
-    ]))
+    let script = format!("ulimit -v 600000; exec timeout 60 '{BINARY}' {words}");
+    shell(desk, &script)
 }
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
-fn header(name: &str, kind: tar::EntryType, size: u64) -> Vec<u8> {
+fn tar_header(name: &str, kind: tar::EntryType, size: u64) -> Vec<u8> {
     let mut header = tar::Header::new_gnu();
     header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
     header.set_entry_type(kind);
@@ -31,29 +29,26 @@ fn header(name: &str, kind: tar::EntryType, size: u64) -> Vec<u8> {
 
 #[test]
 fn each_error_names_the_file_and_the_cause() {
-    let (desk, capture) = (Desk::new(), eight_gpus("a").capture());
-    let mut flipped = capture.clone();
-    flipped[capture.len() - 6] ^= 1;
-    desk.write("empty", "")
-        .write("prose", "my GPU is slow")
-        .write("binary", [0, 0, 0, 7, 200]);
-    desk.write("cut", &capture[..capture.len() / 2])
-        .write("flipped", flipped);
+    let capture = eight_gpus("a").capture();
+    let mut bad_checksum = capture.clone();
+    bad_checksum[capture.len() - 6] ^= 1;
+    let desk = Desk::new();
+    desk.write("empty", "");
+    desk.write("prose", "my GPU is slow");
+    desk.write("binary", [0, 0, 0, 7, 200]);
+    desk.write("cut", &capture[..capture.len() / 2]);
+    desk.write("flipped", bad_checksum);
     for (name, cause) in [
         ("missing", "No such file"),
         ("empty", "the file is empty"),
-        (
-            "prose",
-            "nothing recognisable. gputopo reads its own captures",
-        ),
+        ("prose", "nothing recognisable. gputopo reads its own"),
         ("binary", "nothing recognisable"),
-        ("cut", ""),
         ("flipped", "the archive is damaged"),
     ] {
-        desk.run(&format!("doctor {name}"))
-            .exits(4)
-            .says(format!("gputopo: {name}: {cause}").trim());
+        let run = desk.run(&format!("doctor {name}"));
+        run.exits(4).says(&format!("gputopo: {name}: {cause}"));
     }
+    desk.run("doctor cut").exits(4).says("gputopo: cut:");
     desk.run("doctor --frobnicate").exits(4);
     desk.run("doctor --sysroot .")
         .exits(4)
@@ -61,84 +56,97 @@ fn each_error_names_the_file_and_the_cause() {
 }
 
 #[test]
-fn a_dump_that_is_cut_short_gives_what_it_has_and_no_false_alarm() {
-    let (desk, text) = (Desk::new(), workstation(L40S, 1, 1).lspci());
-    let cut = &text[..text.rfind("Width x16").unwrap() + "Width x1".len()];
-    pasted(cut).raises(&[]);
+fn a_width_that_may_be_cut_short_is_no_false_alarm() {
+    let text = workstation(L40S, 1, 1).lspci();
+    let (before, _) = text.rsplit_once("Width x16").unwrap();
+    pasted(&format!("{before}Width x1")).raises(&[]);
+}
 
-    let whole = gzip(
-        (x8_uplink().lspci() + &eight_gpus("a").lspci_hex().replace("0000:", "0001:")).as_bytes(),
-    );
+#[test]
+fn a_dump_that_is_cut_short_gives_what_it_has() {
+    let more = eight_gpus("a").lspci_hex().replace("0000:", "0001:");
+    let whole = gzip(x8_uplink().lspci() + &more);
+    let desk = Desk::new();
     desk.write("cut.gz", &whole[..whole.len() * 3 / 4]);
-    desk.doctor("cut.gz")
-        .raises(&["error link-width"])
-        .leaves_unchecked("The rest of cut.gz");
+    let report = desk.doctor("cut.gz");
+    assert_unread(report.raises(&["error link-width"]), "cut.gz", "cut short");
+}
+
+#[test]
+fn an_archive_that_stops_between_two_members_is_refused() {
+    const END_OF_ARCHIVE_BYTES: usize = 1024;
+    let whole = tar(&[("lspci.txt", &workstation(L40S, 1, 1).lspci())]);
+    let desk = Desk::new();
+    desk.write("whole.tar", &whole)
+        .doctor("whole.tar")
+        .is("pass");
+    desk.write("cut.tar", &whole[..whole.len() - END_OF_ARCHIVE_BYTES]);
+    desk.run("doctor cut.tar")
+        .exits(4)
+        .says("cut.tar: the archive is damaged or cut short");
 }
 
 #[test]
 fn a_capture_from_a_newer_gputopo_asks_for_an_upgrade() {
+    let manifest = r#"{"format": 2, "gputopo": "9.0.0"}"#;
     let desk = Desk::new();
-    desk.write(
-        "c/gputopo/MANIFEST.json",
-        r#"{"format": 2, "gputopo": "9.0.0"}"#,
-    )
-    .run("doctor c")
-    .exits(4)
-    .says("upgrade to 9.0.0");
+    desk.write("c/gputopo/MANIFEST.json", manifest);
+    desk.run("doctor c").exits(4).says("upgrade to 9.0.0");
+}
+
+#[track_caller]
+fn assert_refused(input: impl AsRef<[u8]>, limit: &str) {
+    let run = confined(Desk::new().write("input", input), "doctor input");
+    run.exits(4).says("past the limit of").says(limit);
 }
 
 #[test]
-fn input_past_a_limit_is_refused_in_little_memory() {
+fn a_text_past_a_limit_is_refused_in_little_memory() {
+    let megabyte = gzip("a".repeat(1 << 20));
+    assert_refused(megabyte.repeat(1000), "bytes in a line");
+
+    let nested = format!("<topology>{}", "<object>\n".repeat(100_000));
+    assert_refused(nested, "nested XML elements");
+
+    let functions: String = (0..70_000)
+        .map(|bus| format!("{:04x}:{:02x}:00.0 Host bridge: X\n", bus / 256, bus % 256))
+        .collect();
+    assert_refused(functions, "PCI functions");
+
+    let runs = "00:00.0 Host bridge: X\n".repeat(200_000);
+    assert_refused(runs, "runs of tools");
+}
+
+#[test]
+fn an_archive_past_a_limit_is_refused_in_little_memory() {
+    let nested = (0..8).fold(b"x".to_vec(), |inner, _| gzip(inner));
+    assert_refused(nested, "inside each other");
+
+    let huge_member = tar_header("big", tar::EntryType::Regular, 1 << 40);
+    assert_refused(huge_member, "bytes after expansion");
+
+    let mut long_name = tar_header("././@LongLink", tar::EntryType::GNULongName, 1 << 30);
+    long_name.resize(4 << 20, b'a');
+    assert_refused(long_name, "archive entry's header");
+}
+
+#[test]
+fn a_huge_file_is_refused_and_a_large_machine_is_not() {
     let desk = Desk::new();
-    let functions = |count: usize| {
-        (0..count)
-            .map(|at| format!("{:04x}:{:02x}:00.0 Host bridge: X\n", at >> 8, at & 255))
-            .collect::<String>()
-    };
-    let long_name = [
-        header("././@LongLink", tar::EntryType::GNULongName, 1 << 30),
-        vec![b'a'; 4 << 20],
-    ]
-    .concat();
-    let cases = [
-        (gzip(&vec![b'a'; 1 << 20]).repeat(1000), "bytes in a line"),
-        (
-            format!("<topology>{}", "<object>\n".repeat(100_000)).into(),
-            "nested XML elements",
-        ),
-        (
-            (0..8).fold(b"x".to_vec(), |inner, _| gzip(&inner)),
-            "inside each other",
-        ),
-        (functions(70_000).into(), "PCI functions"),
-        (
-            header("big", tar::EntryType::Regular, 1 << 40),
-            "bytes after expansion",
-        ),
-        (long_name, "archive entry's header"),
-    ];
-    for (bytes, limit) in cases {
-        confined(desk.write("input", bytes), "doctor input")
-            .exits(4)
-            .says("past the limit of")
-            .says(limit);
-    }
-    std::fs::File::create(desk.path("input"))
-        .unwrap()
-        .set_len(3 << 30)
-        .unwrap();
-    confined(&desk, "doctor input")
+    let sparse = File::create(desk.path("huge")).unwrap();
+    sparse.set_len(3 << 30).unwrap();
+    confined(&desk, "doctor huge")
         .exits(4)
         .says("bytes in a file");
-    confined(desk.write("input", large(33).capture()), "doctor input")
-        .exits(0)
-        .says("66 GPUs");
+
+    desk.write("large", large(33).capture());
+    confined(&desk, "doctor large").exits(0).says("66 GPUs");
 }
 
 #[test]
 fn links_lead_nowhere_and_pipes_do_not_block() {
-    let (desk, machine) = (Desk::new(), workstation(L40S, 1, 1));
-    machine.write_sysfs(&desk.path("root"));
+    let desk = Desk::new();
+    workstation(L40S, 1, 1).write_sysfs(&desk.path("root"));
     desk.write("outside/lspci.txt", x8_uplink().lspci())
         .write("outside/name", "secret-host");
     let hostname = desk.path("root/proc/sys/kernel/hostname");
@@ -162,10 +170,8 @@ fn links_lead_nowhere_and_pipes_do_not_block() {
         "fleet root",
     ] {
         let run = confined(&desk, words);
-        assert!(
-            !run.exits(0).says("L40S").stdout.contains("secret"),
-            "{words}"
-        );
+        run.exits(0).says("L40S");
+        assert!(!run.stdout.contains("secret"), "{words}");
     }
 }
 
@@ -212,37 +218,35 @@ fn nothing_is_overwritten_unless_asked() {
 
 #[test]
 fn a_write_that_fails_or_is_killed_leaves_the_old_file() {
+    const KILLED_BY_SIGXFSZ: i32 = 153;
     let desk = Desk::new();
     desk.write("m.txt", eight_gpus("a").lspci());
-    // With the signal ignored, the write fails as on a full disk. Otherwise it kills the process midway.
-    for (trap, code) in [("trap '' XFSZ;", 4), ("", 153)] {
-        let script =
-            format!("{trap} ulimit -f 2; '{BINARY}' report m.txt -o case.html --force; exit $?");
-        finish(
-            desk.write("case.html", "old")
-                .program("sh")
-                .args(["-c", &script]),
-        )
-        .exits(code);
-        assert_eq!(desk.read("case.html"), "old");
-    }
-    finish(
-        desk.command("doctor m.txt")
-            .stdout(std::fs::File::create("/dev/full").unwrap()),
-    )
-    .exits(4)
-    .says("standard output: No space left");
+    let write = format!("ulimit -f 2; '{BINARY}' report m.txt -o case.html --force; exit $?");
+
+    desk.write("case.html", "old");
+    shell(&desk, &write).exits(KILLED_BY_SIGXFSZ);
+    assert_eq!(desk.read("case.html"), "old");
+
+    // With the signal ignored, the write fails as on a full disk.
+    shell(&desk, &format!("trap '' XFSZ; {write}")).exits(4);
+    assert_eq!(desk.read("case.html"), "old");
+}
+
+#[test]
+fn a_full_standard_output_is_an_error() {
+    let desk = Desk::new();
+    desk.write("m.txt", eight_gpus("a").lspci());
+    let full = File::create("/dev/full").unwrap();
+    let run = finish(desk.command("doctor m.txt").stdout(full));
+    run.exits(4).says("standard output: No space left");
 }
 
 #[test]
 fn a_closed_pipe_keeps_the_verdict_and_is_no_error() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let run = finish(
-        Desk::new()
-            .write("m.txt", x8_uplink().lspci())
-            .command("doctor m.txt")
-            .stdout(writer),
-    );
-    assert_eq!((run.code, &*run.stderr), (2, ""));
+    let desk = Desk::new();
+    desk.write("m.txt", x8_uplink().lspci());
+    let run = finish(desk.command("doctor m.txt").stdout(writer));
+    assert_eq!(run.exits(2).stderr, "");
 }

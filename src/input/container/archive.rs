@@ -1,54 +1,70 @@
-//! Reads a tar archive as a stream. Nothing is unpacked, so no name or link in it can lead anywhere.
+//! Reads a tar archive as a stream. Nothing is unpacked, so no name or link can lead anywhere.
 
 use std::cell::Cell;
 use std::io::{self, BufReader, Read};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::Content;
-use super::stream::{BUFFER_BYTES, Metered};
-use crate::base::limits::{self, Exceeded};
+use super::content::{Content, Visit};
+use super::meter::Metered;
+use super::stream::BUFFER_BYTES;
+use crate::base::limits;
 
 /// The tar crate holds long names and extended headers in memory, whatever size they claim.
 const HEADER_BYTES: u64 = 1 << 20;
+const DAMAGED: &str = "the archive is damaged or cut short";
 
-pub fn each(reader: impl Read, mut visit: impl FnMut(&str, Content) -> Result<()>) -> Result<()> {
+/// Visits each entry. Damage is an error, since the rest could pass for a smaller machine.
+pub fn walk_tar(stream: impl Read, visit: Visit) -> Result<()> {
+    let stream = Watched {
+        stream: BufReader::with_capacity(BUFFER_BYTES, stream),
+        has_run_out: false,
+    };
     let allowance = Cell::new(HEADER_BYTES);
-    let reader = BufReader::with_capacity(BUFFER_BYTES, reader);
-    let limit = || Exceeded(format!("{HEADER_BYTES} bytes in an archive entry's header"));
-    let mut archive = tar::Archive::new(Metered {
-        reader,
-        allowance: &allowance,
-        limit,
-    });
-    let mut name = String::new();
+    let unit = "bytes in an archive entry's header";
+    let mut archive = tar::Archive::new(Metered::new(stream, &allowance, HEADER_BYTES, unit));
     for entry in archive.entries()? {
-        let mut entry = entry.context("the archive is damaged or cut short")?;
+        let entry = entry.context(DAMAGED)?;
         limits::within(
             entry.size(),
             limits::EXPANDED_BYTES,
             "bytes after expansion",
         )?;
         allowance.set(entry.size() + HEADER_BYTES);
-        name.clear();
-        let path = entry.path_bytes();
-        name.push_str(
-            &str::from_utf8(&path).map_or_else(|_| String::from_utf8_lossy(&path), Into::into),
-        );
-        match entry.header().entry_type() {
-            tar::EntryType::Regular => visit(&name, Content::File(&mut entry))?,
-            tar::EntryType::Symlink => {
-                let target = || {
-                    String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default())
-                        .into_owned()
-                };
-                visit(&name, Content::Link(&target))?;
-            }
-            _ => visit(&name, Content::Link(&String::new))?,
-        }
+        visit_entry(entry, visit)?;
     }
-    // The compression's checksum comes last, and damage must not pass for a smaller machine.
-    io::copy(&mut archive.into_inner().reader, &mut io::sink())
-        .context("the archive is damaged or cut short")?;
+
+    let mut rest = archive.into_inner().into_inner();
+    // A whole archive ends with a block of zeros, and the tar crate stops there.
+    ensure!(!rest.has_run_out, DAMAGED);
+    // The compression's checksum comes last.
+    io::copy(&mut rest, &mut io::sink()).context(DAMAGED)?;
     Ok(())
+}
+
+fn visit_entry(mut entry: tar::Entry<impl Read>, visit: Visit) -> Result<()> {
+    let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+    match entry.header().entry_type() {
+        tar::EntryType::Regular => visit(&path, Content::File(&mut entry)),
+        tar::EntryType::Symlink => visit(&path, Content::Link(&|| link_target(&entry))),
+        _ => visit(&path, Content::Link(&String::new)),
+    }
+}
+
+fn link_target(entry: &tar::Entry<impl Read>) -> String {
+    String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned()
+}
+
+/// Notes whether more was asked of a stream than it had.
+struct Watched<R> {
+    stream: R,
+    has_run_out: bool,
+}
+
+impl<R: Read> Read for Watched<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.stream.read(buffer)?;
+        self.has_run_out |= count == 0 && !buffer.is_empty();
+        Ok(count)
+    }
 }

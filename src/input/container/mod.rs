@@ -1,15 +1,12 @@
-//! Bytes from the outside: folders, archives, compression and text, each within the limits.
+//! Bytes from the outside: archives and compression, each within the limits.
 
-pub mod archive;
-pub mod stream;
+mod archive;
+mod content;
+mod meter;
+mod stream;
+mod zstd;
 
-use std::io::Read;
-
-/// What stands at a path in a folder, an archive or a snapshot.
-pub enum Content<'a> {
-    File(&'a mut dyn Read),
-    /// Gives a symbolic link's target, which is read as text and never followed. Anything else has an empty one.
-    Link(&'a dyn Fn() -> String),
-}
-
-pub type Visit<'a> = &'a mut dyn FnMut(&str, Content) -> anyhow::Result<()>;
+pub use archive::walk_tar;
+pub use content::{Content, Visit};
+pub use meter::Metered;
+pub use stream::{Sniffed, Wrapping};

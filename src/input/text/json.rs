@@ -1,84 +1,79 @@
-//! Finds a JSON document in a text: nvbandwidth's, or a diagnosis that `doctor` saved.
+//! Finds a JSON document in a text, by its first key.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::document::Held;
-use super::{Page, Reader, nvbandwidth};
-use crate::input::text::lines::Line;
+use super::document::Document;
+use super::lines::Line;
+use super::reader::{Context, Outcome, Reader, Step};
+use crate::input::section::Facts;
 
-const NVBANDWIDTH: &str = "\"nvbandwidth\"";
-/// The first key of a diagnosis, as written and with its keys sorted.
-const DIAGNOSIS: [&str; 2] = ["\"schema\"", "\"assumptions\""];
+pub type ReadJson = fn(Document, &mut Context, &mut Facts) -> Result<Outcome>;
 
-#[derive(Default)]
-pub struct JsonDocument {
-    held: Option<Held>,
-    depth: i64,
+pub struct JsonReader {
+    document: Document,
+    open_braces: i64,
+    read: ReadJson,
 }
 
-fn first_key_is(text: &str, key: &str) -> bool {
-    text.trim_start_matches(['{', ' ', '\n']).starts_with(key)
+impl JsonReader {
+    pub fn start(
+        first_keys: &[&str],
+        read: ReadJson,
+        line: &Line,
+        context: &Context,
+    ) -> Option<Box<dyn Reader>> {
+        let members = match context.lone_brace {
+            Some(_) => line.text,
+            None => line.text.strip_prefix('{')?.trim_start(),
+        };
+        let (key, _) = members.strip_prefix('"')?.split_once('"')?;
+        if !first_keys.contains(&key) {
+            return None;
+        }
+        let mut reader = Self {
+            document: Document::new(&context.file),
+            open_braces: 0,
+            read,
+        };
+        if let Some(number) = context.lone_brace {
+            reader.document.push("{", number).ok()?;
+            reader.open_braces = 1;
+        }
+        Some(Box::new(reader))
+    }
 }
 
-fn is_known(text: &str) -> bool {
-    DIAGNOSIS
-        .iter()
-        .chain([&NVBANDWIDTH])
-        .any(|key| first_key_is(text, key))
+impl Reader for JsonReader {
+    fn read(&mut self, line: &Line, _: &Context, _: &mut Facts) -> Result<Step> {
+        self.document.push(line.text, line.number)?;
+        self.open_braces += braces_opened(line.text);
+        Ok(if self.open_braces > 0 {
+            Step::Taken
+        } else {
+            Step::Last
+        })
+    }
+
+    fn finish(self: Box<Self>, context: &mut Context, facts: &mut Facts) -> Result<Outcome> {
+        (self.read)(self.document, context, facts)
+    }
 }
 
-/// How many more braces the line opens than it closes. JSON strings never span lines.
-fn depth_change(text: &str) -> i64 {
-    let (mut change, mut in_string, mut bytes) = (0, false, text.bytes());
+/// How many more braces a line opens than it closes. JSON's strings never span lines.
+fn braces_opened(text: &str) -> i64 {
+    let mut opened = 0;
+    let mut in_string = false;
+    let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {
         match byte {
-            b'\\' => _ = bytes.next(),
+            b'\\' => {
+                bytes.next();
+            }
             b'"' => in_string = !in_string,
-            b'{' if !in_string => change += 1,
-            b'}' if !in_string => change -= 1,
+            b'{' if !in_string => opened += 1,
+            b'}' if !in_string => opened -= 1,
             _ => {}
         }
     }
-    change
-}
-
-impl Reader for JsonDocument {
-    fn read(&mut self, line: &Line, page: &mut Page) -> Result<bool> {
-        if self
-            .held
-            .as_ref()
-            .is_some_and(|held| held.lines() == 1 && !is_known(&held.text))
-            && !is_known(line.text)
-        {
-            self.held = None;
-        }
-        if self.held.is_none()
-            && (line.text == "{" || line.text.starts_with('{') && is_known(line.text))
-        {
-            (self.held, self.depth) = (Some(Held::new(page)), 0);
-        }
-        let Some(held) = &mut self.held else {
-            return Ok(false);
-        };
-        held.push(line.text, line.number)?;
-        self.depth += depth_change(line.text);
-        if self.depth <= 0 {
-            self.end_block(page)?;
-        }
-        Ok(true)
-    }
-
-    fn end_block(&mut self, page: &mut Page) -> Result<()> {
-        match self.held.take().filter(|held| is_known(&held.text)) {
-            Some(held) if first_key_is(&held.text, NVBANDWIDTH) => {
-                nvbandwidth::read_json(&held, page)
-                    .context("nvbandwidth's JSON is damaged or cut short")?;
-            }
-            Some(held) if held.text.contains("\"verdict\"") => {
-                page.saved_diagnosis = Some(held.text)
-            }
-            _ => {}
-        }
-        Ok(())
-    }
+    opened
 }

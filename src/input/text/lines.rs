@@ -1,13 +1,12 @@
 //! Turns bytes into lines as they were before somebody pasted, quoted or saved them.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 
 use anyhow::Result;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::base::limits;
 
-/// Each page of a larger buffer would cost a small file more than it saves a large one.
 const BUFFER_BYTES: usize = 16 << 10;
 
 /// A line with no quote marks, indentation or escape codes, and with single spaces.
@@ -22,12 +21,13 @@ pub struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    /// A slice of `lower` in its original case.
+    /// A part of `lower` in its original case. Of two like parts, it is the last.
     pub fn cased(&self, part: &str) -> &'a str {
-        let start = (part.as_ptr() as usize).wrapping_sub(self.lower.as_ptr() as usize);
-        self.text
-            .get(start..start.saturating_add(part.len()))
-            .unwrap_or_default()
+        let start = match self.lower.strip_suffix(part) {
+            Some(before) => Some(before.len()),
+            None => self.lower.rfind(part),
+        };
+        start.map_or("", |start| &self.text[start..start + part.len()])
     }
 
     /// What follows a prefix, in lower case.
@@ -37,110 +37,43 @@ impl<'a> Line<'a> {
 
     /// Splits `key : value`, in lower case.
     pub fn key_and_value(&self) -> Option<(&'a str, &'a str)> {
-        let colon = memchr::memchr(b':', self.lower.as_bytes())?;
-        Some((
-            self.lower[..colon].trim_ascii_end(),
-            self.lower[colon + 1..].trim_ascii_start(),
-        ))
+        let (key, value) = self.lower.split_once(':')?;
+        Some((key.trim_ascii_end(), value.trim_ascii_start()))
     }
 
-    pub fn part(&self, part: &'a str) -> Self {
+    /// The line from this byte on.
+    pub fn tail(&self, start: usize) -> Self {
         Self {
-            text: self.cased(part),
-            lower: part,
+            text: &self.text[start..],
+            lower: &self.lower[start..],
             ..*self
         }
     }
 }
 
-/// Scratch space for tidying one line at a time.
+/// Room for tidying one line at a time.
 #[derive(Default)]
 pub struct Tidier {
     text: String,
     lower: String,
 }
 
-const UNTIDY: u8 = 1;
-const HAS_CAPITALS: u8 = 2;
-
-/// Which of the two flags a line earns. Whole blocks, the last one overlapping, compile to vector code.
-fn survey(bytes: &[u8]) -> u8 {
-    const BLOCK: usize = 16;
-    let flags = |byte: u8, next: u8| {
-        let is_untidy = !(b' '..=b'~').contains(&byte) | ((byte == b' ') & (next == b' '));
-        (u8::from(is_untidy) * UNTIDY) | (u8::from(byte.is_ascii_uppercase()) * HAS_CAPITALS)
-    };
-    let last = bytes.last().map_or(0, |&byte| flags(byte, 0));
-    let Some(last_start) = bytes.len().checked_sub(BLOCK + 1) else {
-        return bytes
-            .windows(2)
-            .fold(last, |found, pair| found | flags(pair[0], pair[1]));
-    };
-    let mut found = [last; BLOCK];
-    for start in (0..last_start.div_ceil(BLOCK) + 1).map(|block| (block * BLOCK).min(last_start)) {
-        let window = &bytes[start..start + BLOCK + 1];
-        (0..BLOCK).for_each(|at| found[at] |= flags(window[at], window[at + 1]));
-    }
-    found.into_iter().fold(0, |all, flags| all | flags)
-}
-
-/// How far a text goes on in printable words with single spaces, up to the end of a word.
-fn tidy_length(bytes: &[u8]) -> usize {
-    let is_word = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_graphic);
-    (0..bytes.len())
-        .find(|&at| !(is_word(at) || bytes[at] == b' ' && is_word(at + 1)))
-        .unwrap_or(bytes.len())
-}
-
-fn is_blank(c: char) -> bool {
-    // U+FFFD is what a Latin-1 no-break space decodes to.
-    c.is_whitespace() || c.is_control() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{fffd}')
-}
-
-fn tidy(raw: &str, into: &mut String) {
-    into.clear();
-    let mut chars = raw.chars();
-    while let Some(c) = chars.next() {
-        match c {
-            '!'..='~' => {
-                let rest = chars.as_str();
-                let (tidy, rest) = rest.split_at(tidy_length(rest.as_bytes()));
-                into.push(c);
-                into.push_str(tidy);
-                chars = rest.chars();
-            }
-            '\x1b' if chars.as_str().starts_with('[') => _ = chars.find(char::is_ascii_alphabetic),
-            '\x1b' if chars.as_str().starts_with(']') => {
-                _ = chars.find(|&c| c == '\x07' || c == '\\')
-            }
-            '\u{2010}'..='\u{2013}' => into.push('-'),
-            '\u{201c}' | '\u{201d}' => into.push('"'),
-            c if !is_blank(c) => into.push(c),
-            _ if !into.is_empty() && !into.ends_with(' ') => into.push(' '),
-            _ => {}
-        }
-    }
-}
-
 impl Tidier {
     pub fn line<'a>(&'a mut self, raw: &'a str, number: u64) -> Line<'a> {
         let mut text = raw.trim_ascii();
-        let flags = survey(text.as_bytes());
-        if flags & UNTIDY != 0 {
-            tidy(text, &mut self.text);
-            text = self.text.trim_ascii_end();
+        let is_printable = is_printable(text);
+        if !is_printable || text.contains("  ") {
+            if is_printable {
+                squeeze_spaces(text, &mut self.text);
+            } else {
+                squeeze_spaces(&undressed(text), &mut self.text);
+            }
+            text = &self.text;
         }
         // An indented ">" that stands alone closes an XML tag, and is no quote mark.
-        if text.starts_with('>') && !raw.starts_with([' ', '\t']) || text.starts_with("> ") {
+        let is_indented = raw.starts_with([' ', '\t']);
+        if text.starts_with("> ") || (text.starts_with('>') && !is_indented) {
             text = text.trim_start_matches(['>', ' ']);
-        }
-        if flags & HAS_CAPITALS == 0 {
-            return Line {
-                text,
-                lower: text,
-                number,
-                may_be_cut: false,
-            };
         }
         self.lower.clear();
         self.lower.push_str(text);
@@ -154,58 +87,131 @@ impl Tidier {
     }
 }
 
+fn is_printable(text: &str) -> bool {
+    // Unlike `all`, this has no early exit, and so compiles to vector code.
+    text.bytes()
+        .fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~'))
+}
+
+fn squeeze_spaces(text: &str, into: &mut String) {
+    into.clear();
+    for word in text.split_ascii_whitespace() {
+        into.push_str(word);
+        into.push(' ');
+    }
+    into.pop();
+}
+
+/// Without a terminal's escape codes, and with a word processor's characters made plain.
+fn undressed(text: &str) -> String {
+    const ESCAPE: char = '\x1b';
+    const BELL: char = '\x07';
+    let mut plain = String::with_capacity(text.len());
+    let mut chars = text.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            ' '..='~' => plain.push(c),
+            // A colour, which ends at a letter.
+            ESCAPE if chars.as_str().starts_with('[') => {
+                chars.find(char::is_ascii_alphabetic);
+            }
+            // A window's title.
+            ESCAPE if chars.as_str().starts_with(']') => {
+                chars.find(|&c| c == BELL || c == '\\');
+            }
+            '\u{2010}'..='\u{2013}' => plain.push('-'),
+            '\u{201c}' | '\u{201d}' => plain.push('"'),
+            // U+FFFD is what a Latin-1 no-break space decodes to.
+            '\u{feff}' | '\u{200b}' | '\u{fffd}' => plain.push(' '),
+            _ if c.is_whitespace() || c.is_control() => plain.push(' '),
+            _ => plain.push(c),
+        }
+    }
+    plain
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Whole,
+    /// Only a compressed text can be seen to break off.
+    CutShort,
+}
+
 /// Visits each line that is not blank, holding only a buffer's worth at a time.
-/// Returns whether the text is whole: a compressed one can be seen to break off.
-pub fn each(reader: impl Read, mut visit: impl FnMut(Line) -> Result<()>) -> Result<bool> {
+pub fn each(stream: impl Read, visit: impl FnMut(Line) -> Result<()>) -> Result<Ending> {
     let mut decoded = DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
-        .build(reader);
-    let (mut pending, mut tidier, mut number) =
-        (Vec::with_capacity(2 * BUFFER_BYTES), Tidier::default(), 1);
-    let mut after_return = false;
+        .build(stream);
+    let mut splitter = Splitter {
+        visit,
+        tidier: Tidier::default(),
+        number: 1,
+        after_return: false,
+    };
+    let mut pending = Vec::with_capacity(2 * BUFFER_BYTES);
     loop {
         let held = pending.len();
         limits::within(held, limits::LINE_BYTES, "bytes in a line")?;
-        let (at_end, is_whole) = match decoded
+        let outcome = decoded
             .by_ref()
             .take(BUFFER_BYTES as u64)
-            .read_to_end(&mut pending)
-        {
-            Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => (true, false),
-            other => (other? == 0, true),
-        };
-        if at_end && is_whole {
-            pending.push(b'\n');
+            .read_to_end(&mut pending);
+        if let Some(last_end) = memchr::memrchr2(b'\n', b'\r', &pending[held..]) {
+            let whole_lines = ..=held + last_end;
+            splitter.split(&pending[whole_lines])?;
+            pending.drain(whole_lines);
         }
-        let Some(last) = memchr::memrchr2(b'\n', b'\r', &pending[held..]) else {
-            if at_end {
-                return Ok(is_whole);
-            } else {
-                continue;
+        match outcome {
+            Ok(0) => {
+                splitter.visit_unended(&pending)?;
+                return Ok(Ending::Whole);
             }
-        };
-        let whole = &pending[..=held + last];
-        let whole = encoding_rs::UTF_8.decode_without_bom_handling(whole).0;
+            Ok(_) => {}
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(Ending::CutShort),
+            Err(error) => return Err(error.into()),
+        }
+    }
+}
+
+/// Counts lines that end in CR, LF or both.
+struct Splitter<F> {
+    visit: F,
+    tidier: Tidier,
+    number: u64,
+    after_return: bool,
+}
+
+impl<F: FnMut(Line) -> Result<()>> Splitter<F> {
+    fn split(&mut self, bytes: &[u8]) -> Result<()> {
+        let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(bytes);
         let mut start = 0;
-        for end in memchr::memchr2_iter(b'\n', b'\r', whole.as_bytes()) {
-            let is_return = whole.as_bytes()[end] == b'\r';
-            if end > start {
-                let line = tidier.line(&whole[start..end], number);
-                if !line.text.is_empty() {
-                    visit(Line {
-                        may_be_cut: at_end && is_whole,
-                        ..line
-                    })?;
-                }
+        for end in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()) {
+            let line = self.tidier.line(&text[start..end], self.number);
+            if !line.text.is_empty() {
+                (self.visit)(line)?;
             }
-            number += u64::from(!(after_return && !is_return && end == start));
-            (start, after_return) = (end + 1, is_return);
+            let is_return = text.as_bytes()[end] == b'\r';
+            let completes_crlf = self.after_return && !is_return && start == end;
+            if !completes_crlf {
+                self.number += 1;
+            }
+            self.after_return = is_return;
+            start = end + 1;
         }
-        if at_end {
-            return Ok(is_whole);
+        Ok(())
+    }
+
+    fn visit_unended(&mut self, bytes: &[u8]) -> Result<()> {
+        let text = String::from_utf8_lossy(bytes);
+        let line = self.tidier.line(&text, self.number);
+        if line.text.is_empty() {
+            return Ok(());
         }
-        pending.drain(..=held + last);
+        (self.visit)(Line {
+            may_be_cut: true,
+            ..line
+        })
     }
 }
 

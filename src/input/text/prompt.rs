@@ -1,75 +1,173 @@
 //! Shell prompts, which end one tool's output and may name its host.
 
-use crate::input::text::lines::Line;
+use super::lines::Line;
+
+/// Programs that run the command after them.
+const WRAPPERS: [&str; 5] = ["sudo", "time", "env", "watch", "nohup"];
+/// Programs that are often run with no option.
+const PROGRAMS: [&str; 24] = [
+    "bandwidthtest",
+    "cat",
+    "cd",
+    "dmesg",
+    "dmidecode",
+    "echo",
+    "grep",
+    "ibstat",
+    "ibstatus",
+    "journalctl",
+    "ls",
+    "lscpu",
+    "lsmod",
+    "lspci",
+    "lstopo",
+    "modprobe",
+    "numactl",
+    "nvbandwidth",
+    "nvidia-smi",
+    "p2pbandwidthlatencytest",
+    "python",
+    "rocm-smi",
+    "taskset",
+    "zcat",
+];
 
 pub struct Prompt<'a> {
     pub host: Option<&'a str>,
     pub command: Line<'a>,
 }
 
+impl<'a> Prompt<'a> {
+    pub fn of(line: &Line<'a>) -> Option<Self> {
+        let has_sign = line.text.starts_with("$ ") || line.text.starts_with("# ");
+        let rest = if has_sign { line.tail(2) } else { *line };
+        if let Some(prompt) = Self::with_host(&rest) {
+            return Some(prompt);
+        }
+        // "#" also starts comments, Markdown's headings and the lines of nccl-tests' tables.
+        if !has_sign || (line.text.starts_with('#') && !is_command(rest.text)) {
+            return None;
+        }
+        Some(Self {
+            host: None,
+            command: rest,
+        })
+    }
+
+    /// Reads `user@host:dir$ command` and `[user@host dir]# command`, perhaps after `(environment)`.
+    fn with_host(line: &Line<'a>) -> Option<Self> {
+        let (mut user, rest) = line.text.split_once('@')?;
+        if user.starts_with('(') {
+            let (_, after_environment) = user.split_once(')')?;
+            user = after_environment.trim_start();
+        }
+        if !is_name(user.trim_start_matches('[')) {
+            return None;
+        }
+        let (host, rest) = rest.split_at(rest.find([':', ' ', '$', '#', ']'])?);
+        let (folder, command) = rest.split_once(['$', '#', '%'])?;
+        if !is_name(host) || folder.trim().matches(' ').count() > 1 {
+            return None;
+        }
+        Some(Self {
+            host: Some(host),
+            command: line.tail(line.text.len() - command.trim_start().len()),
+        })
+    }
+}
+
 fn is_name(text: &str) -> bool {
     !text.is_empty()
         && text
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
-/// Reads `user@host:dir$ command` and `[user@host dir]# command`, each perhaps after `(environment)`.
-fn host_and_command(text: &str) -> Option<(&str, &str)> {
-    const LONGEST_USER: usize = 64;
-    let at = memchr::memchr(b'@', &text.as_bytes()[..text.len().min(LONGEST_USER)])?;
-    let (user, rest) = (&text[..at], &text[at + 1..]);
-    let user = user
-        .strip_prefix('(')
-        .and_then(|user| user.split_once(')'))
-        .map_or(user, |(_, user)| user.trim_start());
-    let (host, rest) = rest.split_at(rest.find([':', ' ', '$', '#', ']'])?);
-    let (folder, command) = rest.split_once(['$', '#', '%'])?;
-    let is_prompt = is_name(user.trim_start_matches('['))
-        && is_name(host)
-        && folder.trim().matches(' ').count() <= 1;
-    is_prompt.then_some((host, command.trim_start()))
-}
-
-impl<'a> Prompt<'a> {
-    pub fn of(line: &Line<'a>) -> Option<Self> {
-        let bare = line
-            .lower
-            .strip_prefix("$ ")
-            .or_else(|| line.lower.strip_prefix("# "));
-        match host_and_command(bare.unwrap_or(line.lower)) {
-            Some((host, command)) => Some(Self {
-                host: Some(line.cased(host)),
-                command: line.part(command),
-            }),
-            None => bare.map(|command| Self {
-                host: None,
-                command: line.part(command),
-            }),
-        }
+fn is_command(text: &str) -> bool {
+    let mut words = text.split(' ').skip_while(|word| WRAPPERS.contains(word));
+    let Some(program) = words.next() else {
+        return false;
+    };
+    let is_path = ["./", "../", "~/", "/"]
+        .iter()
+        .any(|start| program.starts_with(start));
+    if is_path || is_assignment(program) {
+        return true;
     }
+    let is_known = PROGRAMS
+        .iter()
+        .any(|known| known.eq_ignore_ascii_case(program));
+    match words.next() {
+        // A heading above the tool's output.
+        Some("output" | "Output" | "results" | "Results") => false,
+        Some(word) if is_option(word) => is_known || program.starts_with(char::is_lowercase),
+        _ => is_known,
+    }
+}
+
+/// As in `CUDA_VISIBLE_DEVICES=1`.
+fn is_assignment(word: &str) -> bool {
+    word.split_once('=')
+        .is_some_and(|(name, _)| is_name(name) && !name.contains(char::is_lowercase))
+}
+
+fn is_option(word: &str) -> bool {
+    word.starts_with('-')
+        && word
+            .trim_start_matches('-')
+            .starts_with(char::is_alphabetic)
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+    use crate::input::text::lines::Tidier;
+
+    fn is_prompt(text: &str) -> bool {
+        Prompt::of(&Tidier::default().line(text, 1)).is_some()
+    }
+
     #[test]
-    fn prompts_are_told_from_mail_addresses() {
-        for prompt in [
+    fn a_prompt_gives_its_host_and_command() {
+        for text in [
             "[root@node3 ~]# lspci",
             "(base) me@node3:~/x$ lspci",
             "me@node3 ~ % lspci",
         ] {
-            assert_eq!(
-                super::host_and_command(prompt),
-                Some(("node3", "lspci")),
-                "{prompt}"
-            );
+            let mut tidier = Tidier::default();
+            let prompt = Prompt::of(&tidier.line(text, 1)).unwrap();
+            assert_eq!(prompt.host, Some("node3"), "{text}");
+            assert_eq!(prompt.command.text, "lspci", "{text}");
         }
-        for prose in [
-            "me@example.com wrote on this and that: #3",
-            "write to me@example.com #1",
+    }
+
+    #[test]
+    fn a_mail_address_is_no_prompt() {
+        assert!(!is_prompt("me@example.com wrote on this and that: #3"));
+        assert!(!is_prompt("write to me@example.com #1"));
+    }
+
+    #[test]
+    fn a_hash_is_a_prompt_only_before_a_command() {
+        for text in [
+            "# lspci -vv",
+            "# numactl -m 1 ./bandwidthTest",
+            "# ./bandwidthTest",
+            "# sudo dmesg",
+            "# CUDA_VISIBLE_DEVICES=1 nvbandwidth",
+            "# ib_write_bw -d mlx5_0",
         ] {
-            assert_eq!(super::host_and_command(prose), None, "{prose}");
+            assert!(is_prompt(text), "{text}");
+        }
+        for text in [
+            "# nThread 1 nGpus 8 minBytes 8",
+            "#  Rank  0 Group  0 Pid 4410 on node3 device 0 [0x1a] NVIDIA A100",
+            "#       size         count      type",
+            "# time algbw busbw",
+            "# What I tried - and why",
+            "# lspci output",
+        ] {
+            assert!(!is_prompt(text), "{text}");
         }
     }
 }

@@ -1,18 +1,94 @@
-//! A small tree over quick-xml's events, with a bound on depth. A document that is cut short keeps what it has.
+//! Finds an XML document in a text, and parses it into a small tree with a bound on its depth.
+//! A document that is cut short keeps what it has.
 
 use std::borrow::Cow;
+use std::str::FromStr;
 
 use anyhow::Result;
-use quick_xml::escape::unescape;
-use quick_xml::events::{Event, attributes::Attributes};
+use quick_xml::events::{BytesStart, Event};
 
-use crate::base::limits;
+use super::document::Document;
+use super::lines::Line;
+use super::reader::{Context, Outcome, Reader, Step};
+use crate::base::limits::{self, Exceeded};
+use crate::input::section::{Facts, Omission};
 
-#[derive(Default)]
+const CUT_SHORT: Omission = Omission::broken("the XML is cut short; get the whole file");
+const MALFORMED: Omission = Omission::broken("the XML is damaged or cut short; get the whole file");
+
+/// Is given the root element.
+pub type ReadXml = fn(&Element, &Document, &mut Facts);
+
+pub struct XmlReader {
+    root: &'static str,
+    read: ReadXml,
+    document: Document,
+}
+
+impl XmlReader {
+    pub fn start(
+        root: &'static str,
+        read: ReadXml,
+        line: &Line,
+        context: &Context,
+    ) -> Option<Box<dyn Reader>> {
+        root_start(line.text, root)?;
+        let document = Document::new(&context.file);
+        Some(Box::new(Self {
+            root,
+            read,
+            document,
+        }))
+    }
+}
+
+/// Where the root element starts in a line. A declaration or a comment can come before it.
+fn root_start(text: &str, root: &str) -> Option<usize> {
+    const MOST_TAGS: usize = 8;
+    if !text.starts_with('<') {
+        return None;
+    }
+    let mut starts = text
+        .match_indices('<')
+        .take(MOST_TAGS)
+        .map(|(start, _)| start);
+    starts.find(|start| {
+        let rest = text[start + 1..].strip_prefix(root);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '>']))
+    })
+}
+
+impl Reader for XmlReader {
+    fn read(&mut self, line: &Line, _: &Context, _: &mut Facts) -> Result<Step> {
+        let mut text = line.text;
+        if self.document.text.is_empty() {
+            text = &text[root_start(text, self.root).unwrap_or(0)..];
+        }
+        self.document.push(text, line.number)?;
+        let (_, last_tag) = text.rsplit_once('<').unwrap_or_default();
+        match last_tag.strip_prefix('/') {
+            Some(name) if name.starts_with(self.root) => Ok(Step::Last),
+            _ => Ok(Step::Taken),
+        }
+    }
+
+    fn finish(self: Box<Self>, _: &mut Context, facts: &mut Facts) -> Result<Outcome> {
+        let mut tree = TreeBuilder::default();
+        facts.omission = tree.parse(&self.document.text)?;
+        if let Some(root) = tree.into_root() {
+            (self.read)(&root, &self.document, facts);
+        }
+        Ok(if facts.has_hardware() {
+            Outcome::Recognised
+        } else {
+            Outcome::Nothing
+        })
+    }
+}
+
 pub struct Element<'a> {
-    pub name: &'a str,
-    /// All of the start tag between its brackets. Attributes are parsed when asked for, and few are.
-    tag: &'a str,
+    /// Attributes are parsed when they are asked for, and few are.
+    tag: BytesStart<'a>,
     pub text: &'a str,
     pub children: Vec<Element<'a>>,
     /// In bytes from the start of the document.
@@ -20,122 +96,115 @@ pub struct Element<'a> {
 }
 
 impl<'a> Element<'a> {
-    /// The values of several attributes, found in one pass.
-    pub fn attributes<const N: usize>(&self, names: [&str; N]) -> [Option<Cow<'a, str>>; N] {
-        let mut all = Attributes::new(self.tag, self.name.len());
-        all.with_checks(false);
-        let wanted = all.map_while(Result::ok).filter_map(|attribute| {
-            let at = names
-                .iter()
-                .position(|name| name.as_bytes() == attribute.key.0)?;
-            // The value is a part of the tag, which is known to be text.
-            let start = attribute
-                .value
-                .as_ptr()
-                .addr()
-                .checked_sub(self.tag.as_ptr().addr())?;
-            let value = self
-                .tag
-                .get(start..start + attribute.value.len())?
-                .trim_ascii();
-            Some((
-                at,
-                if value.as_bytes().contains(&b'&') {
-                    unescape(value).ok()?
-                } else {
-                    value.into()
-                },
-            ))
-        });
-        let mut values = [const { None }; N];
-        wanted
-            .take(N)
-            .for_each(|(at, value)| values[at] = Some(value));
-        values
+    pub fn is_named(&self, name: &str) -> bool {
+        self.tag.name().as_ref() == name.as_bytes()
     }
 
-    pub fn attribute(&self, name: &str) -> Option<Cow<'a, str>> {
-        let [value] = self.attributes([name]);
-        value
+    pub fn attribute(&self, name: &str) -> Option<Cow<'_, str>> {
+        let attribute = self.tag.try_get_attribute(name).ok()??;
+        attribute.unescape_value().ok()
     }
 
-    pub fn number<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
-        self.attribute(name)?.parse().ok()
+    pub fn parsed<T: FromStr>(&self, attribute: &str) -> Option<T> {
+        self.attribute(attribute)?.trim().parse().ok()
     }
 
+    pub fn has(&self, attribute: &str, value: &str) -> bool {
+        self.attribute(attribute).as_deref() == Some(value)
+    }
+
+    /// The children with this name.
     pub fn all(&self, name: &'static str) -> impl Iterator<Item = &Element<'a>> {
-        self.children.iter().filter(move |child| child.name == name)
+        self.children
+            .iter()
+            .filter(move |child| child.is_named(name))
     }
 }
 
-/// The root element, and what went wrong if the document is not whole.
-pub fn parse(text: &str) -> Result<(Element<'_>, Option<String>)> {
-    let mut reader = quick_xml::Reader::from_str(text);
-    let mut open = vec![Element::default()];
-    let close = |open: &mut Vec<Element<'_>>| {
-        if open.len() > 1 {
-            let element = open.pop();
-            open.last_mut()
-                .into_iter()
-                .zip(element)
-                .for_each(|(parent, element)| parent.children.push(element));
-        }
-    };
-    let mut elements = 0;
-    let damage = loop {
-        let offset = reader.buffer_position() as usize;
-        let event = reader.read_event();
-        let source = text
-            .get(offset..reader.buffer_position() as usize)
-            .unwrap_or_default();
-        match event {
-            Ok(Event::Start(ref start) | Event::Empty(ref start)) => {
-                let tag = source.get(1..=start.len()).unwrap_or_default();
-                let name = tag.get(..start.name().0.len()).unwrap_or_default();
-                open.push(Element {
-                    name,
-                    tag,
-                    offset,
-                    ..Element::default()
-                });
-                elements += 1;
-                limits::within(open.len(), limits::DEPTH, "nested XML elements")?;
-                limits::within(elements, limits::ENTRIES, "XML elements")?;
-                if matches!(event, Ok(Event::Empty(_))) {
-                    close(&mut open);
+#[derive(Default)]
+struct TreeBuilder<'a> {
+    /// From the root down.
+    open: Vec<Element<'a>>,
+    root: Option<Element<'a>>,
+    elements: u64,
+}
+
+impl<'a> TreeBuilder<'a> {
+    /// Returns what is wrong with the document, if it is not whole.
+    fn parse(&mut self, text: &'a str) -> Result<Option<Omission>, Exceeded> {
+        let mut reader = quick_xml::Reader::from_str(text);
+        while self.root.is_none() {
+            let offset = reader.buffer_position() as usize;
+            match reader.read_event() {
+                Ok(Event::Start(tag)) => self.open(tag, offset)?,
+                Ok(Event::Empty(tag)) => {
+                    self.open(tag, offset)?;
+                    self.close();
                 }
+                Ok(Event::End(_)) => self.close(),
+                Ok(Event::Text(_)) => {
+                    let end = reader.buffer_position() as usize;
+                    self.add_text(text.get(offset..end).unwrap_or_default());
+                }
+                Ok(Event::Eof) => return Ok(Some(CUT_SHORT)),
+                Ok(_) => {}
+                Err(_) => return Ok(Some(MALFORMED)),
             }
-            Ok(Event::End(_)) => close(&mut open),
-            Ok(Event::Text(_)) => open
-                .last_mut()
-                .filter(|at| at.text.is_empty())
-                .into_iter()
-                .for_each(|at| at.text = source.trim()),
-            Ok(Event::Eof) => break (open.len() > 1).then(|| "it is cut short".to_owned()),
-            Ok(_) => {}
-            Err(error) => break Some(error.to_string()),
         }
-    };
-    while open.len() > 1 {
-        close(&mut open);
+        Ok(None)
     }
-    Ok((
-        open.pop()
-            .and_then(|top| top.children.into_iter().next())
-            .unwrap_or_default(),
-        damage,
-    ))
+
+    fn open(&mut self, tag: BytesStart<'a>, offset: usize) -> Result<(), Exceeded> {
+        self.open.push(Element {
+            tag,
+            text: "",
+            children: Vec::new(),
+            offset,
+        });
+        self.elements += 1;
+        limits::within(self.open.len(), limits::DEPTH, "nested XML elements")?;
+        limits::within(self.elements, limits::ENTRIES, "XML elements")
+    }
+
+    fn add_text(&mut self, text: &'a str) {
+        if let Some(element) = self.open.last_mut()
+            && element.text.is_empty()
+        {
+            element.text = text.trim_ascii();
+        }
+    }
+
+    fn close(&mut self) {
+        let Some(element) = self.open.pop() else {
+            return;
+        };
+        match self.open.last_mut() {
+            Some(parent) => parent.children.push(element),
+            None => self.root = Some(element),
+        }
+    }
+
+    fn into_root(mut self) -> Option<Element<'a>> {
+        while !self.open.is_empty() {
+            self.close();
+        }
+        self.root
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
-    fn attributes_come_in_the_order_asked_trimmed_and_unescaped() {
-        let (root, _) = super::parse("<a x='é' empty=\"\" y=\" R&amp;D \"/>").unwrap();
-        let values = root.attributes(["y", "absent", "empty", "x"]);
-        assert_eq!(
-            values.each_ref().map(Option::as_deref),
-            [Some("R&D"), None, Some(""), Some("é")]
-        );
+    fn a_document_that_is_cut_short_keeps_what_it_has() {
+        let mut tree = TreeBuilder::default();
+        let omission = tree.parse("<a x='R&amp;D'><b n=' 7 '/><c>text").unwrap();
+        assert_eq!(omission, Some(CUT_SHORT));
+
+        let root = tree.into_root().unwrap();
+        assert!(root.has("x", "R&D"));
+        assert_eq!(root.children[0].parsed("n"), Some(7));
+        assert_eq!(root.children[1].text, "text");
     }
 }

@@ -1,142 +1,134 @@
 //! The files in a PCI device's sysfs folder.
 
-use super::as_text;
+use super::paths::{last_name, parent_in, split_last};
+use super::system::System;
 use crate::base::Text;
-use crate::evidence::StatedNode;
-use crate::evidence::{Function, Load, Origin, Parent, Reading};
-use crate::pci::DeviceId;
-use crate::pci::{Address, Link};
-
-pub const LINK_FILES: [&str; 4] = [
-    "current_link_speed",
-    "current_link_width",
-    "max_link_speed",
-    "max_link_width",
-];
+use crate::evidence::{Function, Interface, Load, Origin, Parent, Reading, StatedNode};
+use crate::pci::{Address, DeviceId, Link};
 
 /// The total in one of the `aer_dev_*` files.
 pub fn aer_total(text: &str) -> Option<u64> {
-    text.lines()
-        .find(|line| line.starts_with("TOTAL_ERR_"))?
-        .split(' ')
-        .next_back()?
-        .parse()
-        .ok()
+    let total = text.lines().find(|line| line.starts_with("TOTAL_ERR_"))?;
+    total.split(' ').next_back()?.parse().ok()
 }
 
+/// A function whose files are still coming in.
+#[derive(Default)]
 pub struct Device {
     function: Function,
-    pub iommu_group: Option<u32>,
-    link_files: [String; 4],
-    subsystem: (Option<u16>, Option<u16>),
+    iommu_group: Option<u32>,
+    current_link: LinkFiles,
+    max_link: LinkFiles,
+    subsystem_vendor: Option<u16>,
+    subsystem_device: Option<u16>,
 }
 
-fn hex(text: &str) -> Option<u64> {
-    u64::from_str_radix(text.trim_start_matches("0x"), 16).ok()
+#[derive(Default)]
+struct LinkFiles {
+    speed: String,
+    width: String,
+}
+
+impl LinkFiles {
+    fn link(&self) -> Option<Link> {
+        Link::from_files(&self.speed, &self.width)
+    }
 }
 
 impl Device {
     pub fn new(address: Address, origin: Origin) -> Self {
-        let function = Function::new(address, origin);
         Self {
-            function,
-            iommu_group: None,
-            link_files: Default::default(),
-            subsystem: (None, None),
+            function: Function::new(address, origin),
+            ..Self::default()
         }
     }
 
-    pub fn address(&self) -> Address {
-        self.function.address
+    pub fn place_below(&mut self, parent: Option<Parent>) {
+        self.function.parent = self.function.parent.or(parent);
     }
 
-    /// A named file overrides config space, whichever comes first: the kernel remembers what a lost device was.
-    pub fn read(&mut self, parent: Option<Parent>, file: &str, bytes: &[u8]) {
+    pub fn read_config(&mut self, bytes: &[u8]) {
+        const BYTES_IN_A_LINE_OF_LSPCI: u32 = 16;
+        self.function.detail += bytes.len() as u32 / BYTES_IN_A_LINE_OF_LSPCI;
+        self.function.fill_from_config(bytes);
+    }
+
+    /// Reads a file's text or a link's target. These override config space, whichever comes first:
+    /// the kernel remembers what a lost device was.
+    pub fn read(&mut self, file: &str, text: &str) {
         let function = &mut self.function;
-        function.parent = function.parent.or(parent);
-        if file == "config" {
-            // About the number of lines that lspci would make of it.
-            function.detail += bytes.len() as u32 / 16;
-            return function.fill_from_config(bytes);
-        }
         function.detail += 1;
-        let text = &*as_text(bytes);
-        let id = || hex(text).map(|id| id as u16);
-        let link_target = || text.rsplit('/').next().unwrap_or_default();
         match file {
             "" => {
-                function.parent = function
-                    .parent
-                    .or_else(|| super::place::parent_in(text.rsplit_once('/')?.0))
+                let (folder, _) = split_last(text);
+                self.place_below(parent_in(folder));
             }
-            "vendor" => function.identity.vendor = id(),
-            "device" => function.identity.device = id(),
+            "vendor" => function.identity.vendor = hex_id(text),
+            "device" => function.identity.device = hex_id(text),
+            // The last byte is the programming interface.
             "class" => function.identity.class = hex(text).map(|code| (code >> 8) as u16),
-            "subsystem_vendor" => self.subsystem.0 = id(),
-            "subsystem_device" => self.subsystem.1 = id(),
-            "numa_node" => {
-                function.numa_node = text.parse::<i32>().ok().map(|node| {
-                    node.try_into()
-                        .map_or(StatedNode::Unassigned, StatedNode::Node)
-                })
-            }
+            "subsystem_vendor" => self.subsystem_vendor = hex_id(text),
+            "subsystem_device" => self.subsystem_device = hex_id(text),
+            "numa_node" => function.numa_node = stated_node(text),
             "local_cpulist" => function.local_cpus = text.parse().ok(),
             "power/runtime_status" => function.asleep = Some(text.starts_with("suspend")),
-            "driver" => function.driver = Text::known(link_target()),
-            "iommu_group" => self.iommu_group = link_target().parse().ok(),
+            "driver" => function.driver = Text::known(last_name(text)),
+            "iommu_group" => self.iommu_group = last_name(text).parse().ok(),
             "physfn" => function.virtual_function |= !text.is_empty(),
+            "current_link_speed" => self.current_link.speed = shortened(text),
+            "current_link_width" => self.current_link.width = shortened(text),
+            "max_link_speed" => self.max_link.speed = shortened(text),
+            "max_link_width" => self.max_link.width = shortened(text),
             "resource" => self.read_resources(text),
-            "irq" | "revision" => {}
             _ if file.starts_with("aer_dev_") => {
-                function.aer_total = aer_total(text)
-                    .map(|total| total.saturating_add(function.aer_total.unwrap_or(0)));
+                if let Some(total) = aer_total(text) {
+                    let so_far = function.aer_total.unwrap_or(0);
+                    function.aer_total = Some(so_far.saturating_add(total));
+                }
             }
-            _ => match LINK_FILES.iter().position(|&name| name == file) {
-                Some(at) => self.link_files[at] = text.chars().take(32).collect(),
-                None => self.read_port(file, text),
-            },
+            _ if file.contains('/') => self.read_port(file, text),
+            _ => {}
         }
     }
 
+    /// Each line has a resource's start, end and flags, and the first six are the BARs.
     fn read_resources(&mut self, text: &str) {
-        const MEMORY: u64 = 0x200;
-        const UNSET: u64 = 0x2000_0000;
+        const IORESOURCE_MEM: u64 = 0x200;
+        const IORESOURCE_UNSET: u64 = 0x2000_0000;
         for (index, line) in (0..6).zip(text.lines()) {
-            let mut fields = line.split(' ').map(hex);
-            if let (Some(Some(start)), Some(Some(end)), Some(Some(flags))) =
-                (fields.next(), fields.next(), fields.next())
-                && flags & MEMORY != 0
+            let fields: Vec<u64> = line.split(' ').map_while(hex).collect();
+            if let [start, end, flags, ..] = fields[..]
+                && flags & IORESOURCE_MEM != 0
                 && end > start
             {
                 let bar = self.function.registers.bar(index);
-                (bar.assigned, bar.bytes) = (
-                    Some(start != 0 && flags & UNSET == 0),
-                    (end - start).checked_add(1),
-                );
+                bar.assigned = Some(start != 0 && flags & IORESOURCE_UNSET == 0);
+                bar.bytes = (end - start).checked_add(1);
             }
         }
     }
 
     fn read_port(&mut self, file: &str, text: &str) {
-        let rate = || {
-            text.split(' ')
-                .next()?
-                .parse::<f64>()
-                .ok()
-                .filter(|rate| rate.is_finite() && *rate > 0.0)
-        };
-        match file.split('/').collect::<Vec<_>>()[..] {
+        let function = &mut self.function;
+        let names: Vec<&str> = file.split('/').collect();
+        match names[..] {
             ["net", name, "speed"] => {
-                self.function.port(name, false, 1).gbit_s = rate().map(|mbit_s| mbit_s / 1000.0)
+                let port = function.port(name, Interface::Network, 1);
+                port.gbit_s = leading_rate(text).map(|mbit_s| mbit_s / 1000.0);
             }
             ["net", name, "operstate"] => {
-                self.function.port(name, false, 1).up = (text != "unknown").then_some(text == "up")
+                function.port(name, Interface::Network, 1).up = match text {
+                    "unknown" => None,
+                    state => Some(state == "up"),
+                };
             }
-            ["infiniband", name, "node_type"] => _ = self.function.port(name, true, 1),
+            ["infiniband", name, "node_type"] => {
+                function.port(name, Interface::Rdma, 1);
+            }
             ["infiniband", name, "ports", number, leaf] => {
-                let port = self.function.port(name, true, number.parse().unwrap_or(1));
+                let port = function.port(name, Interface::Rdma, number.parse().unwrap_or(1));
                 if leaf == "rate" {
-                    port.gbit_s = rate();
+                    port.gbit_s = leading_rate(text);
                 } else {
                     port.up = Some(text.ends_with("ACTIVE"));
                 }
@@ -145,28 +137,48 @@ impl Device {
         }
     }
 
-    pub fn finish(self, iommu: Option<Text>, slot: Option<Text>) -> Function {
-        let Self {
-            mut function,
-            link_files: [speed, width, max_speed, max_width],
-            subsystem,
-            ..
-        } = self;
-        function.identity.subsystem =
-            DeviceId::from_parts(subsystem.0, subsystem.1).or(function.identity.subsystem);
-        function.capability_file = Link::from_files(&max_speed, &max_width);
-        if let Some(link) = function
-            .registers
-            .status
-            .or_else(|| Link::from_files(&speed, &width))
-        {
+    pub fn finish(self, system: &System) -> Function {
+        let mut function = self.function;
+        if let Some(id) = DeviceId::from_parts(self.subsystem_vendor, self.subsystem_device) {
+            function.identity.subsystem = Some(id);
+        }
+        function.capability_file = self.max_link.link();
+        if let Some(link) = function.registers.status.or(self.current_link.link()) {
             function.add_reading(Reading {
                 link,
                 load: Load::Unknown,
                 origin: function.origin.clone(),
             });
         }
-        (function.iommu, function.slot) = (iommu, slot);
+        if let Some(group) = self.iommu_group {
+            function.iommu = system.iommu_type_by_group.get(&group).cloned();
+        }
+        let card = function.address.first_function();
+        function.slot = system.slot_by_address.get(&card).cloned();
         function
     }
+}
+
+fn hex(text: &str) -> Option<u64> {
+    u64::from_str_radix(text.trim_start_matches("0x"), 16).ok()
+}
+
+fn hex_id(text: &str) -> Option<u16> {
+    hex(text).map(|id| id as u16)
+}
+
+fn stated_node(text: &str) -> Option<StatedNode> {
+    let node: i32 = text.parse().ok()?;
+    Some(u32::try_from(node).map_or(StatedNode::Unassigned, StatedNode::Node))
+}
+
+/// No more of a link's file than a real one has, since it is held until the end.
+fn shortened(text: &str) -> String {
+    text.chars().take(32).collect()
+}
+
+/// Reads `400 Gb/sec (4X NDR)` and `25000`. A port that is down says -1.
+fn leading_rate(text: &str) -> Option<f64> {
+    let rate: f64 = text.split(' ').next()?.parse().ok()?;
+    (rate.is_finite() && rate > 0.0).then_some(rate)
 }

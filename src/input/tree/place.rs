@@ -1,8 +1,12 @@
-//! The files that matter in a system tree, recognised by the ends of their paths: archives differ in their top folders.
+//! The files that matter in a system tree. They are recognised by the ends of their paths, since
+//! archives differ in their top folders.
 
+use super::paths::{ends_in, last_name, parent_in, split_last};
+use super::records;
 use crate::base::limits;
 use crate::evidence::Parent;
 use crate::pci::Address;
+use crate::vendor::nvidia;
 
 /// `irq` and `resource` are what `lspci -A linux-sysfs` cannot do without.
 pub const DEVICE_FILES: [&str; 9] = [
@@ -17,6 +21,12 @@ pub const DEVICE_FILES: [&str; 9] = [
     "resource",
 ];
 pub const DEVICE_LINKS: [&str; 3] = ["driver", "iommu_group", "physfn"];
+pub const LINK_FILES: [&str; 4] = [
+    "current_link_speed",
+    "current_link_width",
+    "max_link_speed",
+    "max_link_width",
+];
 pub const DMI_FILES: [&str; 6] = [
     "sys_vendor",
     "product_name",
@@ -27,123 +37,67 @@ pub const DMI_FILES: [&str; 6] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum SystemFile<'a> {
-    Node(u32, &'a str),
-    CpuPackage(u32),
-    IommuType(u32),
-    SlotAddress(&'a str),
-    Dmi(&'a str),
+pub enum Place<'a> {
+    Device {
+        address: Address,
+        parent: Option<Parent>,
+        /// Within the device's folder. Empty for the link to it in `bus/pci/devices`.
+        file: &'a str,
+    },
+    System(SystemFile<'a>),
     Smbios,
+    /// One of `records::NAMES`.
+    Record(&'a str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SystemFile<'a> {
+    Node { id: u32, file: &'a str },
+    CpuPackage { cpu: u32 },
+    IommuType { group: u32 },
+    SlotAddress { slot: &'a str },
+    Dmi(&'a str),
     NvidiaGpu(Address),
     NvidiaVersion,
     Proc(&'a str),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Place<'a> {
-    /// `file` is empty for the link to the device in `bus/pci/devices`.
-    Device {
-        address: Address,
-        parent: Option<Parent>,
-        file: &'a str,
-    },
-    System(SystemFile<'a>),
-    Record(&'a str),
-}
-
-/// Splits off the last name of a path.
-fn last(path: &str) -> (&str, &str) {
-    match path.as_bytes().iter().rposition(|&byte| byte == b'/') {
-        Some(at) => (&path[..at], &path[at + 1..]),
-        None => ("", path),
-    }
-}
-
-fn ends_in(path: &str, names: &str) -> bool {
-    path.strip_suffix(names)
-        .is_some_and(|before| before.is_empty() || before.ends_with('/'))
-}
-
-/// What the folder that holds a device's folder says of its parent.
-pub(super) fn parent_in(folder: &str) -> Option<Parent> {
-    let name = last(folder).1;
-    Address::parse(name)
-        .map(Parent::Bridge)
-        .or((name.starts_with("pci") && name.contains(':')).then_some(Parent::RootBus))
-}
-
-fn is_device_file(file: &str) -> bool {
-    const OTHERS: [&str; 4] = ["config", "local_cpulist", "power/runtime_status", ""];
-    let is_port_file = || match (file.split_once('/'), last(file).1) {
-        (Some(("net", rest)), "speed" | "operstate") => rest.matches('/').count() == 1,
-        (Some(("infiniband", _)), "rate" | "state" | "node_type") => true,
-        _ => false,
-    };
-    [
-        &DEVICE_FILES[..],
-        &DEVICE_LINKS,
-        &super::LINK_FILES,
-        &OTHERS,
-    ]
-    .iter()
-    .any(|files| files.contains(&file))
-        || file.starts_with("aer_dev_")
-        || is_port_file()
-}
-
 impl<'a> Place<'a> {
     pub fn of(path: &'a str) -> Option<Self> {
-        Self::in_device(path).or_else(|| Self::in_system(path))
+        if let Some(place) = Self::in_device(path) {
+            return Some(place);
+        }
+        let (folder, name) = split_last(path);
+        if ends_in(folder, records::FOLDER) && records::NAMES.contains(&name) {
+            Some(Self::Record(name))
+        } else if ends_in(path, "dmi/tables/DMI") {
+            Some(Self::Smbios)
+        } else {
+            SystemFile::of(folder, name).map(Self::System)
+        }
     }
 
     fn in_device(path: &'a str) -> Option<Self> {
-        const DEEPEST: usize = 6;
-        let mut names =
-            std::iter::successors(Some(last(path)), |(folder, _)| Some(last(folder))).take(DEEPEST);
-        let (folder, name, address) =
-            names.find_map(|(folder, name)| Some((folder, name, Address::parse(name)?)))?;
-        let file =
-            path[folder.len()..].trim_start_matches('/')[name.len()..].trim_start_matches('/');
+        let DevicePath {
+            folder,
+            address,
+            file,
+        } = DevicePath::of(path)?;
         let parent = parent_in(folder);
-        if parent.is_some() && !file.is_empty() || ends_in(folder, "pci/devices") {
-            return is_device_file(file).then_some(Self::Device {
+        let is_in_hierarchy = parent.is_some() && !file.is_empty();
+        if (is_in_hierarchy || ends_in(folder, "pci/devices")) && is_device_file(file) {
+            Some(Self::Device {
                 address,
                 parent,
                 file,
-            });
+            })
+        } else if ends_in(folder, nvidia::driver::GPUS_FOLDER)
+            && nvidia::driver::GPU_FILES.contains(&file)
+        {
+            Some(Self::System(SystemFile::NvidiaGpu(address)))
+        } else {
+            None
         }
-        let is_drivers = ends_in(folder, "gpus") && ["information", "numa_status"].contains(&file);
-        is_drivers.then_some(Self::System(SystemFile::NvidiaGpu(address)))
-    }
-
-    fn in_system(path: &'a str) -> Option<Self> {
-        let (folder, name) = last(path);
-        let (above, folder_name) = last(folder);
-        let number = |name: &str, prefix: &str| name.strip_prefix(prefix)?.parse::<u32>().ok();
-        let file = match name {
-            _ if folder_name == "gputopo" && super::records::NAMES.contains(&name) => {
-                return Some(Self::Record(name));
-            }
-            "cpulist" | "cpumap" | "meminfo" | "distance" if ends_in(above, "system/node") => {
-                SystemFile::Node(number(folder_name, "node")?, name)
-            }
-            "physical_package_id" => SystemFile::CpuPackage(
-                number(last(above).1, "cpu").filter(|&cpu| cpu < limits::CPUS)?,
-            ),
-            "type" if ends_in(above, "iommu_groups") => {
-                SystemFile::IommuType(number(folder_name, "")?)
-            }
-            "address" if ends_in(above, "pci/slots") => SystemFile::SlotAddress(folder_name),
-            "DMI" if ends_in(folder, "dmi/tables") => SystemFile::Smbios,
-            "version" if folder.contains("driver/nvidia") => SystemFile::NvidiaVersion,
-            "cmdline" | "modules" | "cpuinfo" | "version" if folder_name == "proc" => {
-                SystemFile::Proc(name)
-            }
-            "hostname" | "osrelease" if ends_in(folder, "sys/kernel") => SystemFile::Proc(name),
-            _ if ends_in(folder, "dmi/id") && DMI_FILES.contains(&name) => SystemFile::Dmi(name),
-            _ => return None,
-        };
-        Some(Self::System(file))
     }
 
     pub(super) fn is_link(self) -> bool {
@@ -151,110 +105,138 @@ impl<'a> Place<'a> {
     }
 
     pub(super) fn is_only_for_lspci(self) -> bool {
-        matches!(
-            self,
-            Self::Device {
-                file: "irq" | "revision",
-                ..
-            }
-        )
+        matches!(self, Self::Device { file, .. } if file == "irq" || file == "revision")
     }
 
     /// How much of the file is worth reading.
-    pub fn longest(self) -> usize {
+    pub fn longest_bytes(self) -> usize {
         match self {
             Self::Record(_) => limits::DOCUMENT_BYTES,
-            Self::System(SystemFile::Smbios | SystemFile::Proc("modules")) => 256 << 10,
+            Self::Smbios | Self::System(SystemFile::Proc("modules")) => 256 << 10,
             _ => 8 << 10,
         }
     }
 }
 
-/// Whether a path is in sysfs or procfs, where a file that is not known by its name is left unread.
-pub fn is_system_file(path: &str) -> bool {
-    let mut previous = "";
-    last(path).0.split('/').any(|name| {
-        let is_sysfs = matches!(
-            (previous, name),
-            ("sys", _) | ("bus", "pci") | ("devices", "system")
-        );
-        previous = name;
-        is_sysfs || name == "proc" || (name.starts_with("pci") && name.contains(':'))
-    })
+/// A path, split at the last name in it that is a PCI address.
+struct DevicePath<'a> {
+    folder: &'a str,
+    address: Address,
+    file: &'a str,
 }
 
-/// Whether a folder of sysfs or procfs is sure to have no `Place` below it. Most of a whole copy is such folders.
-pub fn is_barren(path: &str) -> bool {
-    let (parent, name) = last(path);
-    let (above, parent_name) = last(parent);
-    let leads_nowhere = if Address::parse(parent_name).is_some() {
-        !["power", "net", "infiniband"].contains(&name) && parent_in(name).is_none()
-    } else if ends_in(above, "system/cpu") {
-        name != "topology"
-    } else if parent_name == "proc" {
-        !["sys", "driver"].contains(&name)
-    } else {
-        ["system/node", "net"]
-            .iter()
-            .any(|folder| ends_in(above, folder))
-            || ends_in(parent, "system/memory")
-    };
-    leads_nowhere && is_system_file(path)
+impl<'a> DevicePath<'a> {
+    fn of(path: &'a str) -> Option<Self> {
+        /// As in `ADDRESS/infiniband/mlx5_0/ports/1/rate`.
+        const MOST_NAMES: usize = 6;
+        let mut start = path;
+        for _ in 0..MOST_NAMES {
+            let (folder, name) = split_last(start);
+            if let Some(address) = Address::parse(name) {
+                let file = path[start.len()..].trim_start_matches('/');
+                return Some(Self {
+                    folder,
+                    address,
+                    file,
+                });
+            }
+            start = folder;
+        }
+        None
+    }
 }
 
-/// A member's name for citing: folders above it may be named after a user or a host.
-pub fn without_private_folders(path: &str) -> &str {
-    path.find("var/log/").map_or(last(path).1, |at| &path[at..])
+fn is_device_file(file: &str) -> bool {
+    match file.split_once('/') {
+        Some(("power", name)) => name == "runtime_status",
+        Some(("net", rest)) => matches!(rest.split_once('/'), Some((_, "speed" | "operstate"))),
+        Some(("infiniband", rest)) => matches!(last_name(rest), "rate" | "state" | "node_type"),
+        Some(_) => false,
+        None => {
+            matches!(file, "" | "config" | "local_cpulist")
+                || DEVICE_FILES.contains(&file)
+                || DEVICE_LINKS.contains(&file)
+                || LINK_FILES.contains(&file)
+                || file.starts_with("aer_dev_")
+        }
+    }
+}
+
+impl<'a> SystemFile<'a> {
+    fn of(folder: &'a str, name: &'a str) -> Option<Self> {
+        let (above, folder_name) = split_last(folder);
+        Some(match name {
+            "cpulist" | "cpumap" | "meminfo" | "distance" if ends_in(above, "system/node") => {
+                let id = folder_name.strip_prefix("node")?.parse().ok()?;
+                Self::Node { id, file: name }
+            }
+            "physical_package_id" => {
+                let cpu = last_name(above).strip_prefix("cpu")?.parse().ok()?;
+                Self::CpuPackage { cpu }
+            }
+            "type" if ends_in(above, "iommu_groups") => Self::IommuType {
+                group: folder_name.parse().ok()?,
+            },
+            "address" if ends_in(above, "pci/slots") => Self::SlotAddress { slot: folder_name },
+            "version" if folder.contains(nvidia::driver::PROC_FOLDER) => Self::NvidiaVersion,
+            "cmdline" | "modules" | "cpuinfo" | "version" if folder_name == "proc" => {
+                Self::Proc(name)
+            }
+            "hostname" | "osrelease" if ends_in(folder, "sys/kernel") => Self::Proc(name),
+            _ if ends_in(folder, "dmi/id") && DMI_FILES.contains(&name) => Self::Dmi(name),
+            _ => return None,
+        })
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::input::tree::paths::{is_barren, is_system_file};
 
     #[test]
     fn no_folder_above_a_place_is_barren() {
         for path in [
-            "top/sys/devices/pci0000:00/0000:00:0e.0/pci10000:e0/10000:e0:06.0/10000:e1:00.0/power/runtime_status",
+            "sys/devices/pci0000:00/0000:00:0e.0/pci10000:e0/10000:e0:06.0/power/runtime_status",
             "sys/devices/pci0000:00/0000:00:01.0/0000:01:00.0/infiniband/mlx5_0/ports/1/rate",
-            "sys/bus/pci/devices/0000:01:00.0/net/eth0/speed",
+            "top/sys/bus/pci/devices/0000:01:00.0/net/eth0/speed",
             "sys/devices/system/cpu/cpu3/topology/physical_package_id",
             "sys/devices/system/node/node1/meminfo",
             "proc/driver/nvidia/gpus/0000:01:00.0/information",
             "proc/sys/kernel/hostname",
         ] {
             assert!(Place::of(path).is_some(), "{path}");
-            assert!(
-                !path
-                    .match_indices('/')
-                    .any(|(end, _)| is_barren(&path[..end])),
-                "{path}"
-            );
+            for (end, _) in path.match_indices('/') {
+                assert!(!is_barren(&path[..end]), "{}", &path[..end]);
+            }
         }
-        assert!(
-            is_barren("sys/devices/system/cpu/cpu3/cache")
-                && is_barren("sys/bus/pci/devices/0000:01:00.0/msi_irqs")
-        );
+    }
+
+    #[test]
+    fn only_folders_of_the_system_are_barren() {
+        assert!(is_barren("sys/devices/system/cpu/cpu3/cache"));
+        assert!(is_barren("sys/bus/pci/devices/0000:01:00.0/msi_irqs"));
         assert!(!is_barren("tickets/0000:01:00.0/logs"));
     }
 
     #[test]
     fn a_device_file_names_its_device_and_parent() {
-        let at = |text| Address::parse(text).unwrap();
         assert_eq!(
             Place::of("./top/sys/devices/pci0000:00/0000:00:01.0/0000:01:00.0/net/eth0/speed"),
             Some(Place::Device {
-                address: at("01:00.0"),
-                parent: Some(Parent::Bridge(at("00:01.0"))),
+                address: Address::parse("01:00.0").unwrap(),
+                parent: Address::parse("00:01.0").map(Parent::Bridge),
                 file: "net/eth0/speed"
             })
         );
-        for unread in ["rom", "vpd", "resource0", "net/eth0/address"] {
-            let path = format!("sys/devices/pci0000:00/0000:00:01.0/{unread}");
-            assert_eq!(
-                (Place::of(&path), is_system_file(&path)),
-                (None, true),
-                "{unread}"
-            );
+    }
+
+    #[test]
+    fn files_that_can_disturb_a_device_or_identify_it_are_left_alone() {
+        for file in ["rom", "vpd", "resource0", "net/eth0/address"] {
+            let path = format!("sys/devices/pci0000:00/0000:00:01.0/{file}");
+            assert_eq!(Place::of(&path), None, "{file}");
+            assert!(is_system_file(&path), "{file}");
         }
     }
 }

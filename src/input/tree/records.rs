@@ -1,15 +1,15 @@
-//! What a capture holds besides system files, in its `gputopo/` folder. docs/captures.md describes each record.
+//! What a capture holds besides system files. docs/captures.md describes each record.
 
-use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use thiserror::Error;
 
-use super::Snapshot;
 use crate::base::Text;
-use crate::evidence::{DriverState, Evidence, GpuRecord, Origin};
-use crate::input::text;
+use crate::evidence::{DriverState, GpuRecord, Origin, Probes};
+use crate::input::section::Facts;
 
 pub const FORMAT: u32 = 1;
 
+pub const FOLDER: &str = "gputopo";
 pub const MANIFEST: &str = "MANIFEST.json";
 pub const NVML: &str = "nvml.json";
 pub const PROBES: &str = "probes.json";
@@ -19,10 +19,16 @@ pub const FIRMWARE: &str = "smbios.json";
 pub const KERNEL_LOG: &str = "kernel.log";
 pub const NAMES: [&str; 7] = [MANIFEST, NVML, PROBES, JOB, PROCESSES, FIRMWARE, KERNEL_LOG];
 
+/// Where a record lies in a capture.
+pub fn path(name: &str) -> String {
+    format!("{FOLDER}/{name}")
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Manifest {
     pub format: u32,
+    /// The version that wrote the capture.
     pub gputopo: Text,
     pub time: Option<Text>,
     pub architecture: Option<Text>,
@@ -36,27 +42,27 @@ pub struct NvmlAnswers {
     pub gpus: Vec<GpuRecord>,
 }
 
-pub fn path(name: &str) -> String {
-    format!("gputopo/{name}")
-}
-
-impl Snapshot {
-    pub fn add_record(&mut self, name: &str, record: &impl Serialize) {
-        self.add(
-            path(name),
-            serde_json::to_vec(record).expect("records have only string keys"),
-        );
-    }
-
-    pub fn record<T: serde::de::DeserializeOwned>(&self, name: &str) -> Option<T> {
-        serde_json::from_slice(self.file(&path(name))?).ok()
-    }
+#[derive(Debug, Error)]
+pub enum CaptureError {
+    #[error("the record is damaged")]
+    Damaged(#[from] serde_json::Error),
+    #[error(
+        "the capture has format {format}, and this gputopo reads up to {}: \
+         upgrade to {version} or later",
+        FORMAT
+    )]
+    Newer { format: u32, version: Text },
+    #[error("it holds several captures; `gputopo fleet` reads those")]
+    Several,
+    #[error("the capture has lost its {}", path(MANIFEST))]
+    NoManifest,
 }
 
 #[derive(Default)]
 pub(super) struct Records {
     has_manifest: bool,
     has_others: bool,
+    pub kernel_log: Option<Vec<u8>>,
 }
 
 impl Records {
@@ -64,67 +70,82 @@ impl Records {
         &mut self,
         name: &str,
         bytes: &[u8],
-        origin: &Origin,
-        evidence: &mut Evidence,
-    ) -> Result<()> {
-        fn parse<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-            serde_json::from_slice(bytes).context("the record is damaged")
-        }
+        facts: &mut Facts,
+    ) -> Result<(), CaptureError> {
         self.has_others |= name != MANIFEST;
         match name {
-            MANIFEST => {
-                let manifest: Manifest = parse(bytes)?;
-                ensure!(
-                    manifest.format <= FORMAT,
-                    "the capture has format {}, and this gputopo reads up to {FORMAT}: upgrade to {} or later",
-                    manifest.format,
-                    manifest.gputopo
-                );
-                ensure!(
-                    !self.has_manifest,
-                    "it holds several captures; `gputopo fleet` reads those"
-                );
-                self.has_manifest = true;
-                let host = &mut evidence.host;
-                (host.time, host.architecture) = (manifest.time, manifest.architecture);
-                host.container = Some(manifest.container);
+            MANIFEST => self.read_manifest(serde_json::from_slice(bytes)?, facts)?,
+            NVML => read_nvml(serde_json::from_slice(bytes)?, facts),
+            PROBES => facts.probes = read_probes(bytes)?,
+            JOB => facts.job = serde_json::from_slice(bytes)?,
+            PROCESSES => facts.processes = serde_json::from_slice(bytes)?,
+            FIRMWARE => facts.host.firmware = serde_json::from_slice(bytes)?,
+            KERNEL_LOG => {
+                facts.has_log = true;
+                self.kernel_log = Some(bytes.to_vec());
             }
-            NVML => {
-                let answers: NvmlAnswers = parse(bytes)?;
-                crate::base::limits::within(answers.gpus.len(), crate::base::limits::GPUS, "GPUs")?;
-                evidence.driver = Some(answers.driver);
-                let origin = Origin::named("NVML");
-                answers.gpus.into_iter().for_each(|gpu| {
-                    evidence.add_gpu(GpuRecord {
-                        origin: origin.clone(),
-                        ..gpu
-                    })
-                });
-            }
-            PROBES => evidence.probes = parse(bytes)?,
-            JOB => evidence.job = parse(bytes)?,
-            PROCESSES => evidence.processes = parse(bytes)?,
-            FIRMWARE => evidence.host.firmware = parse(bytes)?,
-            _ => {
-                evidence.has_log = true;
-                for mut part in text::read(bytes, &Origin::named(KERNEL_LOG), false)
-                    .context(origin.file())?
-                    .parts
-                {
-                    part.sources.clear();
-                    evidence.absorb(part);
-                }
-            }
+            _ => {}
         }
         Ok(())
     }
 
-    pub fn is_capture(&self) -> Result<bool> {
-        ensure!(
-            self.has_manifest || !self.has_others,
-            "the capture has lost its {}",
-            path(MANIFEST)
-        );
+    fn read_manifest(&mut self, manifest: Manifest, facts: &mut Facts) -> Result<(), CaptureError> {
+        if manifest.format > FORMAT {
+            return Err(CaptureError::Newer {
+                format: manifest.format,
+                version: manifest.gputopo,
+            });
+        }
+        if self.has_manifest {
+            return Err(CaptureError::Several);
+        }
+        self.has_manifest = true;
+        facts.host.time = manifest.time;
+        facts.host.architecture = manifest.architecture;
+        facts.host.container = Some(manifest.container);
+        Ok(())
+    }
+
+    pub fn is_capture(&self) -> Result<bool, CaptureError> {
+        if self.has_others && !self.has_manifest {
+            return Err(CaptureError::NoManifest);
+        }
         Ok(self.has_manifest)
+    }
+}
+
+fn read_nvml(answers: NvmlAnswers, facts: &mut Facts) {
+    facts.driver = Some(answers.driver);
+    let origin = Origin::named("NVML");
+    for mut gpu in answers.gpus {
+        gpu.origin = origin.clone();
+        facts.gpus.push(gpu);
+    }
+}
+
+fn read_probes(json: &[u8]) -> serde_json::Result<Probes> {
+    /// Captures by gputopo 0.1.0 have no `hung`. Their error for a hang starts with these words.
+    const HANG_IN_0_1_0: &str = "no answer from the driver";
+    let mut probes: Probes = serde_json::from_slice(json)?;
+    for failure in &mut probes.failures {
+        failure.hung |= failure.error.starts_with(HANG_IN_0_1_0);
+    }
+    Ok(probes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hang_in_a_capture_without_the_flag_is_still_a_hang() {
+        let json = br#"{"failures": [
+            {"gpu": "01:00.0", "during": "a copy", "error": "no answer from the driver in 20 s"},
+            {"gpu": "02:00.0", "during": "a copy", "error": "CUDA_ERROR_UNKNOWN"},
+            {"gpu": "03:00.0", "during": "a copy", "error": "in other words", "hung": true}
+        ]}"#;
+        let failures = read_probes(json).unwrap().failures;
+        let hung: Vec<bool> = failures.iter().map(|failure| failure.hung).collect();
+        assert_eq!(hung, [true, false, true]);
     }
 }

@@ -1,31 +1,27 @@
-//! The files that describe the host: NUMA nodes, firmware, the kernel and NVIDIA's driver.
+//! The files that describe the host: NUMA nodes, firmware, the kernel and the GPU's driver.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 
 use super::place::SystemFile;
-use super::{as_text, smbios};
 use crate::base::{IdSet, Text, limits, words};
-use crate::evidence::{Evidence, GpuKey, GpuRecord, Host, Origin};
+use crate::evidence::{Host, Node, Origin};
+use crate::input::section::Facts;
 use crate::pci::Address;
+use crate::vendor::nvidia::driver::{self, Banner};
 
-#[derive(Default)]
-pub struct System {
-    pub iommu_types: BTreeMap<u32, Text>,
-    pub slots: BTreeMap<Address, Text>,
-    packages: BTreeMap<u32, u32>,
-}
-
-/// The value of the first `key: value` line with this key.
+/// The value of the first `key: value` line whose key ends in this one.
 pub fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
-    let mut pairs = text.lines().filter_map(|line| line.split_once(':'));
-    pairs
-        .find(|(name, _)| name.trim().ends_with(key))
-        .map(|(_, value)| value.trim())
+    for (name, value) in text.lines().filter_map(|line| line.split_once(':')) {
+        if name.trim().ends_with(key) {
+            return Some(value.trim());
+        }
+    }
+    None
 }
 
-/// The kernel parameters that bear on transfers. All others are dropped unread: they can hold secrets.
+/// The kernel parameters that bear on transfers. Others are dropped: they can hold secrets.
 pub fn relevant_parameters(cmdline: &str) -> String {
     const NAMES: [&str; 9] = [
         "iommu",
@@ -38,122 +34,130 @@ pub fn relevant_parameters(cmdline: &str) -> String {
         "pcie_ports",
         "pcie_acs_override",
     ];
-    let is_relevant = |word: &&str| {
-        word.split_once('=')
-            .is_some_and(|(name, _)| NAMES.contains(&name))
-    };
-    words::joined(cmdline.split_whitespace().filter(is_relevant), " ")
+    let relevant = cmdline.split_whitespace().filter(|parameter| {
+        let setting = parameter.split_once('=');
+        setting.is_some_and(|(name, _)| NAMES.contains(&name))
+    });
+    words::joined(relevant, " ")
 }
 
 /// The loaded modules that bear on GPUs and RDMA.
 pub fn relevant_modules(modules: &str) -> impl Iterator<Item = &str> {
-    const PREFIXES: [&str; 9] = [
-        "nvidia", "nv_peer", "nouveau", "amdgpu", "mlx", "ib_", "efa", "vfio", "gdrdrv",
-    ];
+    const OTHER_PREFIXES: [&str; 5] = ["amdgpu", "mlx", "ib_", "efa", "vfio"];
     let names = modules.lines().filter_map(|line| line.split(' ').next());
-    names.filter(|name| PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
+    names.filter(|name| {
+        let mut prefixes = driver::MODULE_PREFIXES.iter().chain(&OTHER_PREFIXES);
+        prefixes.any(|prefix| name.starts_with(prefix))
+    })
 }
 
 /// The version in the driver's banner, and whether it is the open kernel module.
 pub fn nvidia_version(banner: &str) -> Option<(&str, bool)> {
-    let is_version = |word: &&str| {
-        word.contains('.')
-            && word
-                .bytes()
-                .all(|byte| byte.is_ascii_digit() || byte == b'.')
-    };
-    Some((
-        banner.split_whitespace().find(is_version)?,
-        banner.to_ascii_lowercase().contains("open kernel module"),
-    ))
+    Banner::parse(banner).map(|banner| (banner.version, banner.is_open_module))
+}
+
+/// What can be tied to devices and nodes only once all files are read.
+#[derive(Default)]
+pub struct System {
+    pub iommu_type_by_group: BTreeMap<u32, Text>,
+    pub slot_by_address: BTreeMap<Address, Text>,
+    socket_by_cpu: BTreeMap<u32, u32>,
 }
 
 impl System {
     pub fn read(
         &mut self,
         file: SystemFile,
-        bytes: &[u8],
+        text: &str,
         origin: &Origin,
-        evidence: &mut Evidence,
+        facts: &mut Facts,
     ) -> Result<()> {
-        let (text, host) = (&*as_text(bytes), &mut evidence.host);
+        let host = &mut facts.host;
         match file {
-            SystemFile::Node(id, name) => read_node(host, id, name, text),
-            SystemFile::CpuPackage(cpu) => self
-                .packages
-                .extend(text.parse().ok().map(|package: u32| (cpu, package))),
-            SystemFile::IommuType(group) => _ = self.iommu_types.insert(group, text.into()),
-            SystemFile::SlotAddress(name) => self
-                .slots
-                .extend(Address::parse_device(text).map(|at| (at, name.into()))),
-            SystemFile::Dmi("sys_vendor") => host.maker = Text::known(text),
-            SystemFile::Dmi("product_name") => host.product = Text::known(text),
-            SystemFile::Dmi("product_serial") => host.serial = Text::known(text),
-            SystemFile::Dmi("board_name") => host.board = Text::known(text),
-            SystemFile::Dmi("bios_version") => host.bios = Text::known(text),
-            SystemFile::Dmi(_) => host.portable = text.parse().ok().map(Host::is_portable_chassis),
-            SystemFile::Smbios => host.firmware = smbios::read(bytes),
+            SystemFile::Node { id, file } => {
+                if let Some(node) = host.node(id) {
+                    read_node(node, file, text);
+                }
+            }
+            SystemFile::CpuPackage { cpu } => {
+                if let Ok(socket) = text.parse()
+                    && cpu < limits::CPUS
+                {
+                    self.socket_by_cpu.insert(cpu, socket);
+                }
+            }
+            SystemFile::IommuType { group } => {
+                self.iommu_type_by_group.insert(group, text.into());
+            }
+            SystemFile::SlotAddress { slot } => {
+                if let Some(address) = Address::parse_device(text) {
+                    self.slot_by_address.insert(address, slot.into());
+                }
+            }
+            SystemFile::Dmi(name) => read_dmi(host, name, text),
+            SystemFile::Proc(name) => read_proc(host, name, text)?,
             SystemFile::NvidiaVersion => {
-                (host.driver, host.open_driver) = nvidia_version(text)
-                    .map(|(version, open)| (version.into(), open))
-                    .unzip();
+                if let Some(banner) = Banner::parse(text) {
+                    host.driver = Some(banner.version.into());
+                    host.open_driver = Some(banner.is_open_module);
+                }
             }
             SystemFile::NvidiaGpu(address) => {
-                let value = |key| {
-                    field(text, key)
-                        .filter(|value| !value.contains('?'))
-                        .and_then(Text::known)
-                };
-                let (name, uuid, vbios) = (value("Model"), value("GPU UUID"), value("Video BIOS"));
-                evidence.add_gpu(GpuRecord {
-                    name,
-                    uuid,
-                    vbios,
-                    ..GpuRecord::new(GpuKey::Address(address), origin.clone())
-                });
+                facts
+                    .gpus
+                    .push(driver::gpu_record(address, text, origin.clone()));
             }
-            SystemFile::Proc(name) => read_proc(host, name, text)?,
         }
-        limits::within(
-            self.iommu_types.len().max(self.slots.len()),
+        let most = self
+            .iommu_type_by_group
+            .len()
+            .max(self.slot_by_address.len());
+        Ok(limits::within(
+            most,
             limits::FUNCTIONS,
             "slots or IOMMU groups",
-        )?;
-        Ok(())
+        )?)
     }
 
     pub fn place_nodes_on_sockets(&self, host: &mut Host) {
         for node in host.nodes.values_mut() {
-            node.socket = node
-                .cpus
-                .as_ref()
-                .and_then(|cpus| self.packages.get(cpus.first()?))
-                .copied();
+            if let Some(cpu) = node.cpus.as_ref().and_then(|cpus| cpus.first()) {
+                node.socket = self.socket_by_cpu.get(cpu).copied();
+            }
         }
     }
 }
 
-fn read_node(host: &mut Host, id: u32, name: &str, text: &str) {
-    let Some(node) = host.node(id) else { return };
-    match name {
+fn read_node(node: &mut Node, file: &str, text: &str) {
+    match file {
         "cpulist" => node.cpus = text.parse().ok(),
-        "cpumap" => _ = node.cpus.get_or_insert_with(|| IdSet::from_hex_mask(text)),
-        "distance" => {
-            node.distances = text
-                .split(' ')
-                .map(|distance| distance.parse().ok())
-                .collect()
-        }
-        _ => {
-            let kibibytes = field(text, "MemTotal")
-                .and_then(|total| total.trim_end_matches(" kB").parse::<u64>().ok());
-            node.memory_bytes = kibibytes.map(|kibibytes| kibibytes.saturating_mul(1024));
-        }
+        "cpumap" if node.cpus.is_none() => node.cpus = Some(IdSet::from_hex_mask(text)),
+        "distance" => node.distances = text.split(' ').map(|word| word.parse().ok()).collect(),
+        "meminfo" => node.memory_bytes = total_memory_bytes(text),
+        _ => {}
     }
 }
 
-fn read_proc(host: &mut Host, name: &str, text: &str) -> Result<()> {
-    match name {
+fn total_memory_bytes(meminfo: &str) -> Option<u64> {
+    let total = field(meminfo, "MemTotal")?;
+    let kibibytes: u64 = total.trim_end_matches(" kB").parse().ok()?;
+    Some(kibibytes.saturating_mul(1024))
+}
+
+fn read_dmi(host: &mut Host, file: &str, text: &str) {
+    match file {
+        "sys_vendor" => host.maker = Text::known(text),
+        "product_name" => host.product = Text::known(text),
+        "product_serial" => host.serial = Text::known(text),
+        "board_name" => host.board = Text::known(text),
+        "bios_version" => host.bios = Text::known(text),
+        "chassis_type" => host.portable = text.parse().ok().map(Host::is_portable_chassis),
+        _ => {}
+    }
+}
+
+fn read_proc(host: &mut Host, file: &str, text: &str) -> Result<()> {
+    match file {
         "hostname" => {
             let name = Text::known(text);
             ensure!(
@@ -163,19 +167,18 @@ fn read_proc(host: &mut Host, name: &str, text: &str) -> Result<()> {
             host.name = name;
         }
         "osrelease" => host.kernel = Text::known(text),
-        "version" => {
-            host.kernel = host
-                .kernel
-                .take()
-                .or_else(|| text.split(' ').nth(2).and_then(Text::known))
+        // "Linux version 6.8.0 ..."
+        "version" if host.kernel.is_none() => {
+            host.kernel = text.split(' ').nth(2).and_then(Text::known);
         }
         "cmdline" => host.parameters = Some(relevant_parameters(text).into()),
         "modules" => host.modules = Some(relevant_modules(text).map(Text::new).collect()),
-        _ => {
+        "cpuinfo" => {
             host.cpu = field(text, "model name").and_then(Text::known);
-            host.hypervisor =
-                field(text, "flags").map(|flags| flags.split(' ').any(|flag| flag == "hypervisor"));
+            let flags = field(text, "flags");
+            host.hypervisor = flags.map(|flags| flags.split(' ').any(|flag| flag == "hypervisor"));
         }
+        _ => {}
     }
     Ok(())
 }

@@ -1,0 +1,147 @@
+//! The way in: add inputs, then resolve them.
+
+use std::io::Read;
+
+use anyhow::Result;
+
+use super::container::Visit;
+use super::errors::{NothingRecognised, OnlyDiagnosis};
+use super::intake::Intake;
+use super::resolve::{Privacy, Resolver};
+use super::tree::Snapshot;
+use crate::base::Text;
+use crate::evidence::Evidence;
+
+/// Everything that was given about one machine, or several.
+///
+/// Add each input under a name, which findings then cite. Its format is recognised by its content:
+/// a text with any tools' output in it, a capture, or an archive of those, compressed or not.
+/// Nothing is merged until [`into_evidence`](Self::into_evidence), which sees it all at once.
+#[derive(Default)]
+pub struct Inputs {
+    intake: Intake,
+    /// The output of `doctor --format json`, which `diff` and `fleet` take in place of evidence.
+    pub saved_diagnosis: Option<String>,
+}
+
+impl Inputs {
+    /// With `anonymous`, the evidence keeps no name of a file or host, and no serial number.
+    pub fn new(anonymous: bool) -> Self {
+        let privacy = if anonymous {
+            Privacy::Anonymous
+        } else {
+            Privacy::Named
+        };
+        Self {
+            intake: Intake::new(privacy),
+            saved_diagnosis: None,
+        }
+    }
+
+    /// One input that is already in memory.
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self> {
+        let mut inputs = Self::default();
+        inputs.add(name, bytes)?;
+        Ok(inputs)
+    }
+
+    /// The evidence in a system tree that is in memory.
+    pub fn from_snapshot(snapshot: &Snapshot) -> Result<Evidence> {
+        let mut inputs = Self::default();
+        inputs.intake.read_snapshot(snapshot)?;
+        inputs.into_evidence(None)
+    }
+
+    /// Reads a stream to its end, holding little of it at a time.
+    ///
+    /// # Errors
+    ///
+    /// [`NothingRecognised`] if it adds nothing. It also fails if it cannot be read, is past a
+    /// limit, or is a damaged archive. A member of an archive that cannot be used is no error: it
+    /// is named in [`Evidence::unread`].
+    pub fn add(&mut self, name: &str, mut stream: impl Read) -> Result<()> {
+        self.expect_something(|intake| intake.read_stream(name, &mut stream))
+    }
+
+    /// Reads a folder as [`add`](Self::add) reads an archive. `walk` visits each entry in it.
+    pub fn add_folder(&mut self, name: &str, walk: impl FnOnce(Visit) -> Result<()>) -> Result<()> {
+        self.expect_something(|intake| intake.read_folder(name, walk))
+    }
+
+    fn expect_something(&mut self, read: impl FnOnce(&mut Intake) -> Result<()>) -> Result<()> {
+        let sections_before = self.intake.sections.as_slice().len();
+        read(&mut self.intake)?;
+        let member_error = self.intake.last_member_error.take();
+        if let Some(diagnosis) = self.intake.saved_diagnosis.take() {
+            self.saved_diagnosis.get_or_insert(diagnosis);
+        } else if self.intake.sections.as_slice().len() == sections_before {
+            return Err(member_error.unwrap_or_else(|| NothingRecognised.into()));
+        }
+        Ok(())
+    }
+
+    /// The machines that the inputs speak of, in order, each with its name if it has one.
+    pub fn hosts(&self) -> Result<Vec<Option<Text>>> {
+        Resolver::hosts(self.intake.sections.as_slice(), self.intake.privacy)
+    }
+
+    /// The evidence on one machine: the host that is `wanted`, or else the first that has a name.
+    /// Output from any other is left out, and named in [`Evidence::unread`].
+    ///
+    /// # Errors
+    ///
+    /// [`UnknownHost`](super::UnknownHost), [`OnlyDiagnosis`], or a machine that is past a limit.
+    pub fn into_evidence(self, wanted: Option<&str>) -> Result<Evidence> {
+        self.into_resolver()?.resolve(wanted)
+    }
+
+    /// The evidence on each of [`hosts`](Self::hosts). Output that could be any's counts for all.
+    pub fn into_evidence_of_each(self) -> Result<Vec<Evidence>> {
+        self.into_resolver()?.resolve_each()
+    }
+
+    fn into_resolver(self) -> Result<Resolver> {
+        let intake = self.intake;
+        let sections = intake.sections.into_vec();
+        if sections.is_empty() {
+            return Err(OnlyDiagnosis.into());
+        }
+        Resolver::new(sections, intake.unread, intake.privacy)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_host_is_listed_and_resolved() {
+        let text = "me@one:~$ lspci\n3b:00.0 3D controller: NVIDIA Corporation Device 26b9\n\
+                    me@two:~$ lspci\n5e:00.0 3D controller: NVIDIA Corporation Device 20b0\n";
+        let inputs = Inputs::from_bytes("paste", text.as_bytes()).unwrap();
+        assert_eq!(
+            inputs.hosts().unwrap(),
+            [Some("one".into()), Some("two".into())]
+        );
+
+        let mut buses: Vec<Vec<u8>> = Vec::new();
+        for evidence in inputs.into_evidence_of_each().unwrap() {
+            buses.push(
+                evidence
+                    .functions
+                    .keys()
+                    .map(|address| address.bus)
+                    .collect(),
+            );
+        }
+        assert_eq!(buses, [[0x3b], [0x5e]]);
+    }
+
+    #[test]
+    fn nothing_recognised_can_be_told_from_other_errors() {
+        let error = Inputs::from_bytes("paste", b"my GPU is slow")
+            .err()
+            .unwrap();
+        assert!(error.context("paste").is::<NothingRecognised>());
+    }
+}

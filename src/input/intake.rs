@@ -1,0 +1,252 @@
+//! Takes compression and archives off, and hands each text and each system tree to its reader.
+
+use std::cell::Cell;
+use std::io::{self, Read};
+
+use anyhow::{Context, Result};
+
+use super::container::{self, Content, Metered, Sniffed, Visit, Wrapping};
+use super::resolve::Privacy;
+use super::section::{Extent, Omission, Run, RunCounter, RunKind, Section, Sections};
+use super::text::{self, Era};
+use super::tree::records::{CaptureError, KERNEL_LOG};
+use super::tree::{self, Place, Snapshot, Tree, TreeReader};
+use super::unread::UnreadList;
+use crate::base::Text;
+use crate::base::limits::{self, Exceeded};
+use crate::evidence::Origin;
+
+const BINARY: Omission = Omission::unused("it is no text, and no archive that gputopo opens");
+const UNRECOGNISED: Omission = Omission::unused("nothing in it was recognised");
+const FORBIDDEN: Omission = Omission::unused("there is no permission to read it");
+const DAMAGED: Omission = Omission::broken("it is damaged or cut short; get a whole copy");
+const UNOPENED_CAPTURE: Omission =
+    Omission::broken("it is a capture that could not be read; give it by itself to see why");
+const SOSREPORT_BULK: Omission = Omission::unused("no check uses the rest of the sosreport");
+
+/// All that has been read so far.
+#[derive(Default)]
+pub struct Intake {
+    pub privacy: Privacy,
+    pub sections: Sections,
+    pub unread: UnreadList,
+    pub saved_diagnosis: Option<String>,
+    /// Why a member could not be read, for when its archive holds nothing else.
+    pub last_member_error: Option<anyhow::Error>,
+    runs: RunCounter,
+    files_seen: usize,
+    entries_seen: u64,
+}
+
+/// A file that is being unwrapped.
+struct File<'a> {
+    origin: Origin,
+    era: Era,
+    /// How many archives and compressions are around it.
+    depth: usize,
+    /// The bytes that the outermost file may still expand to.
+    allowance: &'a Cell<u64>,
+}
+
+impl File<'_> {
+    fn one_deeper(&self) -> Self {
+        Self {
+            origin: self.origin.clone(),
+            depth: self.depth + 1,
+            ..*self
+        }
+    }
+}
+
+impl Intake {
+    pub fn new(privacy: Privacy) -> Self {
+        Self {
+            privacy,
+            ..Self::default()
+        }
+    }
+
+    pub fn read_stream(&mut self, name: &str, stream: &mut dyn Read) -> Result<()> {
+        let allowance = Cell::new(limits::EXPANDED_BYTES);
+        let file = self.file(name, 0, &allowance);
+        self.read_file(&file, stream)
+    }
+
+    pub fn read_folder(
+        &mut self,
+        name: &str,
+        walk: impl FnOnce(Visit) -> Result<()>,
+    ) -> Result<()> {
+        let allowance = Cell::new(limits::EXPANDED_BYTES);
+        let folder = self.file(name, 0, &allowance);
+        self.read_members(&folder, walk)
+    }
+
+    pub fn read_snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let origin = Origin::named("sysfs");
+        let mut tree = TreeReader::new(origin.clone());
+        tree.read_snapshot(snapshot)?;
+        let run = self.runs.start(RunKind::Collected);
+        self.add_tree(tree.finish()?, origin, run)
+    }
+
+    fn file<'a>(&mut self, name: &str, depth: usize, allowance: &'a Cell<u64>) -> File<'a> {
+        self.files_seen += 1;
+        let origin = match self.privacy {
+            Privacy::Named => Origin::named(name),
+            Privacy::Anonymous => Origin::named(&format!("input-{}", self.files_seen)),
+        };
+        File {
+            origin,
+            era: Era::of_file(name),
+            depth,
+            allowance,
+        }
+    }
+
+    fn read_file(&mut self, file: &File, stream: &mut dyn Read) -> Result<()> {
+        let unit = "archives and compressions inside each other";
+        limits::within(file.depth, limits::WRAPPINGS, unit)?;
+        let sniffed = Sniffed::new(stream)?;
+        let wrapping = sniffed.wrapping();
+        let mut stream = sniffed.expanded();
+        // A plain member's bytes have been counted as its archive's.
+        if file.depth == 0 || matches!(wrapping, Wrapping::Compressed) {
+            stream = Box::new(Metered::expansion(stream, file.allowance));
+        }
+        match wrapping {
+            Wrapping::Compressed => self.read_file(&file.one_deeper(), &mut stream),
+            Wrapping::Tar => self.read_members(file, |visit| container::walk_tar(stream, visit)),
+            Wrapping::Text => self.read_text(file, stream),
+            Wrapping::Binary => {
+                self.unread.add(file.origin.file(), BINARY);
+                Ok(())
+            }
+            Wrapping::Empty => Ok(()),
+        }
+    }
+
+    fn read_text(&mut self, file: &File, stream: impl Read) -> Result<()> {
+        let found = text::read(stream, &file.origin, file.era, &mut self.runs)?;
+        let sections = found.sections.into_vec();
+        if sections.is_empty() && found.saved_diagnosis.is_none() {
+            self.unread.add(file.origin.file(), UNRECOGNISED);
+            return Ok(());
+        }
+        for section in sections {
+            self.sections.push(section)?;
+        }
+        self.unread.append(found.unread);
+        if self.saved_diagnosis.is_none() {
+            self.saved_diagnosis = found.saved_diagnosis;
+        }
+        Ok(())
+    }
+
+    /// Reads a folder or an archive: system files by their paths, and any other by its content.
+    fn read_members(
+        &mut self,
+        folder: &File,
+        walk: impl FnOnce(Visit) -> Result<()>,
+    ) -> Result<()> {
+        let run = self.runs.start(RunKind::Collected);
+        let mut tree = TreeReader::new(folder.origin.clone());
+        let mut is_sosreport = false;
+        let unread_outside = std::mem::take(&mut self.unread);
+        let walked = walk(&mut |path, content| {
+            is_sosreport = is_sosreport || path.contains("sos_commands/");
+            self.entries_seen += 1;
+            let unit = "entries in folders and archives";
+            limits::within(self.entries_seen, limits::ENTRIES, unit)?;
+            self.read_member(folder, path, content, &mut tree)
+                .with_context(|| Text::new(path).to_string())
+        });
+        let mut unread_inside = std::mem::replace(&mut self.unread, unread_outside);
+        if is_sosreport {
+            unread_inside.fold_unused(folder.origin.file(), SOSREPORT_BULK);
+        }
+        self.unread.append(unread_inside);
+        walked?;
+
+        let tree = tree.finish()?;
+        if tree.format.is_some() {
+            self.add_tree(tree, folder.origin.clone(), run)?;
+        }
+        Ok(())
+    }
+
+    fn read_member(
+        &mut self,
+        folder: &File,
+        path: &str,
+        content: Content,
+        tree: &mut TreeReader,
+    ) -> Result<()> {
+        if let Some(place) = Place::of(path) {
+            return tree.read(place, content);
+        }
+        let Content::File(stream) = content else {
+            return Ok(());
+        };
+        if tree::is_system_file(path) {
+            return Ok(());
+        }
+        let name = tree::without_private_folders(path);
+        let member = self.file(&name, folder.depth + 1, folder.allowance);
+        match self.read_file(&member, stream) {
+            Err(error) if !is_past_a_limit(&error) => {
+                // The error's own words can quote the member, so they stay out of the evidence.
+                self.unread.add(member.origin.file(), omission_for(&error));
+                self.last_member_error = Some(error.context(member.origin.file()));
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn add_tree(&mut self, tree: Tree, origin: Origin, run: Run) -> Result<()> {
+        let host = tree.facts.host.name.clone();
+        let extent = Extent::whole(origin);
+        self.sections.push(Section {
+            host: host.clone(),
+            run,
+            extent: extent.clone(),
+            format: tree.format,
+            facts: tree.facts,
+        })?;
+
+        let Some(log) = tree.kernel_log else {
+            return Ok(());
+        };
+        let log_file = Origin::named(KERNEL_LOG);
+        let found = text::read(log.as_slice(), &log_file, Era::Present, &mut self.runs);
+        for section in found.context(KERNEL_LOG)?.sections.into_vec() {
+            self.sections.push(Section {
+                host: host.clone(),
+                run,
+                extent: extent.clone(),
+                format: None,
+                facts: section.facts,
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn is_past_a_limit(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| {
+        // An `io::Error` leaves the error that it wraps out of the chain.
+        let wrapped = cause.downcast_ref().and_then(io::Error::get_ref);
+        cause.is::<Exceeded>() || wrapped.is_some_and(|inner| inner.is::<Exceeded>())
+    })
+}
+
+fn omission_for(error: &anyhow::Error) -> Omission {
+    if error.is::<CaptureError>() {
+        return UNOPENED_CAPTURE;
+    }
+    match error.downcast_ref().map(io::Error::kind) {
+        Some(io::ErrorKind::PermissionDenied) => FORBIDDEN,
+        _ => DAMAGED,
+    }
+}

@@ -1,0 +1,169 @@
+//! Merges the records of each GPU. A description is taken from the first run that has it, and a
+//! state from the run that shows trouble.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::functions::{CHECK_ONE_MACHINE, Functions};
+use super::hardware::contradict;
+use crate::base::fill;
+use crate::base::limits::{self, Exceeded};
+use crate::evidence::{Activity, Fabric, GpuKey, GpuRecord, Trouble, Unchecked};
+use crate::input::section::{Omission, Section};
+use crate::input::unread::UnreadList;
+use crate::vendor::could_be_same_model;
+
+const OTHER_MODEL: Omission =
+    Omission::unused("it shows another model of GPU than the rest of the input has at an address");
+
+#[derive(Default)]
+pub struct Gpus {
+    /// In the order in which they first appear.
+    pub records: Vec<GpuRecord>,
+    index_of: BTreeMap<GpuKey, usize>,
+    /// The first for each GPU.
+    pub disagreements: BTreeMap<GpuKey, Unchecked>,
+}
+
+impl Gpus {
+    pub fn get(&self, key: GpuKey) -> Option<&GpuRecord> {
+        Some(&self.records[*self.index_of.get(&key)?])
+    }
+
+    /// Takes the records that have an address out of a section.
+    pub fn add_addressed(
+        &mut self,
+        section: &mut Section,
+        functions: &mut Functions,
+        unread: &mut UnreadList,
+    ) -> Result<(), Exceeded> {
+        let facts = &mut section.facts;
+        let mut strangers = BTreeSet::new();
+        for record in std::mem::take(&mut facts.gpus) {
+            let Some(address) = record.key.address() else {
+                facts.gpus.push(record);
+                continue;
+            };
+            if let Some(known) = self.get(record.key)
+                && is_other_model(known, &record)
+            {
+                let disagreement = Disagreement::Model.between(known, &record);
+                self.disagreements.entry(record.key).or_insert(disagreement);
+                strangers.insert(record.key);
+                continue;
+            }
+            functions.add_gpu(address, &record)?;
+            self.add(record)?;
+        }
+        if !strangers.is_empty() {
+            facts.probes.measurements.retain(|figure| {
+                let peer_is_stranger = figure.peer.is_some_and(|peer| strangers.contains(&peer));
+                !strangers.contains(&figure.gpu) && !peer_is_stranger
+            });
+            unread.add(section.extent.cited(), OTHER_MODEL);
+        }
+        Ok(())
+    }
+
+    pub fn add(&mut self, record: GpuRecord) -> Result<(), Exceeded> {
+        let Some(&index) = self.index_of.get(&record.key) else {
+            self.index_of.insert(record.key, self.records.len());
+            self.records.push(record);
+            return limits::within(self.records.len(), limits::GPUS, "GPUs");
+        };
+        let known = &mut self.records[index];
+        if let Some(disagreement) = Disagreement::on_one_gpu(known, &record) {
+            self.disagreements
+                .entry(record.key)
+                .or_insert_with(|| disagreement.between(known, &record));
+        }
+        merge_record(known, record);
+        Ok(())
+    }
+}
+
+fn is_other_model(known: &GpuRecord, other: &GpuRecord) -> bool {
+    match (&known.name, &other.name) {
+        (Some(known), Some(other)) => !could_be_same_model(known, other),
+        _ => false,
+    }
+}
+
+fn is_lost(record: &GpuRecord) -> bool {
+    matches!(record.trouble, Some(Trouble::Lost(_)))
+}
+
+fn is_loaded(record: &GpuRecord) -> bool {
+    record.activity.as_ref().is_some_and(Activity::is_loaded)
+}
+
+#[derive(Clone, Copy)]
+enum Disagreement {
+    Model,
+    Uuid,
+    Loss,
+    Fabric,
+}
+
+impl Disagreement {
+    fn on_one_gpu(known: &GpuRecord, other: &GpuRecord) -> Option<Self> {
+        if contradict(&known.uuid, &other.uuid) {
+            Some(Self::Uuid)
+        } else if (is_lost(known) && other.answering) || (known.answering && is_lost(other)) {
+            Some(Self::Loss)
+        } else if contradict(&known.fabric, &other.fabric) {
+            Some(Self::Fabric)
+        } else {
+            None
+        }
+    }
+
+    fn between(self, known: &GpuRecord, other: &GpuRecord) -> Unchecked {
+        let address = known.key.address().unwrap_or_default();
+        let what = match self {
+            Self::Model | Self::Uuid => format!("Which GPU is at {address}"),
+            Self::Loss | Self::Fabric => format!("The present state of the GPU at {address}"),
+        };
+        let why = match self {
+            Self::Model => "show different models there; the first is used",
+            Self::Uuid => "show different UUIDs there; they are judged as one GPU",
+            Self::Loss => "disagree on whether it is lost; the loss is used",
+            Self::Fabric => "disagree on its fabric; a failure is used, or else the later",
+        };
+        let why = format!("{} and {} {why}", known.origin, other.origin);
+        Unchecked::new(what, why, CHECK_ONE_MACHINE)
+    }
+}
+
+fn merge_record(known: &mut GpuRecord, other: GpuRecord) {
+    let is_newly_lost = is_lost(&other) && !is_lost(known);
+    let has_better_link = match (known.link, other.link) {
+        (_, None) => false,
+        (None, Some(_)) => true,
+        (Some(_), Some(_)) => is_loaded(&other) && !is_loaded(known),
+    };
+
+    known.answering = (known.answering || other.answering) && !is_lost(&other);
+    if is_newly_lost || known.trouble.is_none() {
+        known.trouble = other.trouble;
+    }
+    // A link and the load on it mean something only as a pair.
+    if has_better_link {
+        known.link = other.link;
+        known.activity = other.activity;
+        known.origin = other.origin;
+    }
+    // A fabric that was pending may since have registered.
+    if other.fabric.is_some() && !matches!(known.fabric, Some(Fabric::Failed(_))) {
+        known.fabric = other.fabric;
+    }
+    // A link that any run lacks has been down.
+    known.nvlinks = [known.nvlinks.take(), other.nvlinks]
+        .into_iter()
+        .flatten()
+        .min_by_key(|links| links.active.len());
+    known.replays = known.replays.max(other.replays);
+
+    fill!(known, other; name, device_id, uuid, serial, vbios, module_id, memory_bytes);
+    fill!(known, other; max_link, own_generation, cpu_affinity, memory_affinity, peers);
+    fill!(known, other; passed_through, hosts_guests, c2c, mig, exclusive);
+}

@@ -1,0 +1,25 @@
+//! Merges what sections say of the host and its driver.
+
+use crate::base::fill;
+use crate::evidence::{DriverState, Firmware, Host};
+
+/// These are descriptions, and the first of each is as good as any.
+pub fn merge_host(known: &mut Host, other: Host) {
+    fill!(known, other; time, kernel, architecture, parameters, modules);
+    fill!(known, other; cpu, maker, product, board, serial, bios, portable);
+    fill!(known, other; hypervisor, container, driver, open_driver, firmware_owns_aer);
+    for (id, other_node) in other.nodes {
+        let node = known.nodes.entry(id).or_default();
+        fill!(node, other_node; cpus, memory_bytes, distances, socket);
+    }
+    if known.firmware == Firmware::default() {
+        known.firmware = other.firmware;
+    }
+}
+
+/// A driver that failed in any run has failed.
+pub fn merge_driver(known: &mut DriverState, other: DriverState) {
+    fill!(known, other; version, unavailable);
+    known.confidential |= other.confidential;
+    known.broken |= other.broken;
+}

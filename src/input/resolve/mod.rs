@@ -1,0 +1,14 @@
+//! Makes one machine's evidence out of sections. All merging is here.
+//!
+//! `machines` says which sections are whose, and `merge` puts one machine's together.
+
+mod functions;
+mod gpus;
+mod hardware;
+mod host;
+mod machines;
+mod merge;
+mod numbering;
+mod resolver;
+
+pub use resolver::{Privacy, Resolver};

@@ -1,0 +1,174 @@
+//! Chooses a machine, merges its sections, and names those of the others.
+
+use anyhow::Result;
+
+use super::machines::{Machine, Machines};
+use super::merge::merge;
+use crate::base::{Text, words};
+use crate::evidence::{Evidence, Unread};
+use crate::input::errors::UnknownHost;
+use crate::input::section::{Section, is_same_host};
+use crate::input::unread::{self, UnreadList};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Privacy {
+    #[default]
+    Named,
+    /// No name of a file or host is kept, and no serial number.
+    Anonymous,
+}
+
+pub struct Resolver {
+    sections: Vec<Section>,
+    machines: Machines,
+    /// What gave no section.
+    unread: UnreadList,
+    privacy: Privacy,
+}
+
+impl Resolver {
+    pub fn new(mut sections: Vec<Section>, unread: UnreadList, privacy: Privacy) -> Result<Self> {
+        // A system tree is finished after the texts that lie in it, and outranks them.
+        sections.sort_by_key(|section| section.run.number);
+        Ok(Self {
+            machines: Machines::of(&sections)?,
+            sections,
+            unread,
+            privacy,
+        })
+    }
+
+    /// Each machine's name, in the order of `resolve_each`.
+    pub fn hosts(sections: &[Section], privacy: Privacy) -> Result<Vec<Option<Text>>> {
+        let machines = Machines::of(sections)?;
+        let all = machines.all().iter();
+        Ok(all.map(|machine| shown_name(machine, privacy)).collect())
+    }
+
+    pub fn resolve(self, wanted: Option<&str>) -> Result<Evidence> {
+        let chosen = choose(self.machines.all(), wanted)?;
+        let left_out = self.left_out(chosen);
+        let mut sections = self.sections;
+        sections.retain(|section| self.machines.could_be_from(section, chosen));
+        let mut evidence = evidence_on(chosen, sections, self.unread, self.privacy)?;
+        evidence.unread.splice(..0, left_out);
+        Ok(evidence)
+    }
+
+    pub fn resolve_each(self) -> Result<Vec<Evidence>> {
+        let mut each = Vec::new();
+        for machine in self.machines.all() {
+            let sections = self.sections.iter();
+            let own = sections.filter(|section| self.machines.could_be_from(section, machine));
+            let own = own.cloned().collect();
+            each.push(evidence_on(
+                machine,
+                own,
+                self.unread.clone(),
+                self.privacy,
+            )?);
+        }
+        Ok(each)
+    }
+
+    /// An entry for each run that is another machine's, or one for all if they are many.
+    fn left_out(&self, chosen: &Machine) -> Vec<Unread> {
+        let others: Vec<&Section> = self
+            .sections
+            .iter()
+            .filter(|section| !self.machines.could_be_from(section, chosen))
+            .collect();
+        let entries: Vec<Unread> = others
+            .chunk_by(|a, b| a.run == b.run && a.host == b.host)
+            .map(|run| Unread {
+                source: cite_run(run),
+                why: self.why_left_out(run[0].host.as_deref(), chosen).into(),
+                broken: false,
+            })
+            .collect();
+        if entries.len() <= unread::MOST_ALIKE {
+            return entries;
+        }
+
+        let sources: Vec<Text> = entries.into_iter().map(|entry| entry.source).collect();
+        let others = words::counted(self.machines.all().len() - 1, "other machine");
+        let why = format!("it is from {others}; choose one with --host, or use `gputopo fleet`");
+        vec![Unread {
+            source: unread::folded(&sources, sources.len()),
+            why: why.into(),
+            broken: false,
+        }]
+    }
+
+    fn why_left_out(&self, host: Option<&str>, chosen: &Machine) -> String {
+        match host {
+            Some(host) if !is_named(chosen, host) => {
+                let host = match self.privacy {
+                    Privacy::Named => host,
+                    Privacy::Anonymous => Text::ANONYMIZED,
+                };
+                format!(
+                    "it is from host {host}, another machine than the rest; choose it with --host, \
+                     or compare files with `gputopo diff` or `gputopo fleet`"
+                )
+            }
+            _ => "its hardware differs, so it is from another machine than the rest; \
+                  give it by itself, or compare files with `gputopo diff`"
+                .into(),
+        }
+    }
+}
+
+fn is_named(machine: &Machine, host: &str) -> bool {
+    let name = machine.name.as_deref();
+    name.is_some_and(|name| is_same_host(name, host))
+}
+
+fn shown_name(machine: &Machine, privacy: Privacy) -> Option<Text> {
+    match privacy {
+        Privacy::Named => machine.name.clone(),
+        Privacy::Anonymous => None,
+    }
+}
+
+fn choose<'a>(machines: &'a [Machine], wanted: Option<&str>) -> Result<&'a Machine, UnknownHost> {
+    let Some(wanted) = wanted else {
+        let first_named = machines.iter().find(|machine| machine.name.is_some());
+        return Ok(first_named.unwrap_or(&machines[0]));
+    };
+    let found = machines.iter().find(|machine| is_named(machine, wanted));
+    found.ok_or_else(|| UnknownHost {
+        wanted: wanted.into(),
+        named: machines
+            .iter()
+            .filter_map(|machine| machine.name.clone())
+            .collect(),
+    })
+}
+
+fn evidence_on(
+    machine: &Machine,
+    sections: Vec<Section>,
+    unread: UnreadList,
+    privacy: Privacy,
+) -> Result<Evidence> {
+    let mut evidence = merge(sections, unread)?;
+    evidence.host.name = shown_name(machine, privacy);
+    if privacy == Privacy::Anonymous {
+        evidence.host.serial = None;
+        for gpu in &mut evidence.gpus {
+            gpu.anonymize();
+        }
+    }
+    Ok(evidence)
+}
+
+/// The lines from the first of a run's sections to the last.
+fn cite_run(sections: &[&Section]) -> Text {
+    let mut extent = sections[0].extent.clone();
+    for section in sections {
+        extent.start.line = extent.start.line.min(section.extent.start.line);
+        extent.last_line = extent.last_line.max(section.extent.last_line);
+    }
+    extent.cited()
+}

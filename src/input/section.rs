@@ -1,0 +1,168 @@
+//! What readers hand to the resolver.
+
+use crate::base::Text;
+use crate::base::limits::{self, Exceeded};
+use crate::evidence::{
+    DriverState, Event, Function, GpuRecord, Host, Job, Origin, Probes, Process, StatedMatrix,
+};
+
+/// One run of one tool.
+#[derive(Clone, Debug)]
+pub struct Section {
+    /// The host that the tool names, or else the one that a prompt or its neighbours name.
+    pub host: Option<Text>,
+    pub run: Run,
+    pub extent: Extent,
+    /// `None` for an aside, such as a driver's version, which is no source by itself.
+    pub format: Option<&'static str>,
+    pub facts: Facts,
+}
+
+/// One sitting at one machine: a capture, a bug report, or a text up to another host's prompt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Run {
+    /// In the order of the input.
+    pub number: usize,
+    pub kind: RunKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunKind {
+    /// A program collected it, so it is all from one machine, which its hardware identifies.
+    Collected,
+    /// Somebody put it together.
+    Pasted,
+}
+
+/// Numbers the runs of all inputs.
+#[derive(Default)]
+pub struct RunCounter(usize);
+
+impl RunCounter {
+    pub fn start(&mut self, kind: RunKind) -> Run {
+        self.0 += 1;
+        Run {
+            number: self.0,
+            kind,
+        }
+    }
+}
+
+/// A whole file, or some of its lines.
+#[derive(Clone, Debug)]
+pub struct Extent {
+    pub start: Origin,
+    pub last_line: Option<u64>,
+}
+
+impl Extent {
+    pub fn whole(file: Origin) -> Self {
+        Self {
+            start: file,
+            last_line: None,
+        }
+    }
+
+    pub fn lines(file: &Origin, first: u64, last: u64) -> Self {
+        Self {
+            start: file.at_line(first),
+            last_line: Some(last),
+        }
+    }
+
+    /// `file`, `file:7` or `file:7-12`.
+    pub fn cited(&self) -> Text {
+        match self.last_line {
+            Some(last) if self.start.line != Some(last) => format!("{}-{last}", self.start).into(),
+            _ => self.start.to_string().into(),
+        }
+    }
+}
+
+/// What one tool said, as it said it. A device can be here twice, and a GPU under any number.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub host: Host,
+    pub functions: Vec<Function>,
+    /// Whether `functions` is the whole machine, and no filtered or partial list.
+    pub lists_every_function: bool,
+    pub gpus: Vec<GpuRecord>,
+    pub driver: Option<DriverState>,
+    pub matrix: Option<StatedMatrix>,
+    pub probes: Probes,
+    pub events: Vec<Event>,
+    pub has_log: bool,
+    pub job: Option<Job>,
+    pub processes: Option<Vec<Process>>,
+    /// Why some of the section is not in these facts.
+    pub omission: Option<Omission>,
+}
+
+impl Facts {
+    pub fn has_hardware(&self) -> bool {
+        !self.functions.is_empty() || !self.gpus.is_empty() || !self.host.nodes.is_empty()
+    }
+
+    pub fn check_limits(&self) -> Result<(), Exceeded> {
+        limits::within(self.functions.len(), limits::FUNCTIONS, "PCI functions")?;
+        limits::within(self.gpus.len(), limits::GPUS, "GPUs")?;
+        let measurements = self.probes.measurements.len();
+        limits::within(measurements, limits::MEASUREMENTS, "measurements")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Omission {
+    /// Fixed words, so that nothing that was not understood is ever quoted.
+    pub why: &'static str,
+    /// The input breaks off or is damaged.
+    pub broken: bool,
+}
+
+impl Omission {
+    pub const fn unused(why: &'static str) -> Self {
+        Self { why, broken: false }
+    }
+
+    pub const fn broken(why: &'static str) -> Self {
+        Self { why, broken: true }
+    }
+}
+
+/// Sections as they are read. All are held until the end, so their size has a limit of its own.
+#[derive(Default)]
+pub struct Sections {
+    list: Vec<Section>,
+    records: u64,
+}
+
+impl Sections {
+    const MOST: usize = 100_000;
+
+    pub fn push(&mut self, section: Section) -> Result<(), Exceeded> {
+        let facts = &section.facts;
+        facts.check_limits()?;
+        let devices = facts.functions.len() + facts.gpus.len();
+        self.records += (devices + facts.events.len() + facts.probes.measurements.len()) as u64;
+        self.list.push(section);
+        limits::within(self.list.len(), Self::MOST, "runs of tools")?;
+        limits::within(self.records, limits::ENTRIES, "devices and figures in all")
+    }
+
+    pub fn as_slice(&self) -> &[Section] {
+        &self.list
+    }
+
+    pub fn into_vec(self) -> Vec<Section> {
+        self.list
+    }
+}
+
+/// Whether two names are one host's. A prompt leaves the domain out.
+pub fn is_same_host(first: &str, second: &str) -> bool {
+    without_domain(first).eq_ignore_ascii_case(without_domain(second))
+}
+
+fn without_domain(host: &str) -> &str {
+    host.split('.').next().unwrap_or_default()
+}

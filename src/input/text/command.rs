@@ -1,0 +1,231 @@
+//! What a command line says of the output below it.
+
+use super::lines::Line;
+use super::values::{leading, past};
+use crate::base::{IdSet, words};
+use crate::evidence::{Binding, GpuKey, Launch};
+use crate::pci::Address;
+
+const BENCHMARKS: [&str; 3] = ["bandwidthTest", "nvbandwidth", "p2pBandwidthLatencyTest"];
+
+#[derive(Default)]
+pub struct Command {
+    pub line: u64,
+    pub benchmark: Option<Benchmark>,
+    /// In `lspci -s 02:00.0 -vv | grep Lnk`, only the command says whose lines follow.
+    pub lspci_device: Option<Address>,
+    /// As `journalctl -b -1` does.
+    pub shows_past_boot: bool,
+}
+
+impl Command {
+    pub fn parse(line: &Line) -> Self {
+        Self {
+            line: line.number,
+            benchmark: Benchmark::parse(line.text),
+            lspci_device: lspci_device(line.lower),
+            shows_past_boot: boots_back(line.lower).is_some_and(|boots| boots > 0),
+        }
+    }
+}
+
+fn lspci_device(command: &str) -> Option<Address> {
+    past(command, "lspci ")?
+        .split(' ')
+        .take_while(|&word| word != "|")
+        .find_map(|word| Address::parse(word.trim_start_matches("-s")))
+}
+
+fn boots_back(command: &str) -> Option<u32> {
+    let options = past(command, "journalctl")?;
+    leading(past(options, "-b")?.strip_prefix('-')?)
+}
+
+/// How a benchmark was started. The default says nothing.
+#[derive(Default)]
+pub struct Benchmark {
+    pub launch: Option<Launch>,
+    /// `CUDA_VISIBLE_DEVICES`, which renumbers the GPUs.
+    visible: Option<Vec<u32>>,
+    /// bandwidthTest's `--device`.
+    pub device: Option<u32>,
+}
+
+impl Benchmark {
+    /// People leave the prompt off, so a line counts as a command if it starts like one.
+    pub fn without_prompt(line: &Line) -> Option<Self> {
+        const STARTS: [&str; 7] = [
+            "numactl ",
+            "taskset ",
+            "sudo ",
+            "time ",
+            "cuda_visible_devices=",
+            "./",
+            "env ",
+        ];
+        if !STARTS.iter().any(|start| line.lower.starts_with(start)) {
+            return None;
+        }
+        Self::parse(line.text)
+    }
+
+    fn parse(command: &str) -> Option<Self> {
+        // A paste can break off within quotes.
+        let words =
+            shlex::split(command).unwrap_or_else(|| command.split(' ').map(String::from).collect());
+        let index = words
+            .iter()
+            .position(|word| benchmark_name(word).is_some())?;
+        let before = &words[..index];
+        let options = &words[index + 1..];
+        let visible = visible_devices(before);
+        let name = benchmark_name(&words[index])?;
+        Some(Self {
+            launch: Some(Launch {
+                binding: binding(before),
+                command: safe_command(name, options, visible.as_deref()),
+            }),
+            visible,
+            device: options
+                .iter()
+                .find_map(|word| leading(past(word, "-device=")?)),
+        })
+    }
+
+    /// CUDA's number for a device, as it was before `CUDA_VISIBLE_DEVICES` renumbered it.
+    pub fn cuda_key(&self, number: u32) -> GpuKey {
+        let visible = self.visible.as_deref().unwrap_or_default();
+        GpuKey::Cuda(visible.get(number as usize).copied().unwrap_or(number))
+    }
+}
+
+fn benchmark_name(path: &str) -> Option<&'static str> {
+    let program = path.rsplit('/').next()?;
+    BENCHMARKS
+        .into_iter()
+        .find(|name| name.eq_ignore_ascii_case(program))
+}
+
+fn visible_devices(words: &[String]) -> Option<Vec<u32>> {
+    let list = words
+        .iter()
+        .find_map(|word| word.strip_prefix("CUDA_VISIBLE_DEVICES="))?;
+    list.split(',').map(|number| number.parse().ok()).collect()
+}
+
+/// The command without its folder, and only as far as a shell would not act on it.
+fn safe_command(name: &str, options: &[String], visible: Option<&[u32]>) -> String {
+    const MOST_OPTIONS: usize = 32;
+    let mut command = Vec::new();
+    if let Some(visible) = visible {
+        let list = words::joined(visible, ",");
+        command.push(format!("env CUDA_VISIBLE_DEVICES={list}"));
+    }
+    command.push(format!("./{name}"));
+    let plain = options.iter().take_while(|word| is_plain(word));
+    command.extend(plain.take(MOST_OPTIONS).cloned());
+    command.join(" ")
+}
+
+fn is_plain(word: &str) -> bool {
+    (1..=64).contains(&word.len())
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_=,".contains(c))
+}
+
+/// Reads the options of numactl and taskset.
+fn binding(words: &[String]) -> Binding {
+    let mut binding = Binding::default();
+    let mut in_taskset = false;
+    let mut words = words.iter().map(String::as_str).peekable();
+    while let Some(word) = words.next() {
+        if word.ends_with("numactl") {
+            in_taskset = false;
+        } else if word.ends_with("taskset") {
+            in_taskset = true;
+            let mask = words.next_if(|next| !next.starts_with('-'));
+            binding.cpus = mask.map(IdSet::from_hex_mask);
+        }
+        let (option, attached) = split_option(word);
+        let setting = match option {
+            "-c" if in_taskset => &mut binding.cpus,
+            "--cpu-list" | "-C" | "--physcpubind" => &mut binding.cpus,
+            "-N" | "-c" | "--cpunodebind" | "--cpubind" => &mut binding.cpu_nodes,
+            "-m" | "--membind" | "-p" | "--preferred" | "-i" | "--interleave" => {
+                &mut binding.memory_nodes
+            }
+            _ => continue,
+        };
+        // The next word is left in place: `time -p` takes no value.
+        let list = if attached.is_empty() {
+            words.peek().copied()
+        } else {
+            Some(attached)
+        };
+        *setting = list.and_then(|list| list.parse().ok());
+    }
+    binding
+}
+
+/// Splits `-m1` and `--membind=1` into the option and its value.
+fn split_option(word: &str) -> (&str, &str) {
+    match word.split_once('=') {
+        Some(option_and_value) => option_and_value,
+        None if word.starts_with("--") => (word, ""),
+        None => word.split_at_checked(2).unwrap_or_default(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn launch(command: &str) -> Launch {
+        Benchmark::parse(command).unwrap().launch.unwrap()
+    }
+
+    #[test]
+    fn each_spelling_of_a_memory_binding() {
+        for spelling in [
+            "-m 1",
+            "-m1",
+            "--membind=1",
+            "--membind '1'",
+            "-N 0 --preferred=1",
+        ] {
+            let binding = launch(&format!("time -p numactl {spelling} ./bandwidthTest")).binding;
+            assert_eq!(binding.memory_nodes, "1".parse().ok(), "{spelling}");
+        }
+        assert_eq!(
+            launch("time -p ./bandwidthTest").binding,
+            Binding::default()
+        );
+    }
+
+    #[test]
+    fn taskset_takes_a_list_or_a_mask() {
+        for command in [
+            "time -p taskset -c 4-7 nvbandwidth",
+            "taskset 0xf0 nvbandwidth",
+        ] {
+            assert_eq!(
+                launch(command).binding.cpus,
+                "4-7".parse().ok(),
+                "{command}"
+            );
+        }
+    }
+
+    #[test]
+    fn visible_devices_renumber_the_gpus() {
+        let benchmark = Benchmark::parse("CUDA_VISIBLE_DEVICES=\"3,1\" ./bandwidthTest").unwrap();
+        assert_eq!(benchmark.cuda_key(0), GpuKey::Cuda(3));
+    }
+
+    #[test]
+    fn the_command_keeps_nothing_that_a_shell_would_act_on() {
+        let launch = launch("/home/me/bandwidthTest --device=0 $(reboot) --dtoh");
+        assert_eq!(launch.command, "./bandwidthTest --device=0");
+    }
+}

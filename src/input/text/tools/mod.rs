@@ -1,0 +1,20 @@
+//! A reader for each tool.
+
+pub(super) mod bandwidth_test;
+pub(super) mod bug_report;
+pub(super) mod diagnosis;
+pub(super) mod dmidecode;
+pub(super) mod hwloc;
+pub mod kernel_log;
+mod log_message;
+pub(super) mod lspci;
+mod lspci_function;
+pub(super) mod lspci_tree;
+pub(super) mod nccl;
+pub(super) mod numactl;
+pub(super) mod nvbandwidth;
+pub(super) mod nvidia_smi;
+mod nvidia_smi_gpu;
+pub(super) mod p2p_test;
+pub(super) mod quoted_files;
+pub(super) mod topo_matrix;

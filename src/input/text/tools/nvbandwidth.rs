@@ -1,0 +1,265 @@
+//! nvbandwidth's text and JSON. Only its copy-engine tests are kept: `cudaMemcpy` does the same.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context as _, Result};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::nvidia_smi::driver_version;
+use crate::base::{Text, limits};
+use crate::evidence::{CopyKind, CopyRecord, GpuKey, GpuRecord, Memory, Origin};
+use crate::input::section::Facts;
+use crate::input::text::command::Benchmark;
+use crate::input::text::document::Document;
+use crate::input::text::lines::Line;
+use crate::input::text::reader::{Context, Outcome, Reader, Step};
+use crate::input::text::values::rate;
+use crate::pci::Address;
+
+const MOST_GPUS: u32 = limits::GPUS as u32;
+
+fn kind_of(test: &str) -> Option<CopyKind> {
+    Some(match test {
+        "host_to_device_memcpy_ce" => CopyKind::H2d,
+        "device_to_host_memcpy_ce" => CopyKind::D2h,
+        "host_to_device_bidirectional_memcpy_ce" => CopyKind::Bidirectional,
+        "device_to_host_bidirectional_memcpy_ce" => CopyKind::Bidirectional,
+        "device_local_copy" => CopyKind::D2d,
+        "device_to_device_memcpy_write_ce" => CopyKind::P2p,
+        _ => return None,
+    })
+}
+
+/// What the text and the JSON have in common: a list of GPUs, and a matrix for each test.
+struct Results {
+    benchmark: Benchmark,
+    gpus: BTreeMap<u32, GpuKey>,
+    /// An excerpt has no list of GPUs, and each column stands for one.
+    has_gpu_list: bool,
+    /// Each two-way test reports one direction, and the two are added up.
+    first_halves: BTreeMap<GpuKey, f64>,
+}
+
+/// A row of a test's matrix.
+struct Row {
+    kind: CopyKind,
+    number: u32,
+    rates_gb_s: Vec<Option<f64>>,
+    origin: Origin,
+}
+
+impl Results {
+    fn new(context: &mut Context) -> Self {
+        Self {
+            benchmark: context.command.benchmark.take().unwrap_or_default(),
+            gpus: BTreeMap::new(),
+            has_gpu_list: false,
+            first_halves: BTreeMap::new(),
+        }
+    }
+
+    /// Reads `0: NVIDIA H200 (00000000:00:06)`. Versions before 0.6 print no address.
+    fn add_gpu(&mut self, text: &str, origin: Origin, facts: &mut Facts) -> Option<()> {
+        let (number, rest) = text.split_once(':')?;
+        let number = number.trim().parse().ok()?;
+        let (name, rest) = rest.split_once('(').unwrap_or((rest, ""));
+        let key = match rest.split(')').next().and_then(Address::parse_device) {
+            Some(address) => GpuKey::Address(address),
+            None => self.benchmark.cuda_key(number),
+        };
+        self.has_gpu_list = true;
+        self.gpus.insert(number, key);
+        let mut record = GpuRecord::new(key, origin);
+        record.name = Text::known(name);
+        facts.gpus.push(record);
+        Some(())
+    }
+
+    fn gpu(&mut self, number: u32, origin: &Origin, facts: &mut Facts) -> Option<GpuKey> {
+        if !self.has_gpu_list && !self.gpus.contains_key(&number) {
+            let key = self.benchmark.cuda_key(number);
+            self.gpus.insert(number, key);
+            facts.gpus.push(GpuRecord::new(key, origin.clone()));
+        }
+        self.gpus.get(&number).copied()
+    }
+
+    fn add_row(&mut self, row: &Row, facts: &mut Facts) {
+        // Host tests have one row: the run moves itself next to each GPU in turn.
+        if row.number > 0 && row.kind != CopyKind::P2p {
+            return;
+        }
+        for (column, &gb_s) in (0..MOST_GPUS).zip(&row.rates_gb_s) {
+            if let Some(gb_s) = gb_s
+                && let Some(figure) = self.figure(row, column, gb_s, facts)
+            {
+                facts.probes.measurements.push(figure);
+            }
+        }
+    }
+
+    fn figure(
+        &mut self,
+        row: &Row,
+        column: u32,
+        gb_s: f64,
+        facts: &mut Facts,
+    ) -> Option<CopyRecord> {
+        let gpu = self.gpu(column, &row.origin, facts)?;
+        let mut figure =
+            CopyRecord::pasted(gpu, row.kind, Memory::Pinned, gb_s, row.origin.clone());
+        figure.launch = self.benchmark.launch.clone();
+        match row.kind {
+            CopyKind::H2d | CopyKind::D2h => {}
+            CopyKind::Bidirectional => {
+                let Some(first_half) = self.first_halves.remove(&gpu) else {
+                    self.first_halves.insert(gpu, gb_s);
+                    return None;
+                };
+                figure.gb_s += first_half;
+            }
+            CopyKind::D2d => figure.memory = Memory::Device,
+            CopyKind::P2p => {
+                figure.memory = Memory::Device;
+                figure.gpu = self.gpu(row.number, &row.origin, facts)?;
+                figure.peer = Some(gpu);
+            }
+        }
+        Some(figure)
+    }
+}
+
+pub fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
+    if !line.lower.starts_with("nvbandwidth version") {
+        // An excerpt may start at a test.
+        kind_of(test_in(line)?)?;
+    }
+    Some(Box::new(Nvbandwidth {
+        results: Results::new(context),
+        kind: None,
+        has_begun_tests: false,
+    }))
+}
+
+/// Reads `Running host_to_device_memcpy_ce.`
+fn test_in<'a>(line: &Line<'a>) -> Option<&'a str> {
+    let test = line.after("running ")?.strip_suffix('.')?;
+    (!test.contains([' ', '.'])).then_some(test)
+}
+
+struct Nvbandwidth {
+    results: Results,
+    /// That of the test at hand, if it is one that is kept.
+    kind: Option<CopyKind>,
+    has_begun_tests: bool,
+}
+
+impl Nvbandwidth {
+    fn read_line(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Option<()> {
+        if let Some(test) = test_in(line) {
+            self.kind = kind_of(test);
+            self.has_begun_tests = true;
+        } else if !self.has_begun_tests {
+            match driver_version(line) {
+                Some(version) => facts.host.driver = Some(version.into()),
+                None => {
+                    let gpu = line.cased(line.after("device ")?);
+                    self.results.add_gpu(gpu, context.cite(line), facts)?;
+                }
+            }
+        } else if line.lower.starts_with("sum ") {
+            self.kind = None;
+        } else {
+            let row = self.read_row(line, context)?;
+            self.results.add_row(&row, facts);
+        }
+        Some(())
+    }
+
+    fn read_row(&self, line: &Line, context: &Context) -> Option<Row> {
+        // The row of column numbers has no decimal point.
+        if !line.lower.contains('.') {
+            return None;
+        }
+        let (number, cells) = line.lower.split_once(' ')?;
+        Some(Row {
+            kind: self.kind?,
+            number: number.parse().ok()?,
+            rates_gb_s: cells.split(' ').map(rate).collect(),
+            origin: context.cite(line),
+        })
+    }
+}
+
+impl Reader for Nvbandwidth {
+    fn read(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Result<Step> {
+        Ok(Step::taken_if(self.read_line(line, context, facts)))
+    }
+
+    /// The table of a test that is not kept.
+    fn could_print(&self, line: &Line) -> bool {
+        line.lower.starts_with("memcpy ") || line.lower.starts_with(|c: char| c.is_ascii_digit())
+    }
+
+    fn finish(self: Box<Self>, _: &mut Context, _: &mut Facts) -> Result<Outcome> {
+        Ok(Outcome::Recognised)
+    }
+}
+
+#[derive(Deserialize)]
+struct Json {
+    nvbandwidth: JsonResults,
+}
+
+#[derive(Deserialize)]
+struct JsonResults {
+    #[serde(rename = "Driver Version")]
+    driver: Option<Text>,
+    #[serde(rename = "GPU Device list", default)]
+    gpus: Vec<String>,
+    #[serde(default)]
+    testcases: Vec<JsonTest>,
+}
+
+#[derive(Deserialize)]
+struct JsonTest {
+    name: String,
+    #[serde(default)]
+    bandwidth_matrix: Vec<Vec<Value>>,
+}
+
+pub fn read_json(document: Document, context: &mut Context, facts: &mut Facts) -> Result<Outcome> {
+    let Json { nvbandwidth: json } = serde_json::from_str(&document.text)
+        .context("nvbandwidth's JSON is damaged or cut short")?;
+    let origin = document.cite(0);
+    let mut results = Results::new(context);
+    facts.host.driver = json.driver;
+    for gpu in json.gpus.iter().take(limits::GPUS) {
+        results.add_gpu(gpu, origin.clone(), facts);
+    }
+    for test in json.testcases {
+        let Some(kind) = kind_of(&test.name.to_ascii_lowercase()) else {
+            continue;
+        };
+        for (number, cells) in (0..).zip(test.bandwidth_matrix) {
+            let row = Row {
+                kind,
+                number,
+                rates_gb_s: cells.iter().map(json_rate).collect(),
+                origin: origin.clone(),
+            };
+            results.add_row(&row, facts);
+            facts.check_limits()?;
+        }
+    }
+    Ok(Outcome::Recognised)
+}
+
+/// Most versions write their numbers as strings.
+fn json_rate(cell: &Value) -> Option<f64> {
+    match cell {
+        Value::String(text) => rate(text),
+        number => rate(&number.to_string()),
+    }
+}

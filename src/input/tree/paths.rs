@@ -1,0 +1,84 @@
+//! What a path in a folder or an archive says by itself.
+
+use crate::evidence::Parent;
+use crate::pci::Address;
+
+/// Splits a path into its folder and its last name.
+pub fn split_last(path: &str) -> (&str, &str) {
+    match path.bytes().rposition(|byte| byte == b'/') {
+        Some(slash) => (&path[..slash], &path[slash + 1..]),
+        None => ("", path),
+    }
+}
+
+pub fn last_name(path: &str) -> &str {
+    let (_, name) = split_last(path);
+    name
+}
+
+/// Whether a path ends in these whole names.
+pub fn ends_in(path: &str, names: &str) -> bool {
+    path.strip_suffix(names)
+        .is_some_and(|before| before.is_empty() || before.ends_with('/'))
+}
+
+/// Whether a folder's name is like `pci0000:00`.
+fn is_root_bus(name: &str) -> bool {
+    name.starts_with("pci") && name.contains(':')
+}
+
+/// What the folder that holds a device's folder says of the device's parent.
+pub fn parent_in(folder: &str) -> Option<Parent> {
+    let name = last_name(folder);
+    if is_root_bus(name) {
+        return Some(Parent::RootBus);
+    }
+    Address::parse(name).map(Parent::Bridge)
+}
+
+/// Whether a path is in sysfs or procfs, where a file that is not known by name is left alone.
+pub fn is_system_file(path: &str) -> bool {
+    let (folder, _) = split_last(path);
+    let mut previous = "";
+    for name in folder.split('/') {
+        let is_sysfs = matches!(
+            (previous, name),
+            ("sys", _) | ("bus", "pci") | ("devices", "system")
+        );
+        if is_sysfs || name == "proc" || is_root_bus(name) {
+            return true;
+        }
+        previous = name;
+    }
+    false
+}
+
+/// Whether a folder of sysfs or procfs is sure to have nothing of use below it. Most of a whole
+/// copy is such folders.
+pub fn is_barren(path: &str) -> bool {
+    let (parent, name) = split_last(path);
+    let (grandparent, parent_name) = split_last(parent);
+    let leads_nowhere = if Address::parse(parent_name).is_some() {
+        !["power", "net", "infiniband"].contains(&name) && parent_in(name).is_none()
+    } else if ends_in(grandparent, "system/cpu") {
+        name != "topology"
+    } else if parent_name == "proc" {
+        !["sys", "driver"].contains(&name)
+    } else {
+        ends_in(grandparent, "system/node")
+            || ends_in(grandparent, "net")
+            || ends_in(parent, "system/memory")
+    };
+    leads_nowhere && is_system_file(path)
+}
+
+/// A member's name for citing. Its folders may be named after a user or a host, so all that is
+/// kept of them is whether it lies under `var/log`.
+pub fn without_private_folders(path: &str) -> String {
+    let folder = if path.contains("var/log/") {
+        "var/log/"
+    } else {
+        ""
+    };
+    format!("{folder}{}", last_name(path))
+}

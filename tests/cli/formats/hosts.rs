@@ -1,0 +1,72 @@
+//! Input from several machines is never merged into one.
+
+use super::samples::{XID_79, bug_report};
+use super::unread::{assert_unread, unread};
+use crate::harness::{Desk, assert_says, items, pasted};
+use crate::support::machine::*;
+
+#[test]
+fn output_after_another_hosts_prompt_is_left_out_and_named() {
+    let bad = x8_uplink().lspci();
+    let good = server("a", L40S, 1, true).lspci();
+    let desk = Desk::new();
+    desk.write(
+        "t",
+        format!("[root@bad ~]# lspci -vvv\n{bad}me@good:~$ sudo lspci -vvv\n{good}"),
+    );
+
+    let first = desk.doctor("t");
+    assert_unread(first.raises(&["error link-width"]), "t:", "from host good");
+    let chosen = desk.doctor("t --host good");
+    assert_unread(chosen.is("pass"), "t:2-", "from host bad");
+    desk.run("doctor t --host ugly")
+        .exits(4)
+        .says("nothing in the input is from host ugly; it names bad and good");
+}
+
+#[test]
+fn the_second_of_two_bug_reports_can_be_chosen_by_its_host() {
+    let good = bug_report(Some("good"), &workstation(L40S, 1, 1).lspci());
+    let bad = bug_report(Some("bad"), &x8_uplink().lspci());
+    let desk = Desk::new();
+    desk.write("t", good + &bad);
+    assert_unread(desk.doctor("t").is("pass"), "t:", "from host bad");
+    desk.doctor("t --host bad").raises(&["error link-width"]);
+}
+
+#[test]
+fn bug_reports_that_no_name_tells_apart_are_told_by_their_hardware() {
+    for host in [None, Some("localhost")] {
+        let one_gpu = bug_report(host, &workstation(L40S, 1, 1).lspci());
+        let eight = bug_report(host, &x8_uplink().lspci());
+        let second_start = one_gpu.lines().count() + 3;
+
+        let report = pasted(&(one_gpu + &eight));
+        assert_eq!(items(&report.0["gpus"]).len(), 1);
+        assert_unread(
+            &report,
+            &format!("paste.txt:{second_start}-"),
+            "its hardware differs",
+        );
+    }
+}
+
+#[test]
+fn two_bug_reports_of_one_machine_both_count() {
+    let lspci = workstation(L40S, 1, 1).lspci();
+    let before = bug_report(Some("node3"), &lspci);
+    let after = bug_report(Some("node3"), &format!("{lspci}{XID_79}"));
+    pasted(&(before + &after)).raises(&["error gpu-lost"]);
+}
+
+#[test]
+fn many_other_hosts_are_one_entry() {
+    let lspci = workstation(L40S, 1, 1).lspci();
+    let mut text = String::new();
+    for number in 0..20 {
+        text += &format!("me@node{number}:~$ lspci -vv\n{lspci}");
+    }
+    let report = pasted(&text);
+    assert_eq!(unread(&report).len(), 1);
+    assert_says(&unread(&report)[0].to_string(), "19 other machines");
+}

@@ -1,0 +1,9 @@
+//! Other tools' output, as people paste it. Every sample here is made up.
+
+mod benchmarks;
+mod hosts;
+mod packaging;
+mod runs;
+pub mod samples;
+mod tools;
+pub mod unread;
