@@ -56,21 +56,15 @@ fn summary(diff: &Diff) -> String {
         let worse = diff.changes.iter().filter(|change| change.worse).count();
         sentences.push(format!("{all}, {worse} for the worse."));
     }
-    let still = diff.failures.still.len();
-    if still > 0 {
-        let is = words::by_count(still, "is", "are");
-        sentences.push(format!(
-            "{} {is} still there.",
-            words::counted(still, "failure")
-        ));
+    match diff.failures.still.len() {
+        0 => {}
+        1 => sentences.push("1 failure is still there.".into()),
+        count => sentences.push(format!("{count} failures are still there.")),
     }
-    let open = diff.failures.not_rechecked.len();
-    if open > 0 {
-        let was = words::by_count(open, "was", "were");
-        sentences.push(format!(
-            "{} {was} not checked again.",
-            words::counted(open, "failure")
-        ));
+    match diff.failures.not_rechecked.len() {
+        0 => {}
+        1 => sentences.push("1 failure was not checked again.".into()),
+        count => sentences.push(format!("{count} failures were not checked again.")),
     }
 
     // "No change" reads as an all-clear, so it is kept for when there is nothing else to tell.
