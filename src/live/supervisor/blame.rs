@@ -5,6 +5,7 @@
 //! fails once and then works leaves the verdict open.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use crate::evidence::{Failure, Probes};
 use crate::live::driver::{Fault, Refusal};
@@ -79,11 +80,11 @@ impl<'a> Blame<'a> {
                     self.unexplained_deaths.insert(gpu, incident);
                 }
                 to_retry.push(gpu);
-            } else if self.first_failures.contains_key(&gpu) {
-                self.convict(gpu, &incident);
-            } else {
-                self.first_failures.insert(gpu, incident);
+            } else if let Entry::Vacant(first_failure) = self.first_failures.entry(gpu) {
+                first_failure.insert(incident);
                 to_retry.push(gpu);
+            } else {
+                self.convict(gpu, &incident);
             }
         }
 

@@ -54,7 +54,7 @@ impl Stream {
                     // SAFETY: `pointer` checked both ranges.
                     unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes, stream) }
                 } else {
-                    // SAFETY: `pointer` checked each range against the context that is given for it.
+                    // SAFETY: `pointer` checked each range against the context given with it.
                     unsafe {
                         sys::cuMemcpyPeerAsync(
                             to,
