@@ -1,183 +1,242 @@
 //! Captures and reports are safe to send, and text stays text.
+//!
+//! In what is planted, "secret" marks what is never kept, and "ident" what `--anonymize` removes.
 
 use std::io::Read;
 
-use crate::harness::{Desk, items};
+use flate2::read::GzDecoder;
+use quick_xml::events::Event;
+use serde_json::{Value, json};
+
+use crate::harness::{Desk, finish, items};
 use crate::support::machine::*;
 
 const NIC_SERIAL: u64 = u64::from_le_bytes(*b"NICSECRT");
 const GPU_SERIAL: u64 = u64::from_le_bytes(*b"GPUIDENT");
 
-/// "secret" marks what is never kept, and "ident" what --anonymize removes.
+const NEVER_KEPT: [&str; 5] = [
+    "secret",
+    "nicsecrt",
+    "0a1b2c3d4e5f",
+    "private-program",
+    "/tmp/",
+];
+const KEPT_BY_DEFAULT: [&str; 5] = ["ident-host", "ident-board", "ident165", "iommu=pt", "dimm"];
+
 fn planted() -> Machine {
     let mut machine = x8_uplink();
-    machine
-        .file("proc/sys/kernel/hostname", "ident-host")
-        .file("sys/class/dmi/id/product_serial", "ident-board");
-    machine
-        .file("sys/class/dmi/id/product_uuid", "secret")
-        .file("proc/version", "Linux version 6.8 (secret@builder)");
-    machine
-        .file("proc/cmdline", "root=secret iommu=pt token=secret")
-        .file("proc/modules", "nvidia 1\nsecret_vpn 2");
-    machine.file(
-        "proc/driver/nvidia/version",
-        "NVRM version: NVIDIA UNIX Open Kernel Module 580.178.04 (secret@builder)",
-    );
-    machine.file(
-        "proc/driver/nvidia/gpus/0000:03:00.0/information",
-        "Model: L40S\nGPU UUID: GPU-ident",
-    );
-    machine.process(
-        "77",
-        "0-31",
-        "55d0 default file=/home/secret/x\n7f00 default file=/dev/nvidia0",
-    );
-    machine.log(&[
-        "sshd: secret logged in".into(),
-        "Linux version 6.8 (secret@builder)".into(),
-        "NVRM: Xid (PCI:0000:83:00): 79, pid=1, name=secret, GPU has fallen off the bus.".into(),
-        "NVRM: loading NVIDIA UNIX Open Kernel Module for x86_64  580.178.04  Release Build  (secret@builder)".into(),
-    ]);
-    let dimm = [
-        &[17, 28, 0, 0][..],
-        &[0; 8],
-        &[0, 0x40, 0, 0, 1, 0],
-        &[0; 6],
-        &[2, 0, 0, 0],
-        b"DIMM_A1\0secret-dimm\0\0",
-    ]
-    .concat();
+    plant_in_host_files(&mut machine);
+    plant_in_kernel_log(&mut machine);
+    plant_in_devices(&mut machine);
     machine
         .files
-        .insert("sys/firmware/dmi/tables/DMI".into(), dimm);
-    let (nic, gpu) = (machine.nics[0], machine.gpus[0]);
-    machine.functions[nic].files.extend(
-        [
-            ("net/enx0a1b2c3d4e5f/operstate", "up"),
-            ("net/enx0a1b2c3d4e5f/address", "secret"),
-            ("vpd", "secret"),
-        ]
-        .map(|(a, b)| (a.into(), b.into())),
-    );
-    (machine.functions[nic].serial, machine.functions[gpu].serial) = (NIC_SERIAL, GPU_SERIAL);
-    machine.each_gpu(|gpu| {
-        (gpu.serial, gpu.uuid) = (format!("ident{}", gpu.serial), format!("{}ident", gpu.uuid))
-    });
+        .insert("sys/firmware/dmi/tables/DMI".into(), smbios_dimm());
+
+    let numa_maps = "55d0 default file=/home/secret/x\n7f00 default file=/dev/nvidia0";
+    machine.process("77", "0-31", numa_maps);
     machine.driver.gpus[3].compute_pids = vec![77];
     machine
 }
 
-fn contents(desk: &Desk, words: &str, file: &str) -> String {
-    crate::harness::finish(
-        desk.command(&format!("{words} -o {file}"))
-            .env("API_KEY", "secret")
-            .env("USER", "secret"),
-    )
-    .exits(0);
+fn plant_in_host_files(machine: &mut Machine) {
+    for (path, text) in [
+        ("proc/sys/kernel/hostname", "ident-host"),
+        ("sys/class/dmi/id/product_serial", "ident-board"),
+        ("sys/class/dmi/id/product_uuid", "secret"),
+        ("proc/version", "Linux version 6.8 (secret@builder)"),
+        ("proc/cmdline", "root=secret iommu=pt token=secret"),
+        ("proc/modules", "nvidia 1\nsecret_vpn 2"),
+        (
+            "proc/driver/nvidia/version",
+            "NVRM version: NVIDIA UNIX Open Kernel Module 580.178.04 (secret@builder)",
+        ),
+        (
+            "proc/driver/nvidia/gpus/0000:03:00.0/information",
+            "Model: L40S\nGPU UUID: GPU-ident",
+        ),
+    ] {
+        machine.file(path, text);
+    }
+}
+
+fn plant_in_kernel_log(machine: &mut Machine) {
+    let messages = [
+        "sshd: secret logged in",
+        "Linux version 6.8 (secret@builder)",
+        "NVRM: Xid (PCI:0000:83:00): 79, pid=1, name=secret, GPU has fallen off the bus.",
+        "NVRM: loading NVIDIA UNIX Open Kernel Module for x86_64  580.178.04  Release Build  \
+         (secret@builder)",
+    ];
+    machine.log(&messages.map(String::from));
+}
+
+fn plant_in_devices(machine: &mut Machine) {
+    let nic = &mut machine.functions[machine.nics[0]];
+    nic.serial = NIC_SERIAL;
+    for (file, text) in [
+        ("net/enx0a1b2c3d4e5f/operstate", "up"),
+        ("net/enx0a1b2c3d4e5f/address", "secret"),
+        ("vpd", "secret"),
+    ] {
+        nic.files.insert(file.into(), text.into());
+    }
+
+    machine.functions[machine.gpus[0]].serial = GPU_SERIAL;
+    machine.each_gpu(|gpu| {
+        gpu.serial.insert_str(0, "ident");
+        gpu.uuid.push_str("ident");
+    });
+}
+
+/// An SMBIOS Memory Device structure for a 16 GiB DIMM with a serial number.
+fn smbios_dimm() -> Vec<u8> {
+    const MEMORY_DEVICE: u8 = 17;
+    const LENGTH: u8 = 28;
+    const SIZE_MIB: usize = 0x0c;
+    const DEVICE_LOCATOR: usize = 0x10;
+    const SERIAL_NUMBER: usize = 0x18;
+
+    let mut structure = vec![MEMORY_DEVICE, LENGTH];
+    structure.resize(LENGTH.into(), 0);
+    structure[SIZE_MIB..][..2].copy_from_slice(&16_384u16.to_le_bytes());
+    // Each of these is the number of one of the strings that follow.
+    structure[DEVICE_LOCATOR] = 1;
+    structure[SERIAL_NUMBER] = 2;
+    structure.extend(b"DIMM_A1\0secret-dimm\0\0");
+    structure
+}
+
+/// All that a command writes to a file, unpacked and in lower case.
+#[track_caller]
+fn written(desk: &Desk, command: &str, file: &str) -> String {
+    let mut command = desk.command(&format!("{command} -o {file}"));
+    finish(command.env("API_KEY", "secret").env("USER", "secret")).exits(0);
+
     let mut bytes = std::fs::read(desk.path(file)).unwrap();
     if file.ends_with(".gz") {
-        flate2::read::GzDecoder::new(&std::mem::take(&mut bytes)[..])
-            .read_to_end(&mut bytes)
+        let mut unpacked = Vec::new();
+        GzDecoder::new(bytes.as_slice())
+            .read_to_end(&mut unpacked)
             .unwrap();
+        bytes = unpacked;
     }
     String::from_utf8_lossy(&bytes).to_lowercase()
+}
+
+/// The parts of each finding that name no machine.
+fn findings_in(desk: &Desk, capture: &str) -> Vec<Value> {
+    let report = desk.run(&format!("doctor --format json {capture}")).json();
+    let findings = items(&report["findings"]).iter();
+    findings
+        .map(|found| {
+            json!([
+                found["rule"],
+                found["severity"],
+                found["message"],
+                found["affects"]
+            ])
+        })
+        .collect()
 }
 
 #[test]
 fn secrets_never_leave_and_identifiers_leave_only_by_default() {
     let desk = Desk::live(&planted());
-    for (words, file) in [
+    for (command, file) in [
         ("capture --jobs --sysroot root", "c.tar.gz"),
         ("report c.tar.gz", "r.html"),
         ("report --no-probe --sysroot root", "r.md"),
     ] {
-        let (plain, anonymous) = (
-            contents(&desk, words, file),
-            contents(&desk, &format!("{words} --anonymize"), &format!("a{file}")),
+        let plain = written(&desk, command, file);
+        let anonymous = written(
+            &desk,
+            &format!("{command} --anonymize"),
+            &format!("anon-{file}"),
         );
-        for secret in [
-            "secret",
-            "nicsecrt",
-            "0a1b2c3d4e5f",
-            "private-program",
-            "/tmp/",
-        ] {
-            assert!(
-                !plain.contains(secret) && !anonymous.contains(secret),
-                "{secret} is in {file}"
-            );
+        for secret in NEVER_KEPT {
+            assert!(!plain.contains(secret), "{secret} is in {file}");
+            assert!(!anonymous.contains(secret), "{secret} is in anon-{file}");
         }
+        for kept in KEPT_BY_DEFAULT {
+            assert!(plain.contains(kept), "{kept} is not in {file}");
+        }
+        let anonymous = anonymous.replace("confidential", "");
         assert!(
-            ["ident-host", "ident-board", "ident165", "iommu=pt", "dimm"]
-                .iter()
-                .all(|kept| plain.contains(kept)),
-            "{file}"
-        );
-        assert!(
-            !anonymous.replace("confidential", "").contains("ident"),
-            "{file}"
+            !anonymous.contains("ident"),
+            "an identifier is in anon-{file}"
         );
     }
-    let findings = |file: &str| {
-        let report = desk.run(&format!("doctor --format json {file}")).json();
-        items(&report["findings"])
-            .iter()
-            .map(|at| {
-                [&at["rule"], &at["severity"], &at["message"], &at["affects"]].map(Clone::clone)
-            })
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(findings("c.tar.gz"), findings("ac.tar.gz"));
+    assert_eq!(
+        findings_in(&desk, "c.tar.gz"),
+        findings_in(&desk, "anon-c.tar.gz")
+    );
 }
 
 #[test]
 fn a_report_on_a_paste_names_no_user_or_folder() {
+    let lspci = x8_uplink().lspci();
+    let paste = format!("secret@ident-a:~$ lspci\n{lspci}secret@ident-b:~$ lspci\n{lspci}");
     let desk = Desk::new();
-    desk.write(
-        "secret/ident.txt",
-        format!(
-            "secret@ident-a:~$ lspci\n{}secret@ident-b:~$ lspci\n{}",
-            x8_uplink().lspci(),
-            x8_uplink().lspci()
-        ),
-    );
-    assert!(!contents(&desk, "report secret/ident.txt", "r.md").contains("secret"));
-    let nic = r#"<system><cpu><pci busid="0000:01:00.0" class="0x020700"><nic><net name="enx0a1b2c3d4e5f"/></nic></pci></cpu></system>"#;
-    assert!(
-        contents(desk.write("nccl.xml", nic), "report nccl.xml", "n.md").contains("enx-0100f0")
-    );
-    assert!(
-        !contents(
-            &desk,
-            "report secret/ident.txt --anonymize --baseline secret/ident.txt",
-            "a.md"
-        )
-        .contains("ident")
-    );
+    desk.write("secret/ident.txt", paste);
+
+    let plain = written(&desk, "report secret/ident.txt", "r.md");
+    assert!(!plain.contains("secret"), "{plain}");
+
+    let command = "report secret/ident.txt --anonymize --baseline secret/ident.txt";
+    let anonymous = written(&desk, command, "anon.md");
+    assert!(!anonymous.contains("ident"), "{anonymous}");
 }
 
 #[test]
-fn hostile_names_stay_text_in_every_output() {
+fn an_interface_named_after_its_mac_address_is_renamed() {
+    let topology = concat!(
+        r#"<system><cpu><pci busid="0000:01:00.0" class="0x020700">"#,
+        r#"<nic><net name="enx0a1b2c3d4e5f"/></nic></pci></cpu></system>"#,
+    );
+    let report = written(
+        Desk::new().write("nccl.xml", topology),
+        "report nccl.xml",
+        "r.md",
+    );
+    assert!(report.contains("enx-0100f0"), "{report}");
+    assert!(!report.contains("0a1b2c3d4e5f"), "{report}");
+}
+
+/// Has `c.tar.gz`, whose names would act as markup, terminal controls or shell code if they could.
+fn desk_with_hostile_names() -> Desk {
     const HOSTILE: &str = "<script>\"];x[\x1b[2J\u{202e}|`$(id)`\\";
     let mut machine = x8_uplink();
-    machine
-        .file("proc/sys/kernel/hostname", HOSTILE)
-        .each_gpu(|gpu| (gpu.name, gpu.serial) = (HOSTILE.into(), format!("{HOSTILE}\n# Heading")));
+    machine.file("proc/sys/kernel/hostname", HOSTILE);
+    machine.each_gpu(|gpu| {
+        gpu.name = HOSTILE.into();
+        gpu.serial = format!("{HOSTILE}\n# Heading");
+    });
     let desk = Desk::new();
-    desk.write("c.tar.gz", machine.capture())
-        .write("good.tar.gz", server("b", A100, 1, true).capture());
-    let output = |words: &str| {
-        let text = desk.run(&format!("{words} c.tar.gz")).stdout;
-        assert!(
-            text.contains("script")
-                && !text.contains(['\x1b', '\u{202e}'])
-                && !text.contains("\n# Heading"),
-            "{words}: {text}"
-        );
-        text
-    };
-    [
+    desk.write("c.tar.gz", machine.capture());
+    desk
+}
+
+/// A command's output on `c.tar.gz`, which must show the names and none of their controls.
+#[track_caller]
+fn inert_output(desk: &Desk, command: &str) -> String {
+    let text = desk.run(&format!("{command} c.tar.gz")).stdout;
+    assert!(text.contains("script"), "{command} shows no name: {text}");
+    assert!(
+        !text.contains(['\x1b', '\u{202e}']),
+        "{command} has a control: {text}"
+    );
+    assert!(
+        !text.contains("\n# Heading"),
+        "{command} has a line break: {text}"
+    );
+    text
+}
+
+#[test]
+fn hostile_names_do_not_act_on_a_terminal() {
+    let desk = desk_with_hostile_names();
+    desk.write("good.tar.gz", server("b", A100, 1, true).capture());
+    for command in [
         "doctor",
         "tree",
         "matrix",
@@ -185,36 +244,43 @@ fn hostile_names_stay_text_in_every_output() {
         "diff good.tar.gz",
         "fleet",
         "policy",
-    ]
-    .into_iter()
-    .for_each(|words| _ = output(words));
-    assert!(!output("report -o - --format html").contains("<script"));
-
-    let svg = output("tree --format svg");
-    let mut reader = quick_xml::Reader::from_str(&svg);
-    while reader.read_event().unwrap() != quick_xml::events::Event::Eof {}
-    assert!(!svg.contains("<script"));
-    for quoting in [
-        output("tree --format dot"),
-        output("doctor --format prometheus"),
     ] {
-        assert!(
-            quoting.contains(r#"<script>\"];"#)
-                && quoting.contains(r#"`\\"#)
-                && !quoting.contains(r#"<script>"]"#)
-        );
+        inert_output(&desk, command);
     }
-    let markdown = output("report -o -");
-    assert!(
-        markdown
-            .split("\n```\n")
-            .step_by(2)
-            .all(|prose| !prose.contains("<script>")),
-        "{markdown}"
-    );
-    assert!(
-        items(&desk.doctor("c.tar.gz").0["findings"])
-            .iter()
-            .all(|finding| !finding["confirm"].to_string().contains("$("))
-    );
+}
+
+#[test]
+fn hostile_names_are_no_markup() {
+    let desk = desk_with_hostile_names();
+    assert!(!inert_output(&desk, "report -o - --format html").contains("<script"));
+
+    let svg = inert_output(&desk, "tree --format svg");
+    assert!(!svg.contains("<script"));
+    let mut reader = quick_xml::Reader::from_str(&svg);
+    while reader.read_event().expect("the SVG is well formed") != Event::Eof {}
+
+    let markdown = inert_output(&desk, "report -o -");
+    for outside_code_blocks in markdown.split("\n```\n").step_by(2) {
+        assert!(!outside_code_blocks.contains("<script>"), "{markdown}");
+    }
+}
+
+#[test]
+fn hostile_names_do_not_end_a_quoted_label() {
+    let desk = desk_with_hostile_names();
+    for command in ["tree --format dot", "doctor --format prometheus"] {
+        let text = inert_output(&desk, command);
+        assert!(text.contains(r#"<script>\"];"#), "{text}");
+        assert!(!text.contains(r#"<script>"]"#), "{text}");
+        assert!(text.contains(r"`\\"), "{text}");
+    }
+}
+
+#[test]
+fn hostile_names_are_in_no_suggested_command() {
+    let report = desk_with_hostile_names().doctor("c.tar.gz");
+    report.raises(&["error link-width"]);
+    for finding in report.findings() {
+        assert!(!finding["confirm"].to_string().contains("$("), "{finding}");
+    }
 }

@@ -1,0 +1,62 @@
+//! The soak and the peer copies that `--deep` adds.
+
+use serde_json::json;
+
+use super::assert_about;
+use crate::harness::Desk;
+use crate::support::machine::*;
+
+fn two_peers() -> Machine {
+    let mut machine = workstation(L40S, 1, 2);
+    machine.each_gpu(|gpu| gpu.has_peers = true);
+    machine
+}
+
+#[test]
+fn it_soaks_and_copies_between_peers() {
+    let report = Desk::live(&two_peers()).doctor("--deep --soak 200ms");
+    report.is("pass");
+    assert_about(&report.rates(1, json!({"kind": "p2p", "peer": 0})), 24.0);
+    assert_eq!(report.rates(0, json!({"company": "soak"})).len(), 1);
+}
+
+#[test]
+fn it_finds_corrupted_peer_copies() {
+    let desk = Desk::live(two_peers().each_gpu(|gpu| gpu.corrupts_peers = true));
+    desk.doctor("").is("pass");
+    desk.doctor("--deep --soak 50ms")
+        .raises(&["error copy-corrupt"])
+        .finding_says("copy-corrupt", "peer copies between GPUs 0 and 1");
+}
+
+#[test]
+fn it_finds_a_link_that_drops_during_the_soak() {
+    let gen2 = (2, 16);
+    let after_milliseconds = 1500;
+    let mut machine = workstation(L40S, 1, 1);
+    machine.driver.gpus[0].drops = Some((gen2, after_milliseconds));
+    Desk::live(&machine)
+        .doctor("--deep --soak 2s")
+        .raises(&["error link-speed"]);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn it_makes_no_peer_copy_through_a_translating_iommu() {
+    let mut machine = two_peers();
+    machine.iommu = Some("DMA-FQ");
+    let desk = Desk::live(&machine);
+    desk.doctor("--deep --soak 50ms")
+        .raises(&["warning iommu-translation"])
+        .leaves_unchecked("Peer copies on GPUs 0 and 1");
+    assert!(!desk.read("journal").contains("peer"));
+}
+
+#[test]
+fn it_is_inconclusive_if_anything_is_skipped() {
+    let mut machine = two_peers();
+    machine.driver.gpus[1].mig = true;
+    let desk = Desk::live(&machine);
+    desk.doctor("").is("pass");
+    desk.doctor("--deep --soak 50ms").is("inconclusive");
+}

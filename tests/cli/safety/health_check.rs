@@ -1,0 +1,59 @@
+//! `doctor --health` drains a node only for a proven hardware error.
+
+use crate::harness::{Desk, Run};
+use crate::support::description::Mishap;
+use crate::support::machine::*;
+
+/// Also asserts that the check prints one line, and makes no CUDA context.
+#[track_caller]
+fn health(machine: &Machine, options: &str) -> Run {
+    let desk = Desk::live(machine);
+    let run = desk.run(&format!("doctor --health --sysroot root {options}"));
+    assert_eq!(run.stdout.lines().count(), 1, "{}", run.stdout);
+    assert!(!desk.read("journal").contains("context"));
+    run
+}
+
+#[test]
+fn a_narrow_link_or_a_missing_gpu_drains() {
+    health(&x8_uplink(), "")
+        .exits(2)
+        .says("FAIL: link-width: the uplink of switch 0000:01:00.0 runs at x8");
+    health(&workstation(L40S, 1, 1), "--expect-gpus 2")
+        .exits(2)
+        .says("expected 2 GPUs, found 1");
+}
+
+#[test]
+fn a_narrow_slot_a_misplaced_job_and_busy_gpus_do_not_drain() {
+    let mut machine = workstation(L40S, 2, 1);
+    machine.limit_slot(machine.gpus[0], (4, 4));
+    machine.bind("16-31", "bind:1");
+    machine.each_gpu(|gpu| gpu.compute_pids = vec![77]);
+    health(&machine, "--gpu 0").exits(0).says("OK");
+}
+
+#[test]
+fn a_node_without_gpus_does_not_drain() {
+    health(&Machine::new("cpu", 1), "")
+        .exits(0)
+        .says("inconclusive");
+}
+
+#[test]
+fn a_check_that_cannot_run_does_not_drain() {
+    let machine = workstation(L40S, 1, 1);
+    health(&machine, "--policy missing.toml")
+        .exits(0)
+        .says("UNKNOWN: missing.toml");
+    health(&machine, "--no-such-option")
+        .exits(0)
+        .says("UNKNOWN");
+}
+
+#[test]
+fn a_hung_driver_neither_drains_nor_passes() {
+    let mut machine = workstation(L40S, 2, 1);
+    machine.driver.nvml_start = Some(Mishap::Hang);
+    health(&machine, "").exits(0).says("verdict inconclusive");
+}
