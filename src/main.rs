@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    gputopo::cli::run().into()
+    gputopo::run_command().into()
 }

@@ -192,7 +192,7 @@ pub fn assess(machine: &Machine) -> Vec<Assessment<'_>> {
     let tests: Vec<&Measurement> = machine
         .measurements
         .iter()
-        .filter(|measurement| measurement.tests_way_to_host())
+        .filter(|measurement| measurement.record.tests_way_to_host())
         .collect();
     for &measurement in &tests {
         all[measurement.gpu].add(measurement);

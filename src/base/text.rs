@@ -34,7 +34,7 @@ const PLACEHOLDERS: &[&str] = &[
 
 impl Text {
     /// What stands in a capture in place of a name or serial number.
-    pub const ANONYMIZED: &str = "anonymized";
+    pub(crate) const ANONYMIZED: &str = "anonymized";
 
     /// Trims the text, cuts it if it is very long, and replaces what a terminal would act on.
     pub fn new(text: &str) -> Self {
@@ -47,7 +47,7 @@ impl Text {
     }
 
     /// `None` for a placeholder, such as "N/A".
-    pub fn known(text: &str) -> Option<Self> {
+    pub(crate) fn known(text: &str) -> Option<Self> {
         if is_placeholder(text.trim()) {
             return None;
         }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::output::{self, Output};
-use super::source::{Live, Probing};
+use super::probe_args::ProbeArgs;
+use super::system_args::SystemArgs;
+use super::values;
 use crate::base::{Text, words};
 use crate::checks::Options;
 use crate::live::capture::archive;
@@ -27,9 +29,9 @@ pub struct Arguments {
     #[arg(long)]
     jobs: bool,
     #[command(flatten)]
-    live: Live,
+    system: SystemArgs,
     #[command(flatten)]
-    probing: Probing,
+    probes: ProbeArgs,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
@@ -42,9 +44,11 @@ pub fn run(arguments: Arguments) -> Result<u8> {
 
     let scope = Scope {
         processes: arguments.jobs,
-        ..arguments.probing.scope()
+        ..arguments.probes.scope()
     };
-    let snapshot = arguments.live.snapshot(scope, arguments.anonymize)?;
+    let snapshot = arguments
+        .system
+        .snapshot(scope, values::privacy(arguments.anonymize))?;
     let bytes = archive::encode(&snapshot)?;
     destination.write(&bytes)?;
 

@@ -19,8 +19,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let evidence = Inputs::from_bytes("example", EXAMPLE)?.into_evidence(None)?;
-    let machine = Machine::new(evidence);
+    let machine = Machine::from_inputs(Inputs::from_bytes("example", EXAMPLE)?, None)?;
     let mut diagnosis = diagnose(&machine, &Options::default());
     output::print(match arguments.output.format {
         Format::Text => format!("{LABEL}\n\n{}", render::doctor::text(&machine, &diagnosis)),

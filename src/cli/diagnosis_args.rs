@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::input_args::{Identifiers, InputArgs};
+use super::input_args::InputArgs;
 use super::probe_args::ProbeArgs;
 use crate::checks::Options;
 use crate::diagnosis::{Diagnosis, diagnose};
+use crate::input::Privacy;
 use crate::live::probe::{ProbeOptions, Scope};
 use crate::machine::Machine;
 use crate::policy::{ExpectedGpus, ExpectedNics, Policy};
@@ -52,12 +53,12 @@ impl DiagnosisArgs {
         }
     }
 
-    pub fn diagnose(&self, mut scope: Scope, identifiers: Identifiers) -> Result<Diagnosed> {
+    pub fn diagnose(&self, mut scope: Scope, privacy: Privacy) -> Result<Diagnosed> {
         let policy = self.policy()?;
         if let Some(probes) = &mut scope.probes {
             set_floors(probes, &policy);
         }
-        let machine = self.input.machine(scope, identifiers)?;
+        let machine = self.input.machine(scope, privacy)?;
         let options = Options {
             policy,
             jobs: self.jobs,

@@ -5,8 +5,8 @@ use clap::ValueEnum;
 
 use super::diagnosis_args::{Diagnosed, DiagnosisArgs};
 use super::health;
-use super::input_args::Identifiers;
 use super::output::Output;
+use crate::input::Privacy;
 use crate::render;
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -52,7 +52,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         health::diagnose_in_time(&arguments.diagnosis)?
     } else {
         let scope = arguments.diagnosis.scope();
-        arguments.diagnosis.diagnose(scope, Identifiers::Keep)?
+        arguments.diagnosis.diagnose(scope, Privacy::Named)?
     };
     output.write(match arguments.format {
         Format::Text if arguments.health => render::doctor::health(&diagnosis),

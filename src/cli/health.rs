@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::diagnosis_args::{Diagnosed, DiagnosisArgs};
-use super::input_args::Identifiers;
 use super::{SUCCESS, output};
 use crate::base::Text;
 use crate::diagnosis::{Diagnosis, FindingSummary};
+use crate::input::Privacy;
 use crate::live::probe::Scope;
 
 /// A little under the five seconds that schedulers are promised.
@@ -29,7 +29,7 @@ pub fn diagnose_in_time(arguments: &DiagnosisArgs) -> Result<Diagnosed> {
         single_try_deadline: Some(DRIVER_DEADLINE),
         ..Scope::default()
     };
-    arguments.diagnose(no_probes_or_jobs, Identifiers::Keep)
+    arguments.diagnose(no_probes_or_jobs, Privacy::Named)
 }
 
 pub fn exit_code(diagnosis: &Diagnosis) -> u8 {

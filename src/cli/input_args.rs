@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::system_args::SystemArgs;
-use crate::input::Inputs;
+use crate::input::{Inputs, Privacy};
 use crate::live::probe::{Scope, machine_of};
 use crate::machine::Machine;
 
@@ -21,37 +21,27 @@ pub struct InputArgs {
     system: SystemArgs,
 }
 
-/// What to do with host names, file names, UUIDs and serial numbers.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Identifiers {
-    Keep,
-    Remove,
-}
-
 impl InputArgs {
     pub fn is_live(&self) -> bool {
         self.inputs.is_empty()
     }
 
     /// `scope` says how much of the running system to look at. Files are never probed.
-    pub fn machine(&self, scope: Scope, identifiers: Identifiers) -> Result<Machine> {
-        let anonymous = identifiers == Identifiers::Remove;
+    pub fn machine(&self, scope: Scope, privacy: Privacy) -> Result<Machine> {
         if self.is_live() {
-            return machine_of(&self.system.snapshot(scope, anonymous)?);
+            return machine_of(&self.system.snapshot(scope, privacy)?);
         }
         let asks_for_soak = scope.probes.is_some_and(|probes| probes.soak.is_some());
         ensure!(
             !asks_for_soak,
             "--deep probes this machine, and takes no input"
         );
-        let evidence =
-            Inputs::read(&self.inputs, anonymous)?.into_evidence(self.host.as_deref())?;
-        Ok(Machine::new(evidence))
+        Machine::from_inputs(Inputs::read(&self.inputs, privacy)?, self.host.as_deref())
     }
 
     /// Live, it asks the driver, but runs no copies.
     pub fn unprobed_machine(&self) -> Result<Machine> {
-        self.machine(Scope::default(), Identifiers::Keep)
+        self.machine(Scope::default(), Privacy::Named)
     }
 
     /// Live, it reads sysfs alone.

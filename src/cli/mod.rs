@@ -19,7 +19,6 @@ mod probe_args;
 mod report;
 mod run;
 mod saved;
-mod source;
 mod system_args;
 mod tree;
 mod values;

@@ -3,11 +3,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::SUCCESS;
-use super::input_args::{Identifiers, InputArgs};
+use super::input_args::InputArgs;
 use super::output::{self, Output};
 use super::probe_args::ProbeArgs;
 use crate::checks::{Options, Verdict};
 use crate::diagnosis::diagnose;
+use crate::input::Privacy;
 use crate::policy::Policy;
 
 const HEADER: &str = "# The machine that this site expects. Any key may be left out.\n\n";
@@ -39,7 +40,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let output = Output::new(arguments.output.as_deref(), arguments.force)?;
     let machine = arguments
         .input
-        .machine(arguments.probes.scope(), Identifiers::Keep)?;
+        .machine(arguments.probes.scope(), Privacy::Named)?;
     ensure!(
         !machine.gpus().is_empty(),
         "no GPU was found, so there is nothing to expect"

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::output::Formatted;
-use super::source::Live;
+use super::system_args::SystemArgs;
 use super::values;
 use crate::checks::Verdict;
 use crate::diagnosis::{self, Diagnosis};
@@ -59,7 +59,7 @@ pub struct Arguments {
     #[command(flatten)]
     output: Formatted,
     #[command(flatten)]
-    live: Live,
+    system: SystemArgs,
 }
 
 impl Arguments {
@@ -99,7 +99,7 @@ impl Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let machine = arguments.live.machine(arguments.scope())?;
+    let machine = arguments.system.machine(arguments.scope())?;
     let diagnosis = diagnosis::diagnose_probes(&machine);
     let json = serde_json::json!({
         "schema": diagnosis.schema,

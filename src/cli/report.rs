@@ -6,8 +6,8 @@ use clap::ValueEnum;
 
 use super::SUCCESS;
 use super::diagnosis_args::{Diagnosed, DiagnosisArgs};
-use super::input_args::Identifiers;
 use super::output::{self, Output};
+use super::values;
 use crate::base::Text;
 use crate::checks::Options;
 use crate::diagnosis::diagnose;
@@ -74,8 +74,8 @@ impl Arguments {
         let Some(path) = &self.baseline else {
             return Ok(None);
         };
-        let inputs = Inputs::read(std::slice::from_ref(path), self.anonymize)?;
-        let machine = Machine::new(inputs.into_evidence(None)?);
+        let inputs = Inputs::read(std::slice::from_ref(path), values::privacy(self.anonymize))?;
+        let machine = Machine::from_inputs(inputs, None)?;
         let diagnosis = diagnose(&machine, &Options::default());
         Ok(Some(Diagnosed { machine, diagnosis }))
     }
@@ -85,12 +85,8 @@ impl Arguments {
         if let Some(probes) = &mut scope.probes {
             probes.duration = Some(MEASURING_TIME);
         }
-        let identifiers = if self.anonymize {
-            Identifiers::Remove
-        } else {
-            Identifiers::Keep
-        };
-        self.diagnosis.diagnose(scope, identifiers)
+        self.diagnosis
+            .diagnose(scope, values::privacy(self.anonymize))
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::output;
-use super::source::Live;
+use super::system_args::SystemArgs;
 use crate::base::words;
 use crate::live::driver::binding::{self, MemoryPolicy};
 use crate::live::job::{self, Affinity};
@@ -44,13 +44,13 @@ pub struct Arguments {
     )]
     command: Vec<OsString>,
     #[command(flatten)]
-    live: Live,
+    system: SystemArgs,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let system = arguments.live.system()?;
-    let machine = arguments.live.layout()?;
-    let gpu = choose_gpu(&machine, &arguments.gpu, arguments.live.timeout())?;
+    let system = arguments.system.system()?;
+    let machine = arguments.system.layout()?;
+    let gpu = choose_gpu(&machine, &arguments.gpu, arguments.system.timeout())?;
 
     let allowed_cpus = system.own_binding().cpus;
     let allowed_nodes = system.allowed_nodes();

@@ -6,12 +6,12 @@ use anyhow::{Context, Result, ensure};
 
 use crate::checks::Options;
 use crate::diagnosis::{Diagnosis, SCHEMA, diagnose};
-use crate::input::Inputs;
+use crate::input::{Inputs, Privacy};
 use crate::machine::Machine;
 
 /// An error's outermost context is the path, and the rest of its chain is the cause.
 pub fn read_diagnosis(path: &Path) -> Result<Diagnosis> {
-    let inputs = Inputs::read(&[path.to_owned()], false)?;
+    let inputs = Inputs::read(&[path.to_owned()], Privacy::Named)?;
     diagnosis_of(inputs).with_context(|| path.display().to_string())
 }
 
@@ -19,7 +19,7 @@ fn diagnosis_of(inputs: Inputs) -> Result<Diagnosis> {
     if let Some(json) = &inputs.saved_diagnosis {
         return parse(json);
     }
-    let machine = Machine::new(inputs.into_evidence(None)?);
+    let machine = Machine::from_inputs(inputs, None)?;
     Ok(diagnose(&machine, &Options::default()))
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{output, values};
+use crate::input::Privacy;
 use crate::input::tree::Snapshot;
 use crate::live::capture::{Depth, System, privacy};
 use crate::live::probe::{self, Scope};
@@ -31,19 +32,19 @@ impl SystemArgs {
         self.timeout
     }
 
-    pub fn snapshot(&self, scope: Scope, anonymous: bool) -> Result<Snapshot> {
+    pub fn snapshot(&self, scope: Scope, privacy: Privacy) -> Result<Snapshot> {
         let system = self.system()?;
         let deadline = scope.single_try_deadline.unwrap_or(self.timeout);
         let mut snapshot =
             output::with_progress(|progress| probe::inspect(&system, &scope, deadline, progress))?;
-        if anonymous {
+        if privacy == Privacy::Anonymous {
             privacy::anonymize(&mut snapshot);
         }
         Ok(snapshot)
     }
 
     pub fn machine(&self, scope: Scope) -> Result<Machine> {
-        probe::machine_of(&self.snapshot(scope, false)?)
+        probe::machine_of(&self.snapshot(scope, Privacy::Named)?)
     }
 
     /// From sysfs alone, which is quick and wakes no GPU.

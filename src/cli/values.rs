@@ -8,6 +8,17 @@ use std::time::Duration;
 const ALLOWED_SECONDS: RangeInclusive<f64> = 0.001..=168.0 * 3600.0;
 const ALLOWED_BYTES: RangeInclusive<usize> = 1..=4 << 30;
 
+use crate::input::Privacy;
+
+/// What `--anonymize` asks for.
+pub fn privacy(anonymize: bool) -> Privacy {
+    if anonymize {
+        Privacy::Anonymous
+    } else {
+        Privacy::Named
+    }
+}
+
 /// Seconds, or a number with `ms`, `s`, `m` or `h`.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     match seconds(text) {

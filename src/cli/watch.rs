@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use super::output::{self, Format, Formatted};
-use super::source::Live;
+use super::system_args::SystemArgs;
 use super::values;
 use crate::base::words;
 use crate::live::probe::{Scope, has_sleeping_gpu};
@@ -24,13 +24,13 @@ pub struct Arguments {
     #[command(flatten)]
     output: Formatted,
     #[command(flatten)]
-    live: Live,
+    system: SystemArgs,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let system = arguments.live.system()?;
-    let machine = machine_to_watch(&arguments.live)?;
-    let mut watcher = Watcher::start(&system, &machine, arguments.live.timeout())?;
+    let system = arguments.system.system()?;
+    let machine = machine_to_watch(&arguments.system)?;
+    let mut watcher = Watcher::start(&system, &machine, arguments.system.timeout())?;
     announce(&machine, arguments.interval);
 
     let start = Instant::now();
@@ -53,7 +53,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     Ok(0)
 }
 
-fn machine_to_watch(live: &Live) -> Result<Machine> {
+fn machine_to_watch(live: &SystemArgs) -> Result<Machine> {
     let layout = live.layout()?;
     ensure!(
         !layout.hops.is_empty(),

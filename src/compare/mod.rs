@@ -11,5 +11,3 @@ mod facts;
 pub mod fleet;
 mod parts;
 mod value;
-
-pub use diff::Change;

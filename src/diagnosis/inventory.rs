@@ -102,7 +102,7 @@ impl Inventory {
             .iter()
             .filter(|copy| copy.kind() == CopyKind::D2d);
         for measurement in with_host.chain(on_device) {
-            if measurement.is_large_and_alone() && !measurement.is_contended() {
+            if measurement.record.is_large_and_alone() && !measurement.is_contended() {
                 let best = devices[measurement.gpu]
                     .rates
                     .entry(measurement.kind())

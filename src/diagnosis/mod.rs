@@ -21,7 +21,7 @@ pub use finding::FindingSummary;
 pub use gpu::{GpuStatus, GpuSummary};
 pub use inventory::{Device, Inventory, LinkSummary};
 pub use measurement::MeasurementSummary;
-pub use rates::{GpuRates, HostPath, Rate, SharedRates};
+pub use rates::{HostPath, Rate, SharedRates};
 
 use crate::assessment::assess;
 use crate::base::Text;
@@ -40,7 +40,7 @@ pub struct Diagnosis {
     /// The one word for the machine.
     pub verdict: Verdict,
     /// Discrete GPUs and GPU accelerators, in PCI order.
-    pub gpus: Vec<GpuSummary>,
+    pub(crate) gpus: Vec<GpuSummary>,
     /// The most severe first.
     pub findings: Vec<FindingSummary>,
     /// What could not be checked, and how to get it checked.

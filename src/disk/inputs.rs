@@ -8,12 +8,12 @@ use anyhow::{Context, Result, ensure};
 use super::folder::{Folder, is_live_sysfs};
 use super::listing;
 use crate::base::limits;
-use crate::input::{Inputs, tree};
+use crate::input::{Inputs, Privacy, tree};
 
 impl Inputs {
     /// Reads each file or folder. `-` is standard input. An error names the path.
-    pub fn read(paths: &[PathBuf], anonymous: bool) -> Result<Self> {
-        let mut inputs = Self::new(anonymous);
+    pub fn read(paths: &[PathBuf], privacy: Privacy) -> Result<Self> {
+        let mut inputs = Self::new(privacy);
         for path in paths {
             if path == Path::new("-") {
                 let stdin = std::io::stdin().lock();

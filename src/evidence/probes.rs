@@ -116,8 +116,6 @@ pub struct CopyRecord {
 }
 
 impl CopyRecord {
-    pub const TELLING_BYTES: u64 = LARGE_COPY_BYTES;
-
     pub fn pasted(gpu: GpuKey, kind: CopyKind, memory: Memory, gb_s: f64, origin: Origin) -> Self {
         Self {
             gpu,
@@ -129,17 +127,17 @@ impl CopyRecord {
         }
     }
 
-    pub fn is_large(&self) -> bool {
-        self.bytes.is_none_or(|bytes| bytes >= LARGE_COPY_BYTES)
+    /// Whether it was large enough to show a rate, and no other GPU copied beside it on purpose.
+    pub fn is_large_and_alone(&self) -> bool {
+        let is_large = self.bytes.is_none_or(|bytes| bytes >= LARGE_COPY_BYTES);
+        is_large && self.company == Company::Alone
     }
 
     /// Whether it says how fast the GPU's path is in one direction.
-    pub fn tests_path(&self) -> bool {
-        let is_one_way = CopyKind::ONE_WAY.contains(&self.kind);
-        is_one_way
+    pub fn tests_way_to_host(&self) -> bool {
+        CopyKind::ONE_WAY.contains(&self.kind)
             && self.memory == Memory::Pinned
-            && self.company == Company::Alone
-            && self.is_large()
+            && self.is_large_and_alone()
     }
 }
 

@@ -16,22 +16,17 @@ use crate::evidence::Evidence;
 ///
 /// Add each input under a name, which findings then cite. Its format is recognised by its content:
 /// a text with any tools' output in it, a capture, or an archive of those, compressed or not.
-/// Nothing is merged until [`into_evidence`](Self::into_evidence), which sees it all at once.
+/// Nothing is merged until [`Machine::from_inputs`](crate::Machine::from_inputs), which sees it all at once.
 #[derive(Default)]
 pub struct Inputs {
     intake: Intake,
     /// The output of `doctor --format json`, which `diff` and `fleet` take in place of evidence.
-    pub saved_diagnosis: Option<String>,
+    pub(crate) saved_diagnosis: Option<String>,
 }
 
 impl Inputs {
-    /// With `anonymous`, the evidence keeps no name of a file or host, and no serial number.
-    pub fn new(anonymous: bool) -> Self {
-        let privacy = if anonymous {
-            Privacy::Anonymous
-        } else {
-            Privacy::Named
-        };
+    /// No input yet.
+    pub fn new(privacy: Privacy) -> Self {
         Self {
             intake: Intake::new(privacy),
             saved_diagnosis: None,
@@ -39,14 +34,14 @@ impl Inputs {
     }
 
     /// One input that is already in memory.
-    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self> {
+    pub(crate) fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self> {
         let mut inputs = Self::default();
         inputs.add(name, bytes)?;
         Ok(inputs)
     }
 
     /// The evidence in a system tree that is in memory.
-    pub fn from_snapshot(snapshot: &Snapshot) -> Result<Evidence> {
+    pub(crate) fn from_snapshot(snapshot: &Snapshot) -> Result<Evidence> {
         let mut inputs = Self::default();
         inputs.intake.read_snapshot(snapshot)?;
         inputs.into_evidence(None)
@@ -58,13 +53,17 @@ impl Inputs {
     ///
     /// [`NothingRecognised`] if it adds nothing. It also fails if it cannot be read, is past a
     /// limit, or is a damaged archive. A member of an archive that cannot be used is no error: it
-    /// is named in [`Evidence::unread`].
+    /// is named in the diagnosis.
     pub fn add(&mut self, name: &str, mut stream: impl Read) -> Result<()> {
         self.expect_something(|intake| intake.read_stream(name, &mut stream))
     }
 
     /// Reads a folder as [`add`](Self::add) reads an archive. `walk` visits each entry in it.
-    pub fn add_folder(&mut self, name: &str, walk: impl FnOnce(Visit) -> Result<()>) -> Result<()> {
+    pub(crate) fn add_folder(
+        &mut self,
+        name: &str,
+        walk: impl FnOnce(Visit) -> Result<()>,
+    ) -> Result<()> {
         self.expect_something(|intake| intake.read_folder(name, walk))
     }
 
@@ -90,13 +89,13 @@ impl Inputs {
     ///
     /// # Errors
     ///
-    /// [`UnknownHost`](super::UnknownHost), [`OnlyDiagnosis`], or a machine that is past a limit.
-    pub fn into_evidence(self, wanted: Option<&str>) -> Result<Evidence> {
+    /// `UnknownHost`, [`OnlyDiagnosis`], or a machine that is past a limit.
+    pub(crate) fn into_evidence(self, wanted: Option<&str>) -> Result<Evidence> {
         self.into_resolver()?.resolve(wanted)
     }
 
     /// The evidence on each of [`hosts`](Self::hosts). Output that could be any's counts for all.
-    pub fn into_evidence_of_each(self) -> Result<Vec<Evidence>> {
+    pub(crate) fn into_evidence_of_each(self) -> Result<Vec<Evidence>> {
         self.into_resolver()?.resolve_each()
     }
 

@@ -17,5 +17,6 @@ pub mod text;
 pub mod tree;
 mod unread;
 
-pub use errors::{NothingRecognised, OnlyDiagnosis, UnknownHost};
+pub use errors::NothingRecognised;
 pub use inputs::Inputs;
+pub use resolve::Privacy;

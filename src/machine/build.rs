@@ -2,16 +2,38 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::Result;
+
 use super::parents::Parents;
 use super::paths::Paths;
 use super::{Endpoint, Hierarchy, Hop, Machine, Measurement, Numa, PeerLinks, Role, quirks};
 use crate::base::Text;
 use crate::evidence::{Evidence, Function, GpuKey, GpuRecord, StatedMatrix, StatedNode};
+use crate::input::Inputs;
 use crate::pci::{Address, Bus};
 use crate::vendor::{Form, Vendor, nvidia};
 
 impl Machine {
-    pub fn new(mut evidence: Evidence) -> Self {
+    /// The machine that the inputs speak of: the `host` of that name, or else the first. Output
+    /// from any other is left out, and named in the diagnosis.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such host, if the inputs hold no evidence, or if the machine is past a limit.
+    pub fn from_inputs(inputs: Inputs, host: Option<&str>) -> Result<Self> {
+        inputs.into_evidence(host).map(Self::new)
+    }
+
+    /// Each of the machines that [`Inputs::hosts`] lists.
+    pub fn each_from_inputs(inputs: Inputs) -> Result<Vec<Self>> {
+        Ok(inputs
+            .into_evidence_of_each()?
+            .into_iter()
+            .map(Self::new)
+            .collect())
+    }
+
+    pub(crate) fn new(mut evidence: Evidence) -> Self {
         let parents = Parents::new(&evidence.functions);
         let root_buses = parents.root_buses();
         let payload_limits = parents.payload_limits();

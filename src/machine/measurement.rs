@@ -2,8 +2,7 @@
 
 use super::{EndpointId, Machine, Place, Transport};
 use crate::base::IdSet;
-use crate::evidence::{Company, CopyKind, CopyRecord, Memory};
-use crate::thresholds::LARGE_COPY_BYTES;
+use crate::evidence::{CopyKind, CopyRecord};
 
 #[derive(Clone, Debug)]
 pub struct Measurement {
@@ -71,22 +70,6 @@ impl Measurement {
 
     pub fn is_contended(&self) -> bool {
         self.record.contended.is_some()
-    }
-
-    /// Whether it was large enough to show a rate, and no other GPU copied beside it on purpose.
-    pub fn is_large_and_alone(&self) -> bool {
-        let is_large = self
-            .record
-            .bytes
-            .is_none_or(|bytes| bytes >= LARGE_COPY_BYTES);
-        is_large && self.record.company == Company::Alone
-    }
-
-    /// Whether it says how fast the GPU's way to the host is in one direction.
-    pub fn tests_way_to_host(&self) -> bool {
-        CopyKind::ONE_WAY.contains(&self.kind())
-            && self.record.memory == Memory::Pinned
-            && self.is_large_and_alone()
     }
 }
 

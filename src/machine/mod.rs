@@ -18,14 +18,14 @@ mod way;
 use std::collections::BTreeMap;
 
 pub use endpoint::{Endpoint, EndpointId, Role, labels};
-pub use hierarchy::{Branch, Hierarchy, Vertex};
+pub use hierarchy::{Hierarchy, Vertex};
 pub use hop::{Hop, HopId, HopKind};
 pub use measurement::Measurement;
 pub use numa::Numa;
 pub use pairs::PairClass;
 pub use peer_links::{FarEnd, PeerLinks};
 pub use selector::Selector;
-pub use way::{Bottleneck, Place, RateRange, Transport, Way};
+pub use way::{Bottleneck, Place, RateRange, Transport};
 
 use crate::evidence::{Evidence, Function, GpuKey};
 use crate::pci::{Address, Bus, vendor_id};
@@ -51,7 +51,7 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn gpus(&self) -> &[Endpoint] {
+    pub(crate) fn gpus(&self) -> &[Endpoint] {
         &self.endpoints[..self.endpoints.partition_point(Endpoint::is_gpu)]
     }
 
@@ -63,7 +63,7 @@ impl Machine {
         self.gpu_ids.get(&key).map(|&id| &self.endpoints[id])
     }
 
-    pub fn gpu_at(&self, address: Address) -> Option<&Endpoint> {
+    pub(crate) fn gpu_at(&self, address: Address) -> Option<&Endpoint> {
         self.gpu(GpuKey::Address(address))
     }
 

@@ -8,9 +8,13 @@ use crate::base::serde_as_string;
 /// A PCI function's address. The domain is wider than 16 bits behind Intel VMD and on Hyper-V.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Address {
+    /// Also called the segment.
     pub domain: u32,
+    /// The bus in that domain.
     pub bus: u8,
+    /// From 0 to 31.
     pub device: u8,
+    /// From 0 to 7.
     pub function: u8,
 }
 
@@ -36,7 +40,7 @@ pub struct ParseAddressError;
 
 impl Address {
     /// Reads `bb:dd.f`, with or without a domain.
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let (domain, rest) = text.as_bytes().split_last_chunk()?;
         let [b0, b1, b':', d0, d1, b'.', function @ b'0'..=b'7'] = *rest else {
             return None;
@@ -61,11 +65,11 @@ impl Address {
     }
 
     /// Also reads `domain:bb:dd`, as NVIDIA's driver and nvbandwidth print it.
-    pub fn parse_device(text: &str) -> Option<Self> {
+    pub(crate) fn parse_device(text: &str) -> Option<Self> {
         Self::parse(text).or_else(|| Self::parse(&format!("{text}.0")))
     }
 
-    pub fn on_bus(self) -> Bus {
+    pub(crate) fn on_bus(self) -> Bus {
         Bus {
             domain: self.domain,
             number: self.bus,
@@ -73,7 +77,7 @@ impl Address {
     }
 
     /// Function 0 of the same device.
-    pub fn first_function(self) -> Self {
+    pub(crate) fn first_function(self) -> Self {
         Self {
             function: 0,
             ..self

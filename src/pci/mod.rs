@@ -17,4 +17,4 @@ pub use address::{Address, Bus};
 pub use device_id::DeviceId;
 pub use identity::Identity;
 pub use link::Link;
-pub use registers::{Bar, PortKind, RawLink, Registers};
+pub use registers::{PortKind, RawLink, Registers};

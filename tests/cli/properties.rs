@@ -1,20 +1,20 @@
-//! Seeded properties of generated machines.
+//! Seeded properties of generated machines, through the library's interface.
 
-use gputopo::checks::Verdict;
-use gputopo::diagnosis::Diagnosis;
-use gputopo::input::Inputs;
-use gputopo::render;
+use gputopo::{Address, Diagnosis, Inputs, Options, Verdict, output};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
 
+use crate::harness::items;
 use crate::support::machine::*;
 
 /// What is in a slot.
 #[derive(Clone, Debug)]
 enum Card {
     Empty,
-    Gpu { is_idle: bool },
+    Gpu,
+    IdleGpu,
     Nic,
     Switch(Vec<Card>),
 }
@@ -23,14 +23,10 @@ fn insert(machine: &mut Machine, port: Id, card: &Card, model: Model) {
     match card {
         Card::Empty => {}
         Card::Nic => _ = machine.nic(port),
-        Card::Gpu { is_idle } => {
+        Card::Gpu => _ = machine.gpu(port, model),
+        Card::IdleGpu => {
             let gpu = machine.gpu(port, model);
-            if *is_idle {
-                (
-                    machine.functions[gpu].state.0,
-                    machine.functions[port].state.0,
-                ) = (1, 1);
-            }
+            machine.train(gpu, (1, 16));
         }
         Card::Switch(cards) => {
             let switch = machine.switch(port, model.link);
@@ -42,115 +38,184 @@ fn insert(machine: &mut Machine, port: Id, card: &Card, model: Model) {
     }
 }
 
-fn healthy_machines() -> impl Strategy<Value = Machine> {
-    let leaf = prop_oneof![
-        Just(Card::Empty),
-        Just(Card::Nic),
-        any::<bool>().prop_map(|is_idle| Card::Gpu { is_idle })
-    ];
-    let card = leaf.prop_recursive(3, 10, 3, |inner| {
-        prop::collection::vec(inner, 1..4).prop_map(Card::Switch)
-    });
-    (
-        prop::collection::vec(prop::collection::vec(card, 0..3), 1..3),
-        select(&[L40S, A100, H100, RTX4090][..]),
-    )
-        .prop_map(|(sockets, model)| {
-            let mut machine = Machine::new("a", sockets.len() as u32);
-            for (node, cards) in (0..).zip(&sockets) {
-                for card in cards.iter().chain([&Card::Gpu { is_idle: false }]) {
-                    let port = machine.root_port(node, model.link);
-                    insert(&mut machine, port, card, model);
-                }
-            }
-            machine
-        })
+/// Each socket gets its cards, and one more GPU.
+fn build(sockets: &[Vec<Card>], model: Model) -> Machine {
+    let mut machine = Machine::new("a", sockets.len() as u32);
+    for (node, cards) in (0..).zip(sockets) {
+        for card in cards.iter().chain([&Card::Gpu]) {
+            let port = machine.root_port(node, model.link);
+            insert(&mut machine, port, card, model);
+        }
+    }
+    machine
 }
 
-fn read(bytes: &[u8]) -> anyhow::Result<(gputopo::machine::Machine, Diagnosis)> {
-    let machine =
-        gputopo::machine::Machine::new(Inputs::from_bytes("input", bytes)?.into_evidence(None)?);
-    let diagnosis = gputopo::diagnosis::diagnose(&machine, &gputopo::checks::Options::default());
-    Ok((machine, diagnosis))
+fn healthy_machines() -> impl Strategy<Value = Machine> {
+    let devices = select(vec![Card::Empty, Card::Gpu, Card::IdleGpu, Card::Nic]);
+    let cards = devices.prop_recursive(3, 10, 3, |below| {
+        prop::collection::vec(below, 1..4).prop_map(Card::Switch)
+    });
+    let sockets = prop::collection::vec(prop::collection::vec(cards, 0..3), 1..3);
+    let models = select(vec![L40S, A100, H100, RTX4090]);
+    (sockets, models).prop_map(|(sockets, model)| build(&sockets, model))
+}
+
+struct Judged {
+    diagnosis: Diagnosis,
+    text: String,
+}
+
+fn judge(bytes: &[u8]) -> anyhow::Result<Judged> {
+    let mut inputs = Inputs::default();
+    inputs.add("input", bytes)?;
+    let machine = gputopo::Machine::from_inputs(inputs, None)?;
+    let diagnosis = gputopo::diagnose(&machine, &Options::default());
+    let text = output::text(&machine, &diagnosis);
+    Ok(Judged { diagnosis, text })
 }
 
 /// As lspci's text and hex, and as an archive of sysfs.
-fn diagnoses(machine: &Machine) -> Vec<Diagnosis> {
+fn diagnose_each_form(machine: &Machine) -> Vec<Diagnosis> {
     let forms = [
-        machine.lspci().into(),
-        machine.lspci_hex().into(),
+        machine.lspci().into_bytes(),
+        machine.lspci_hex().into_bytes(),
         machine.sysfs().tar_gz(),
     ];
     forms
         .iter()
-        .map(|bytes: &Vec<u8>| read(bytes).unwrap().1)
+        .map(|bytes| judge(bytes).unwrap().diagnosis)
+        .collect()
+}
+
+fn gpus_of(diagnosis: &Diagnosis) -> Vec<Value> {
+    let all: Value = serde_json::from_str(&output::json(diagnosis)).unwrap();
+    let gpus = items(&all["gpus"]).iter();
+    gpus.map(|gpu| json!([gpu["address"], gpu["name"], gpu["ceiling_gb_s"]]))
         .collect()
 }
 
 /// All that hex, which has no NUMA nodes, can say too.
-fn essence(diagnosis: &Diagnosis) -> String {
-    let gpus: Vec<_> = diagnosis
-        .gpus
-        .iter()
-        .map(|gpu| (gpu.address, &gpu.name, gpu.ceiling_gb_s))
-        .collect();
-    let findings = diagnosis
+fn essence(diagnosis: &Diagnosis) -> Value {
+    let mut findings = Vec::new();
+    for finding in diagnosis
         .findings
         .iter()
-        .filter(|finding| &*finding.rule != "nic-distant");
-    format!(
-        "{gpus:?} {:?}",
-        findings
-            .map(|at| (&at.rule, at.severity, &at.devices, &at.affects))
-            .collect::<Vec<_>>()
-    )
+        .filter(|finding| &*finding.rule != "nic-distant")
+    {
+        findings.push(json!([
+            finding.rule,
+            finding.severity,
+            finding.devices,
+            finding.affects
+        ]));
+    }
+    json!([gpus_of(diagnosis), findings])
+}
+
+fn names(addresses: &[Address]) -> Vec<String> {
+    addresses.iter().map(Address::to_string).collect()
+}
+
+/// The addresses of the GPUs, and then the NICs, that are a device or lie below it.
+fn served_by(machine: &Machine, device: Id) -> Vec<String> {
+    let address = machine.address(device);
+    let mut served = Vec::new();
+    for &endpoint in machine.gpus.iter().chain(&machine.nics) {
+        if machine
+            .ancestry(endpoint)
+            .any(|above| above.address == address)
+        {
+            served.push(machine.address(endpoint));
+        }
+    }
+    served
+}
+
+/// A link that was made to train down.
+#[derive(Clone, Debug)]
+struct Fault {
+    machine: Machine,
+    lower_end: Id,
+    rule: &'static str,
+}
+
+/// With no width, it slows the link instead. A GPU's own link idles slowly, and is always narrowed.
+fn plant(mut machine: Machine, place: Index, narrow_width: Option<u8>) -> Fault {
+    let lower_ends: Vec<Id> = (0..machine.functions.len())
+        .filter(|&id| matches!(machine.functions[id].kind, Kind::Endpoint | Kind::Upstream))
+        .filter(|&id| !served_by(&machine, id).is_empty())
+        .collect();
+    let lower_end = *place.get(&lower_ends);
+    let (generation, width) = machine.functions[lower_end].state;
+    let (rule, state) = match narrow_width {
+        None if !machine.gpus.contains(&lower_end) => ("link-speed", (2, width)),
+        narrow => ("link-width", (generation, narrow.unwrap_or(8))),
+    };
+    machine.train(lower_end, state);
+    Fault {
+        machine,
+        lower_end,
+        rule,
+    }
+}
+
+fn faults() -> impl Strategy<Value = Fault> {
+    let widths = prop::option::of(select(vec![1, 2, 4, 8]));
+    (healthy_machines(), any::<Index>(), widths)
+        .prop_map(|(machine, place, width)| plant(machine, place, width))
+}
+
+fn seeded() -> Config {
+    Config {
+        cases: 48,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn a_healthy_machine_passes_alike_in_every_form(machine in healthy_machines()) {
-        let all = diagnoses(&machine);
+        let all = diagnose_each_form(&machine);
         for diagnosis in &all {
             prop_assert_eq!(diagnosis.verdict, Verdict::Pass);
-            prop_assert_eq!(diagnosis.gpus.len(), machine.gpus.len());
+            prop_assert_eq!(gpus_of(diagnosis).len(), machine.gpus.len());
             prop_assert_eq!(essence(diagnosis), essence(&all[0]));
         }
     }
 
     #[test]
-    fn a_planted_fault_is_located(mut machine in healthy_machines(), place: Index, width in select(&[1u8, 2, 4, 8][..]), is_slow: bool) {
-        let endpoints = [machine.gpus.clone(), machine.nics.clone()].concat();
-        let below = |machine: &Machine, device: Id| -> Vec<String> {
-            let crossing = endpoints.iter().filter(|&&endpoint| machine.ancestry(endpoint).any(|above| above.address == machine.address(device)));
-            crossing.map(|&endpoint| machine.address(endpoint)).collect()
-        };
-        let is_lower_end = |&id: &Id| matches!(machine.functions[id].kind, Kind::Endpoint | Kind::Upstream) && !below(&machine, id).is_empty();
-        let device = *place.get(&(0..machine.functions.len()).filter(is_lower_end).collect::<Vec<_>>());
-        let (state, is_slow) = (machine.functions[device].state, is_slow && !machine.gpus.contains(&device));
-        machine.train(device, if is_slow { (2, state.1) } else { (state.0, width) });
-
-        let all = diagnoses(&machine);
+    fn a_planted_fault_is_located(Fault { machine, lower_end, rule } in faults()) {
+        let port = machine.port_of(lower_end);
+        let ends = [machine.address(port), machine.address(lower_end)];
+        let all = diagnose_each_form(&machine);
         for diagnosis in &all {
-            let alarms: Vec<_> = diagnosis.findings.iter().filter(|finding| finding.counts()).collect();
-            let names = |addresses: &[gputopo::pci::Address]| addresses.iter().map(ToString::to_string).collect::<Vec<_>>();
+            let alarms: Vec<_> = diagnosis.alarms().collect();
             prop_assert_eq!(alarms.len(), 1);
-            prop_assert_eq!(&*alarms[0].rule, if is_slow { "link-speed" } else { "link-width" });
-            prop_assert_eq!(names(&alarms[0].devices), [machine.address(machine.port_of(device)), machine.address(device)]);
-            prop_assert_eq!(names(&alarms[0].affects), below(&machine, device));
+            prop_assert_eq!(&*alarms[0].rule, rule);
+            prop_assert_eq!(&names(&alarms[0].devices), &ends);
+            prop_assert_eq!(names(&alarms[0].affects), served_by(&machine, lower_end));
             prop_assert_eq!(essence(diagnosis), essence(&all[0]));
         }
     }
 
     #[test]
-    fn a_cut_or_garbled_dump_gives_a_result_or_an_error(machine in healthy_machines(), cut: Index, changes: Vec<(Index, u8)>) {
+    fn a_cut_or_garbled_dump_gives_a_result_or_an_error(
+        machine in healthy_machines(),
+        cut: Index,
+        changes: Vec<(Index, u8)>,
+    ) {
         let mut bytes = machine.lspci().into_bytes();
         bytes.truncate(1 + cut.index(bytes.len()));
-        changes.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
-        match read(&bytes) {
-            Ok((machine, diagnosis)) => prop_assert!(render::doctor::text(&machine, &diagnosis).ends_with(".\n")),
-            Err(error) => prop_assert!(error.to_string().contains("nothing recognisable")),
+        for (place, byte) in changes {
+            *place.get_mut(&mut bytes) = byte;
+        }
+        match judge(&bytes) {
+            Ok(judged) => prop_assert!(judged.text.ends_with(".\n")),
+            Err(error) => prop_assert!(error.is::<gputopo::NothingRecognised>(), "{error}"),
         }
     }
 }

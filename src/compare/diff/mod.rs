@@ -14,7 +14,7 @@ use crate::base::Text;
 use crate::checks::Verdict;
 use crate::diagnosis::{Diagnosis, Inventory};
 use crate::pci::Address;
-pub use failures::{Failure, Failures, NotRechecked};
+pub use failures::{Failure, Failures};
 
 #[derive(Debug, Serialize)]
 pub struct Diff {

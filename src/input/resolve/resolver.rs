@@ -10,8 +10,10 @@ use crate::input::errors::UnknownHost;
 use crate::input::section::{Section, is_same_host};
 use crate::input::unread::{self, UnreadList};
 
+/// What to do with whatever identifies a machine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Privacy {
+    /// Names and serial numbers are kept.
     #[default]
     Named,
     /// No name of a file or host is kept, and no serial number.

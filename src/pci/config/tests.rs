@@ -1,5 +1,6 @@
 use super::*;
-use crate::pci::{Bar, Link};
+use crate::pci::Link;
+use crate::pci::registers::Bar;
 
 const EXPRESS: usize = HEADER_BYTES;
 const EXTENDED: usize = STANDARD_BYTES;

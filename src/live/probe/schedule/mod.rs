@@ -178,7 +178,7 @@ impl<'a> Schedule<'a> {
         if !spoiled.is_empty() {
             let missing = Missing::Only(spoiled.iter().map(FigureKind::of).collect());
             self.waiting.push(Entry { missing, ..*entry });
-            if !sound.iter().any(CopyRecord::tests_path) {
+            if !sound.iter().any(CopyRecord::tests_way_to_host) {
                 // This host cannot feed a crowd, and another try would only lose time.
                 self.allows_crowds = false;
             }
