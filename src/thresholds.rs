@@ -5,77 +5,77 @@
 // Copies
 
 /// Smaller copies show the cost of a call more than the rate of a link.
-pub const LARGE_COPY_BYTES: u64 = 8_000_000;
+pub(crate) const LARGE_COPY_BYTES: u64 = 8_000_000;
 /// The least that healthy bare metal reaches.
-pub const BARE_METAL_LOW_SHARE: f64 = 0.72;
+pub(crate) const BARE_METAL_LOW_SHARE: f64 = 0.72;
 /// The least that healthy cloud guests reach.
-pub const GUEST_LOW_SHARE: f64 = 0.61;
+pub(crate) const GUEST_LOW_SHARE: f64 = 0.61;
 /// The most that packet overhead leaves.
-pub const HIGH_SHARE: f64 = 0.92;
+pub(crate) const HIGH_SHARE: f64 = 0.92;
 /// What `matrix --bandwidth` expects.
-pub const USUAL_SHARE: f64 = 0.85;
+pub(crate) const USUAL_SHARE: f64 = 0.85;
 /// Under this a copy is slow: the low end of bare metal, less noise.
-pub const SLOW_SHARE: f64 = 0.70;
+pub(crate) const SLOW_SHARE: f64 = 0.70;
 /// The same where no link is in the evidence, and the machine may be of any kind.
-pub const SLOW_SHARE_OF_MODEL: f64 = 0.60;
+pub(crate) const SLOW_SHARE_OF_MODEL: f64 = 0.60;
 /// Under this a copy is faulty. A link at half width cannot pass 46%.
-pub const FAULTY_SHARE: f64 = 0.55;
+pub(crate) const FAULTY_SHARE: f64 = 0.55;
 /// Gen3 x8, the least that a slot meant for a GPU is likely to offer.
-pub const MODEST_SLOT_GB_S: f64 = 7.88;
+pub(crate) const MODEST_SLOT_GB_S: f64 = 7.88;
 
 /// Under this, one direction is clearly slower than the other.
-pub const EVEN_DIRECTIONS_RATIO: f64 = 0.75;
+pub(crate) const EVEN_DIRECTIONS_RATIO: f64 = 0.75;
 /// Under this, a GPU is clearly slower than like GPUs, which agree within a few percent.
-pub const LIKE_SIBLINGS_RATIO: f64 = 0.85;
+pub(crate) const LIKE_SIBLINGS_RATIO: f64 = 0.85;
 /// Under this, two runs on one GPU disagree by more than a busy host explains.
-pub const LIKE_RUNS_RATIO: f64 = 0.6;
+pub(crate) const LIKE_RUNS_RATIO: f64 = 0.6;
 /// Over this, one node's memory is clearly faster than another's.
-pub const CLEARLY_FASTER_RATIO: f64 = 1.15;
+pub(crate) const CLEARLY_FASTER_RATIO: f64 = 1.15;
 /// Over this, a figure is no slower than another.
-pub const NO_SLOWER_RATIO: f64 = 0.97;
+pub(crate) const NO_SLOWER_RATIO: f64 = 0.97;
 /// Over this, the fastest copy shows that something held the others down. Alone, it is within 1%.
-pub const DISTURBED_RATIO: f64 = 1.05;
+pub(crate) const DISTURBED_RATIO: f64 = 1.05;
 
 // Links
 
 /// Over this, GPUs ask more of their uplink than it has.
-pub const OVERSUBSCRIBED_RATIO: f64 = 1.05;
+pub(crate) const OVERSUBSCRIBED_RATIO: f64 = 1.05;
 /// Under this, an uplink is slower than the device below it needs.
-pub const NARROW_UPLINK_RATIO: f64 = 0.95;
+pub(crate) const NARROW_UPLINK_RATIO: f64 = 0.95;
 /// Under this, a way is slower than a policy's link. Equal lanes times speed differ by rounding.
-pub const POLICY_LINK_RATIO: f64 = 0.99;
+pub(crate) const POLICY_LINK_RATIO: f64 = 0.99;
 /// DCGM's allowance of replays, for each lane and GT/s.
-pub const ERRORS_PER_MINUTE: f64 = 0.06;
+pub(crate) const ERRORS_PER_MINUTE: f64 = 0.06;
 /// Fewer logged errors in a minute are no storm on any link.
-pub const LEAST_STORM_PER_MINUTE: f64 = 10.0;
+pub(crate) const LEAST_STORM_PER_MINUTE: f64 = 10.0;
 /// More are a storm on every link, since the kernel logs only about two a second.
-pub const SURE_STORM_PER_MINUTE: f64 = 30.0;
+pub(crate) const SURE_STORM_PER_MINUTE: f64 = 30.0;
 
 // Memory and placement
 
 /// Firmware puts nodes of one socket at 11 to 16, and of different sockets at 20 or more.
-pub const OTHER_SOCKET_DISTANCE: u32 = 20;
+pub(crate) const OTHER_SOCKET_DISTANCE: u32 = 20;
 /// Under this, sockets hold unlike memory. The kernel's reservations make a few percent.
-pub const EVEN_SOCKETS_RATIO: f64 = 0.85;
+pub(crate) const EVEN_SOCKETS_RATIO: f64 = 0.85;
 /// From this part of its memory on another socket, a process is misplaced.
-pub const MOSTLY_REMOTE_RATIO: f64 = 0.75;
+pub(crate) const MOSTLY_REMOTE_RATIO: f64 = 0.75;
 /// Less remote memory than this is no buffer for copies.
-pub const REMOTE_BYTES: u64 = 64 << 20;
+pub(crate) const REMOTE_BYTES: u64 = 64 << 20;
 
 // Activity
 
 /// From this utilisation a GPU is working, and its link has no excuse to idle.
-pub const WORKING_PERCENT: u32 = 20;
+pub(crate) const WORKING_PERCENT: u32 = 20;
 /// More than this on a GPU's link is somebody's copies.
-pub const QUIET_LINK_GB_S: f64 = 0.25;
+pub(crate) const QUIET_LINK_GB_S: f64 = 0.25;
 /// Any CUDA context takes more of a GPU's memory than this.
-pub const CONTEXT_BYTES: u64 = 200 << 20;
+pub(crate) const CONTEXT_BYTES: u64 = 200 << 20;
 
 // Comparisons
 
 /// Under this, a rate with the host has changed. Repeated figures agree within 2%.
-pub const UNCHANGED_RATE_RATIO: f64 = 0.9;
+pub(crate) const UNCHANGED_RATE_RATIO: f64 = 0.9;
 /// The same on the device, where the rate depends on the clock and on the size.
-pub const UNCHANGED_DEVICE_RATE_RATIO: f64 = 0.8;
+pub(crate) const UNCHANGED_DEVICE_RATE_RATIO: f64 = 0.8;
 /// Where `policy` puts a floor, against what it measured.
-pub const POLICY_FLOOR_RATIO: f64 = 0.9;
+pub(crate) const POLICY_FLOOR_RATIO: f64 = 0.9;

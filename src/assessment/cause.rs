@@ -10,7 +10,7 @@ use crate::thresholds::{
 };
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Cause {
+pub(crate) enum Cause {
     Unmeasured,
     /// Nothing is wrong with them, as far as there is anything to hold them against.
     Healthy,

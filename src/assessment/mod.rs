@@ -8,8 +8,8 @@ mod rates;
 
 use std::collections::BTreeMap;
 
-pub use cause::Cause;
-pub use rates::HostRates;
+pub(crate) use cause::Cause;
+pub(crate) use rates::HostRates;
 
 use crate::base::{grouped, median};
 use crate::evidence::{Company, CopyKind};
@@ -19,7 +19,7 @@ use crate::thresholds::{FAULTY_SHARE, LIKE_RUNS_RATIO};
 
 /// What a GPU's rates are held against.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub enum Yardstick {
+pub(crate) enum Yardstick {
     /// The slowest link of its path.
     Path(Link),
     /// The best link that its model is built for, where no link is in the evidence.
@@ -40,14 +40,14 @@ impl Yardstick {
         }
     }
 
-    pub fn gb_s(self) -> f64 {
+    pub(crate) fn gb_s(self) -> f64 {
         match self {
             Self::Path(link) | Self::Model(link) => link.gb_s(),
             Self::Coherent { gb_s } => gb_s,
         }
     }
 
-    pub fn link(self) -> Option<Link> {
+    pub(crate) fn link(self) -> Option<Link> {
         match self {
             Self::Path(link) | Self::Model(link) => Some(link),
             Self::Coherent { .. } => None,
@@ -57,13 +57,13 @@ impl Yardstick {
 
 /// A pasted figure that is far below another run's, though neither is known to be from far memory.
 #[derive(Clone, Copy, Debug)]
-pub struct UnlikeRuns<'a> {
+pub(crate) struct UnlikeRuns<'a> {
     pub slow: &'a Measurement,
     pub best: &'a Measurement,
 }
 
 impl UnlikeRuns<'_> {
-    pub fn differ_in_node(&self) -> bool {
+    pub(crate) fn differ_in_node(&self) -> bool {
         match (self.slow.host_nodes(), self.best.host_nodes()) {
             (Some(slow), Some(best)) => slow != best,
             _ => false,
@@ -72,7 +72,7 @@ impl UnlikeRuns<'_> {
 }
 
 #[derive(Clone, Debug)]
-pub struct Assessment<'a> {
+pub(crate) struct Assessment<'a> {
     pub gpu: &'a Endpoint,
     /// From the GPU's own socket, or from wherever is not known to be another.
     pub near: HostRates<'a>,
@@ -128,12 +128,12 @@ impl<'a> Assessment<'a> {
     }
 
     /// The rates from the first far node that was measured.
-    pub fn first_far(&self) -> Option<HostRates<'a>> {
+    pub(crate) fn first_far(&self) -> Option<HostRates<'a>> {
         self.far.values().next().copied()
     }
 
     /// What to show as the GPU's rates.
-    pub fn shown(&self) -> HostRates<'a> {
+    pub(crate) fn shown(&self) -> HostRates<'a> {
         if self.near.is_empty() {
             self.first_far().unwrap_or_default()
         } else {
@@ -141,22 +141,22 @@ impl<'a> Assessment<'a> {
         }
     }
 
-    pub fn has_known_links(&self) -> bool {
+    pub(crate) fn has_known_links(&self) -> bool {
         matches!(self.yardstick, Some(Yardstick::Path(_)))
     }
 
     /// Whether a measurement is known to be under this share of the yardstick.
-    pub fn is_under(&self, share: f64, measurement: &Measurement) -> bool {
+    pub(crate) fn is_under(&self, share: f64, measurement: &Measurement) -> bool {
         self.yardstick
             .is_some_and(|yardstick| measurement.gb_s() < share * yardstick.gb_s())
     }
 
-    pub fn is_faulty(&self, measurement: &Measurement) -> bool {
+    pub(crate) fn is_faulty(&self, measurement: &Measurement) -> bool {
         self.is_under(FAULTY_SHARE, measurement)
     }
 
     /// What a healthy machine gives: over this way with no fault on it, or else with this model.
-    pub fn healthy_range(&self, machine: &Machine) -> Option<RateRange> {
+    pub(crate) fn healthy_range(&self, machine: &Machine) -> Option<RateRange> {
         let line_rate = match self.yardstick? {
             Yardstick::Path(_) => machine.way_to_host(self.gpu).sound_rate_gb_s()?,
             _ if self.cause == Cause::Unmeasured => return None,
@@ -166,7 +166,7 @@ impl<'a> Assessment<'a> {
     }
 
     /// Whether its figures are bad enough to be repeated, alone and for longer.
-    pub fn is_in_doubt(&self, machine: &Machine) -> bool {
+    pub(crate) fn is_in_doubt(&self, machine: &Machine) -> bool {
         match self.cause {
             Cause::Unmeasured | Cause::Healthy | Cause::Link | Cause::RemoteMemory => false,
             // Healthy guests reach down into the band that earns a note, and should not pay for a
@@ -183,7 +183,7 @@ impl<'a> Assessment<'a> {
 }
 
 /// One assessment for each GPU, indexed by its `EndpointId`.
-pub fn assess(machine: &Machine) -> Vec<Assessment<'_>> {
+pub(crate) fn assess(machine: &Machine) -> Vec<Assessment<'_>> {
     let mut all: Vec<Assessment> = machine
         .gpus()
         .iter()
@@ -242,7 +242,7 @@ fn add_sibling_rates(all: &mut [Assessment]) {
 }
 
 /// Each GPU's rate while it copied in company.
-pub fn rates_in_company(
+pub(crate) fn rates_in_company(
     machine: &Machine,
     company: Company,
     kind: CopyKind,

@@ -9,7 +9,7 @@ use crate::thresholds::{CLEARLY_FASTER_RATIO, EVEN_DIRECTIONS_RATIO, NO_SLOWER_R
 
 /// The best measurement in each direction.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct HostRates<'a> {
+pub(crate) struct HostRates<'a> {
     h2d: Option<&'a Measurement>,
     d2h: Option<&'a Measurement>,
 }
@@ -31,32 +31,32 @@ impl<'a> HostRates<'a> {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &'a Measurement> + use<'a> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &'a Measurement> + use<'a> {
         self.h2d.into_iter().chain(self.d2h)
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.h2d.is_none() && self.d2h.is_none()
     }
 
-    pub fn of(&self, kind: CopyKind) -> Option<&'a Measurement> {
+    pub(crate) fn of(&self, kind: CopyKind) -> Option<&'a Measurement> {
         self.iter().find(|measurement| measurement.kind() == kind)
     }
 
-    pub fn slowest(&self) -> Option<&'a Measurement> {
+    pub(crate) fn slowest(&self) -> Option<&'a Measurement> {
         self.iter().min_by(|a, b| a.gb_s().total_cmp(&b.gb_s()))
     }
 
-    pub fn fastest(&self) -> Option<&'a Measurement> {
+    pub(crate) fn fastest(&self) -> Option<&'a Measurement> {
         self.iter().max_by(|a, b| a.gb_s().total_cmp(&b.gb_s()))
     }
 
-    pub fn are_pasted(&self) -> bool {
+    pub(crate) fn are_pasted(&self) -> bool {
         self.iter().any(Measurement::is_pasted)
     }
 
     /// Whether one direction is clearly slower than the other.
-    pub fn are_uneven(&self) -> bool {
+    pub(crate) fn are_uneven(&self) -> bool {
         match (self.slowest(), self.fastest()) {
             (Some(slow), Some(fast)) => slow.gb_s() < EVEN_DIRECTIONS_RATIO * fast.gb_s(),
             _ => false,
@@ -64,7 +64,7 @@ impl<'a> HostRates<'a> {
     }
 
     /// Faster in one direction by more than noise, and no slower in the other.
-    pub fn clearly_beat(&self, other: &Self) -> bool {
+    pub(crate) fn clearly_beat(&self, other: &Self) -> bool {
         let ratios: Vec<f64> = self
             .iter()
             .filter_map(|ours| Some(ours.gb_s() / other.of(ours.kind())?.gb_s()))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 /// Groups items by key, in the order in which each key first appears. No group is empty.
-pub fn grouped<T, K: Ord>(
+pub(crate) fn grouped<T, K: Ord>(
     items: impl IntoIterator<Item = T>,
     key: impl Fn(&T) -> K,
 ) -> Vec<Vec<T>> {

@@ -9,17 +9,17 @@ use super::{limits, serde_as_string};
 
 /// A set of CPU, node or GPU numbers, written the kernel's way: `0-3,8`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct IdSet(BTreeSet<u32>);
+pub(crate) struct IdSet(BTreeSet<u32>);
 
 serde_as_string!(IdSet);
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("expected a list of numbers such as 0-3,8")]
-pub struct ParseIdSetError;
+pub(crate) struct ParseIdSetError;
 
 impl IdSet {
     /// From the words of a bit mask, least significant first.
-    pub fn from_mask(words: impl IntoIterator<Item = u64>, bits_per_word: u32) -> Self {
+    pub(crate) fn from_mask(words: impl IntoIterator<Item = u64>, bits_per_word: u32) -> Self {
         let most_words = limits::CPUS / bits_per_word;
         let mut ids = Vec::new();
         for (index, word) in (0..most_words).zip(words) {
@@ -33,12 +33,12 @@ impl IdSet {
     }
 
     /// From comma-separated 32-bit hex words, most significant first.
-    pub fn from_hex_mask(mask: &str) -> Self {
+    pub(crate) fn from_hex_mask(mask: &str) -> Self {
         Self::from_mask(mask.rsplit(',').map(hex_word), u32::BITS)
     }
 
     /// Its one member, if it has exactly one.
-    pub fn only(&self) -> Option<u32> {
+    pub(crate) fn only(&self) -> Option<u32> {
         match self.len() {
             1 => self.first().copied(),
             _ => None,
@@ -46,12 +46,12 @@ impl IdSet {
     }
 
     /// The numbers that are in both sets.
-    pub fn and(&self, other: &Self) -> Self {
+    pub(crate) fn and(&self, other: &Self) -> Self {
         self.intersection(other).copied().collect()
     }
 
     /// The runs of consecutive numbers, as first and last.
-    pub fn runs(&self) -> Vec<(u32, u32)> {
+    pub(crate) fn runs(&self) -> Vec<(u32, u32)> {
         let mut runs: Vec<(u32, u32)> = Vec::new();
         for &id in self.iter() {
             match runs.last_mut() {

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::{IdSet, rounded};
 
 /// "a", "a and b", "a, b and c". Past a dozen items the rest are counted.
-pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+pub(crate) fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     const MOST: usize = 12;
     let mut items = strings(items);
     if items.len() > MOST {
@@ -19,7 +19,7 @@ pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
-pub fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+pub(crate) fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     strings(items).join(separator)
 }
 
@@ -28,12 +28,12 @@ fn strings<T: Display>(items: impl IntoIterator<Item = T>) -> Vec<String> {
 }
 
 /// "1 GPU", "2 GPUs".
-pub fn counted(count: usize, noun: &str) -> String {
+pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", by_count(count, "", "s"))
 }
 
 /// "GPU 3", "GPUs 0 and 1", "GPUs 0-7".
-pub fn numbered(noun: &str, numbers: impl IntoIterator<Item = u32>) -> String {
+pub(crate) fn numbered(noun: &str, numbers: impl IntoIterator<Item = u32>) -> String {
     let numbers: IdSet = numbers.into_iter().collect();
     match numbers.len() {
         1 => format!("{noun} {numbers}"),
@@ -43,21 +43,21 @@ pub fn numbered(noun: &str, numbers: impl IntoIterator<Item = u32>) -> String {
 }
 
 /// The singular or the plural form.
-pub fn by_count<'a>(count: usize, one: &'a str, many: &'a str) -> &'a str {
+pub(crate) fn by_count<'a>(count: usize, one: &'a str, many: &'a str) -> &'a str {
     if count == 1 { one } else { many }
 }
 
-pub fn percent(part: f64, whole: f64) -> String {
+pub(crate) fn percent(part: f64, whole: f64) -> String {
     format!("{:.0}%", 100.0 * part / whole)
 }
 
 /// "23-29", "5.8-7.4".
-pub fn range(low: f64, high: f64) -> String {
+pub(crate) fn range(low: f64, high: f64) -> String {
     let decimals = usize::from(high < 10.0) + usize::from(high < 1.0);
     format!("{low:.decimals$}-{high:.decimals$}")
 }
 
-pub fn size(bytes: u64) -> String {
+pub(crate) fn size(bytes: u64) -> String {
     let mut value = bytes as f64;
     let mut unit = "B";
     for larger_unit in ["KiB", "MiB", "GiB", "TiB"] {
@@ -70,7 +70,7 @@ pub fn size(bytes: u64) -> String {
     format!("{} {unit}", rounded(value, 1))
 }
 
-pub fn capitalised(text: &str) -> String {
+pub(crate) fn capitalised(text: &str) -> String {
     let mut chars = text.chars();
     match chars.next() {
         Some(first) => first.to_uppercase().chain(chars).collect(),

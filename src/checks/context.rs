@@ -18,7 +18,7 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub(crate) struct Context<'a> {
     pub machine: &'a Machine,
     pub options: &'a Options,
     /// One for each GPU of the machine, chosen or not.
@@ -26,19 +26,19 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn is_chosen(self, endpoint: &Endpoint) -> bool {
+    pub(crate) fn is_chosen(self, endpoint: &Endpoint) -> bool {
         self.options
             .chosen
             .as_ref()
             .is_none_or(|chosen| chosen.contains(&endpoint.id))
     }
 
-    pub fn assessment(self, gpu: &Endpoint) -> &'a Assessment<'a> {
+    pub(crate) fn assessment(self, gpu: &Endpoint) -> &'a Assessment<'a> {
         &self.assessments[gpu.id]
     }
 
     /// The chosen GPUs and NICs.
-    pub fn endpoints(self) -> impl Iterator<Item = &'a Endpoint> {
+    pub(crate) fn endpoints(self) -> impl Iterator<Item = &'a Endpoint> {
         self.machine
             .endpoints
             .iter()
@@ -46,17 +46,17 @@ impl<'a> Context<'a> {
     }
 
     /// The chosen GPUs.
-    pub fn gpus(self) -> impl Iterator<Item = &'a Endpoint> {
+    pub(crate) fn gpus(self) -> impl Iterator<Item = &'a Endpoint> {
         self.endpoints().filter(|endpoint| endpoint.is_gpu())
     }
 
     /// The assessments of the chosen GPUs.
-    pub fn assessed(self) -> impl Iterator<Item = &'a Assessment<'a>> {
+    pub(crate) fn assessed(self) -> impl Iterator<Item = &'a Assessment<'a>> {
         self.gpus().map(move |gpu| self.assessment(gpu))
     }
 
     /// The hops that serve a chosen endpoint.
-    pub fn hops(self) -> impl Iterator<Item = &'a Hop> {
+    pub(crate) fn hops(self) -> impl Iterator<Item = &'a Hop> {
         let hops = self.machine.hops.iter();
         hops.filter(move |hop| {
             self.machine

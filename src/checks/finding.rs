@@ -9,7 +9,7 @@ use crate::machine::{Endpoint, Hop, Machine};
 use crate::pci::Address;
 
 /// One cause, however many devices it slows.
-pub trait Finding<'a> {
+pub(crate) trait Finding<'a> {
     /// All that the verdict depends on.
     fn blame(&self, context: Context<'a>) -> Blame<'a>;
 
@@ -59,7 +59,7 @@ pub enum Scope {
 
 /// Where a cause is.
 #[derive(Clone, Debug)]
-pub enum Culprit<'a> {
+pub(crate) enum Culprit<'a> {
     /// In the affected devices themselves.
     Devices,
     Links(Vec<&'a Hop>),
@@ -70,7 +70,7 @@ pub enum Culprit<'a> {
 }
 
 #[derive(Clone, Debug)]
-pub struct Blame<'a> {
+pub(crate) struct Blame<'a> {
     pub severity: Severity,
     pub scope: Scope,
     pub culprit: Culprit<'a>,
@@ -82,7 +82,7 @@ pub struct Blame<'a> {
 
 impl<'a> Blame<'a> {
     /// With no device, the finding is about the machine.
-    pub fn devices(
+    pub(crate) fn devices(
         severity: Severity,
         scope: Scope,
         devices: impl IntoIterator<Item = &'a Endpoint>,
@@ -105,7 +105,12 @@ impl<'a> Blame<'a> {
     }
 
     /// Links affect all that crosses them.
-    pub fn links(severity: Severity, scope: Scope, machine: &'a Machine, hops: &[&'a Hop]) -> Self {
+    pub(crate) fn links(
+        severity: Severity,
+        scope: Scope,
+        machine: &'a Machine,
+        hops: &[&'a Hop],
+    ) -> Self {
         let served = hops.iter().flat_map(|hop| machine.served(hop));
         Self {
             culprit: Culprit::Links(hops.to_vec()),
@@ -114,12 +119,12 @@ impl<'a> Blame<'a> {
         }
     }
 
-    pub fn caused_by(self, culprit: Culprit<'a>) -> Self {
+    pub(crate) fn caused_by(self, culprit: Culprit<'a>) -> Self {
         Self { culprit, ..self }
     }
 
     /// The addresses of the cause. For a link, the ends that are visible.
-    pub fn culprit_addresses(&self) -> Vec<Address> {
+    pub(crate) fn culprit_addresses(&self) -> Vec<Address> {
         match &self.culprit {
             Culprit::Devices => self
                 .affected
@@ -134,7 +139,7 @@ impl<'a> Blame<'a> {
 }
 
 #[derive(Default)]
-pub struct Wording {
+pub(crate) struct Wording {
     pub message: String,
     pub cost: String,
     pub fix: Fix,
@@ -148,7 +153,7 @@ pub struct Wording {
     pub is_symptom: bool,
 }
 
-pub enum Fix {
+pub(crate) enum Fix {
     Advice(String),
     /// It holds a command to copy, and so must stay on one line.
     Command(String),
@@ -174,14 +179,14 @@ impl From<&str> for Fix {
 
 /// A possible cause of a slow rate.
 #[derive(Clone, Debug)]
-pub struct Suspect {
+pub(crate) struct Suspect {
     pub name: &'static str,
     pub is_ruled_out: bool,
     pub because: String,
 }
 
 impl Suspect {
-    pub fn ruled_out(name: &'static str, because: impl Into<String>) -> Self {
+    pub(crate) fn ruled_out(name: &'static str, because: impl Into<String>) -> Self {
         Self {
             name,
             is_ruled_out: true,
@@ -189,7 +194,7 @@ impl Suspect {
         }
     }
 
-    pub fn open(name: &'static str, because: impl Into<String>) -> Self {
+    pub(crate) fn open(name: &'static str, because: impl Into<String>) -> Self {
         Self {
             name,
             is_ruled_out: false,

@@ -6,7 +6,7 @@ type Phrase = Cow<'static, str>;
 
 /// Why there can be no pass, although nothing has failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Blocker {
+pub(crate) enum Blocker {
     NoGpu,
     BrokenInput,
     /// A probe that should have run did not, or other traffic spoiled it.
@@ -19,7 +19,7 @@ pub enum Blocker {
 
 /// How a gap shows under "Not checked".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Listing {
+pub(crate) enum Listing {
     /// In a line that starts with `what`.
     Line,
     /// In a line that starts with `what` and the devices that have this gap.
@@ -31,7 +31,7 @@ pub enum Listing {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Gap {
+pub(crate) struct Gap {
     pub listing: Listing,
     pub what: Phrase,
     pub why: Phrase,
@@ -40,7 +40,11 @@ pub struct Gap {
 }
 
 impl Gap {
-    pub fn new(what: impl Into<Phrase>, why: impl Into<Phrase>, how: impl Into<Phrase>) -> Self {
+    pub(crate) fn new(
+        what: impl Into<Phrase>,
+        why: impl Into<Phrase>,
+        how: impl Into<Phrase>,
+    ) -> Self {
         Self {
             listing: Listing::Line,
             what: what.into(),
@@ -51,7 +55,7 @@ impl Gap {
     }
 
     /// `what` leads up to the devices' names, as "The links of" does.
-    pub fn of_devices(
+    pub(crate) fn of_devices(
         what: impl Into<Phrase>,
         why: impl Into<Phrase>,
         how: impl Into<Phrase>,
@@ -63,7 +67,7 @@ impl Gap {
     }
 
     /// A gap that is not worth a line of its own.
-    pub fn minor(why: impl Into<Phrase>) -> Self {
+    pub(crate) fn minor(why: impl Into<Phrase>) -> Self {
         Self {
             listing: Listing::RuleName,
             ..Self::new("", why, "")
@@ -71,14 +75,14 @@ impl Gap {
     }
 
     /// A gap that a finding, or another rule's gap, tells the reader of.
-    pub fn told_elsewhere(why: impl Into<Phrase>) -> Self {
+    pub(crate) fn told_elsewhere(why: impl Into<Phrase>) -> Self {
         Self {
             listing: Listing::Elsewhere,
             ..Self::new("", why, "")
         }
     }
 
-    pub fn blocking(self, blocker: Blocker) -> Self {
+    pub(crate) fn blocking(self, blocker: Blocker) -> Self {
         Self {
             blocker: Some(blocker),
             ..self

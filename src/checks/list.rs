@@ -12,7 +12,7 @@ use super::verdict::Verdict;
 use crate::base::Text;
 
 #[derive(Clone, Debug)]
-pub enum Answer {
+pub(crate) enum Answer {
     /// With the evidence. It is empty where a note has the evidence.
     Verified(Cow<'static, str>),
     /// A warning or an error.
@@ -21,7 +21,7 @@ pub enum Answer {
 }
 
 /// One rule's answer for one subject.
-pub struct Check<'a> {
+pub(crate) struct Check<'a> {
     pub rule: &'static str,
     /// Set if the rule decides whether a pass covers that topic.
     pub topic: Option<Topic>,
@@ -32,20 +32,20 @@ pub struct Check<'a> {
 }
 
 impl Check<'_> {
-    pub fn gap(&self) -> Option<&Gap> {
+    pub(crate) fn gap(&self) -> Option<&Gap> {
         match &self.answer {
             Answer::Unknown(gap) => Some(gap),
             Answer::Verified(_) | Answer::Failed => None,
         }
     }
 
-    pub fn blocker(&self) -> Option<Blocker> {
+    pub(crate) fn blocker(&self) -> Option<Blocker> {
         self.gap()?.blocker
     }
 }
 
 /// A finding that a rule has raised.
-pub struct Raised<'a> {
+pub(crate) struct Raised<'a> {
     pub rule: &'static str,
     pub blame: Blame<'a>,
     /// The site's reason for accepting it.
@@ -55,12 +55,12 @@ pub struct Raised<'a> {
 
 impl Raised<'_> {
     /// Whether it counts towards the verdict.
-    pub fn counts(&self) -> bool {
+    pub(crate) fn counts(&self) -> bool {
         self.blame.severity > Severity::Note && self.accepted.is_none()
     }
 }
 
-pub struct Checks<'a> {
+pub(crate) struct Checks<'a> {
     context: Context<'a>,
     /// The rule that is answering.
     rule: &'static str,
@@ -71,7 +71,7 @@ pub struct Checks<'a> {
 }
 
 impl<'a> Checks<'a> {
-    pub fn new(context: Context<'a>) -> Self {
+    pub(crate) fn new(context: Context<'a>) -> Self {
         Self {
             context,
             rule: "",
@@ -83,12 +83,12 @@ impl<'a> Checks<'a> {
     }
 
     /// The answers that follow are this rule's.
-    pub fn begin_rule(&mut self, rule: &'static str, topic: Option<Topic>) {
+    pub(crate) fn begin_rule(&mut self, rule: &'static str, topic: Option<Topic>) {
         self.rule = rule;
         self.topic = topic;
     }
 
-    pub fn verified(
+    pub(crate) fn verified(
         &mut self,
         subject: impl Into<Subject<'a>>,
         evidence: impl Into<Cow<'static, str>>,
@@ -96,17 +96,17 @@ impl<'a> Checks<'a> {
         self.add(subject.into(), Answer::Verified(evidence.into()), None);
     }
 
-    pub fn unknown(&mut self, subject: impl Into<Subject<'a>>, gap: Gap) {
+    pub(crate) fn unknown(&mut self, subject: impl Into<Subject<'a>>, gap: Gap) {
         self.add(subject.into(), Answer::Unknown(gap), None);
     }
 
     /// A warning or an error fails its subjects. A note asks for no repair, and verifies them.
-    pub fn found(&mut self, finding: impl Finding<'a> + 'a) {
+    pub(crate) fn found(&mut self, finding: impl Finding<'a> + 'a) {
         self.raise(finding, Answer::Verified("".into()));
     }
 
     /// The same, but for a note that leaves its subjects unknown.
-    pub fn found_in_doubt(&mut self, finding: impl Finding<'a> + 'a, gap: Gap) {
+    pub(crate) fn found_in_doubt(&mut self, finding: impl Finding<'a> + 'a, gap: Gap) {
         self.raise(finding, Answer::Unknown(gap));
     }
 
@@ -178,7 +178,7 @@ impl<'a> Checks<'a> {
     }
 
     /// Findings of one severity keep the order of their rules.
-    pub fn put_worst_findings_first(&mut self) {
+    pub(crate) fn put_worst_findings_first(&mut self) {
         let mut numbered: Vec<(usize, Raised)> = self.findings.drain(..).enumerate().collect();
         numbered.sort_by_key(|(_, raised)| Reverse((raised.counts(), raised.blame.severity)));
 
@@ -192,7 +192,7 @@ impl<'a> Checks<'a> {
         }
     }
 
-    pub fn verdict(&self) -> Verdict {
+    pub(crate) fn verdict(&self) -> Verdict {
         let counted = self.findings.iter().filter(|raised| raised.counts());
         match counted.map(|raised| raised.blame.severity).max() {
             Some(Severity::Error) => Verdict::Fail,

@@ -11,10 +11,12 @@ mod standing;
 mod subject;
 mod verdict;
 
-pub use context::{Context, Options};
-pub use finding::{Blame, Culprit, Finding, Fix, Scope, Severity, Suspect, Wording};
-pub use gap::{Blocker, Gap, Listing};
-pub use list::{Answer, Check, Checks, Raised};
-pub use standing::{Standing, Standings, Topic};
-pub use subject::Subject;
+pub(crate) use context::Context;
+pub use context::Options;
+pub(crate) use finding::{Blame, Culprit, Finding, Fix, Suspect, Wording};
+pub use finding::{Scope, Severity};
+pub(crate) use gap::{Blocker, Gap, Listing};
+pub(crate) use list::{Answer, Check, Checks, Raised};
+pub(crate) use standing::{Standing, Standings, Topic};
+pub(crate) use subject::Subject;
 pub use verdict::Verdict;

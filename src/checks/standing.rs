@@ -12,7 +12,7 @@ use crate::machine::{Endpoint, EndpointId};
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum Topic {
+pub(crate) enum Topic {
     /// The width of a GPU's PCIe links.
     Links,
     /// A GPU's pinned copies with the host.
@@ -25,7 +25,7 @@ impl Topic {
     pub(crate) const ALL: [Self; 3] = [Self::Links, Self::Copies, Self::Nvlink];
 
     /// As the last line of a diagnosis has it.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Links => "links",
             Self::Copies => "copies",
@@ -36,14 +36,14 @@ impl Topic {
 
 /// Of several answers for one GPU, the later variant stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub(crate) enum Standing {
     Unknown,
     Verified,
     Failed,
 }
 
 #[derive(Default)]
-pub struct Standings(BTreeMap<(Topic, EndpointId), Standing>);
+pub(crate) struct Standings(BTreeMap<(Topic, EndpointId), Standing>);
 
 impl Standings {
     pub(super) fn record(&mut self, topic: Topic, device: &Endpoint, standing: Standing) {
@@ -52,11 +52,11 @@ impl Standings {
     }
 
     /// `None` if the topic does not apply to the GPU.
-    pub fn of(&self, topic: Topic, gpu: &Endpoint) -> Option<Standing> {
+    pub(crate) fn of(&self, topic: Topic, gpu: &Endpoint) -> Option<Standing> {
         self.0.get(&(topic, gpu.id)).copied()
     }
 
-    pub fn is_verified(&self, topic: Topic, gpu: &Endpoint) -> bool {
+    pub(crate) fn is_verified(&self, topic: Topic, gpu: &Endpoint) -> bool {
         self.of(topic, gpu) == Some(Standing::Verified)
     }
 }

@@ -4,7 +4,7 @@ use crate::machine::{Endpoint, Hop, Machine};
 use crate::pci::Address;
 
 #[derive(Clone, Debug)]
-pub enum Subject<'a> {
+pub(crate) enum Subject<'a> {
     /// The machine or the evidence as a whole.
     Machine,
     Device(&'a Endpoint),
@@ -27,7 +27,7 @@ impl<'a> From<&'a Hop> for Subject<'a> {
 
 impl<'a> Subject<'a> {
     /// The GPUs and NICs that it bears on.
-    pub fn endpoints(&self, machine: &'a Machine) -> Vec<&'a Endpoint> {
+    pub(crate) fn endpoints(&self, machine: &'a Machine) -> Vec<&'a Endpoint> {
         match self {
             Self::Machine => Vec::new(),
             Self::Device(endpoint) => vec![endpoint],
@@ -36,14 +36,17 @@ impl<'a> Subject<'a> {
         }
     }
 
-    pub fn gpus(&self, machine: &'a Machine) -> impl Iterator<Item = &'a Endpoint> + use<'a> {
+    pub(crate) fn gpus(
+        &self,
+        machine: &'a Machine,
+    ) -> impl Iterator<Item = &'a Endpoint> + use<'a> {
         self.endpoints(machine)
             .into_iter()
             .filter(|endpoint| endpoint.is_gpu())
     }
 
     /// Where it is. For a hop, the ends that are visible.
-    pub fn addresses(&self) -> Vec<Address> {
+    pub(crate) fn addresses(&self) -> Vec<Address> {
         match self {
             Self::Machine => Vec::new(),
             Self::Device(endpoint) => endpoint.address.into_iter().collect(),
@@ -53,7 +56,7 @@ impl<'a> Subject<'a> {
     }
 
     /// The device that it is, or whose own link it is.
-    pub fn own_device(&self, machine: &'a Machine) -> Option<&'a Endpoint> {
+    pub(crate) fn own_device(&self, machine: &'a Machine) -> Option<&'a Endpoint> {
         match self {
             Self::Device(endpoint) => Some(endpoint),
             Self::Hop(hop) => machine.owner(hop),

@@ -15,7 +15,7 @@ use crate::live::probe::{Scope, machine_of};
 use crate::{diagnosis, render};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// The .tar.gz to write, or - for standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -34,7 +34,7 @@ pub struct Arguments {
     probes: ProbeArgs,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     // Checked first, so that no probe is run in vain.
     let destination = Output::new(Some(&arguments.output), arguments.force)?;
     ensure!(

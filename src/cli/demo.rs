@@ -13,12 +13,12 @@ const LABEL: &str =
     "This is a built-in example, not your machine. `gputopo doctor` looks at yours.";
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     #[command(flatten)]
     output: Formatted,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let machine = Machine::from_inputs(Inputs::from_bytes("example", EXAMPLE)?, None)?;
     let mut diagnosis = diagnose(&machine, &Options::default());
     output::print(match arguments.output.format {

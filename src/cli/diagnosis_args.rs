@@ -19,7 +19,7 @@ const SITE_POLICY: &str = "/etc/gputopo/policy.toml";
 
 // clap would print a doc comment here as the description of each command that takes these.
 #[derive(clap::Args)]
-pub struct DiagnosisArgs {
+pub(super) struct DiagnosisArgs {
     /// Also judge where running GPU processes have their CPUs and pages
     #[arg(long)]
     jobs: bool,
@@ -39,21 +39,21 @@ pub struct DiagnosisArgs {
     probes: ProbeArgs,
 }
 
-pub struct Diagnosed {
+pub(super) struct Diagnosed {
     pub machine: Machine,
     pub diagnosis: Diagnosis,
 }
 
 impl DiagnosisArgs {
     /// How much of the running system the arguments ask to look at.
-    pub fn scope(&self) -> Scope {
+    pub(super) fn scope(&self) -> Scope {
         Scope {
             processes: self.jobs,
             ..self.probes.scope()
         }
     }
 
-    pub fn diagnose(&self, mut scope: Scope, privacy: Privacy) -> Result<Diagnosed> {
+    pub(super) fn diagnose(&self, mut scope: Scope, privacy: Privacy) -> Result<Diagnosed> {
         let policy = self.policy()?;
         if let Some(probes) = &mut scope.probes {
             set_floors(probes, &policy);

@@ -13,7 +13,7 @@ use crate::live::probe::{ProbeOptions, Scope};
 use crate::render;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// Any input, or the output of `doctor --format json`
     old: PathBuf,
     /// The same [default: this machine]
@@ -28,7 +28,7 @@ pub struct Arguments {
     system: SystemArgs,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let old = read_diagnosis(&arguments.old)?;
     let new = match &arguments.new {
         Some(path) => read_diagnosis(path)?,

@@ -18,7 +18,7 @@ enum Format {
 }
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -44,7 +44,7 @@ impl Arguments {
     }
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let may_replace = arguments.force || arguments.writes_textfile();
     let output = Output::new(arguments.output.as_deref(), may_replace)?;
 

@@ -6,14 +6,14 @@ use crate::render::explain;
 use crate::rules::{self, RULES};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// A rule's name, such as link-width [default: list them all]
     rule: Option<String>,
     #[command(flatten)]
     output: Formatted,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let format = arguments.output.format;
     output::print(match &arguments.rule {
         Some(name) => one_rule(name, format)?,

@@ -13,7 +13,7 @@ use crate::compare::fleet::{Fleet, Member, Unreadable};
 use crate::render;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// One for each machine: captures, `doctor --format json` or any other input; or folders of
     /// those
     #[arg(value_name = "INPUT", required = true)]
@@ -22,7 +22,7 @@ pub struct Arguments {
     output: Formatted,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let mut files = Vec::new();
     for input in &arguments.inputs {
         files.extend(machine_files(input).with_context(|| input.display().to_string())?);

@@ -19,12 +19,12 @@ enum Document {
 }
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// What to print
     document: Document,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     output::print(match arguments.document {
         Document::Man => man_page()?,
         Document::Bash => completions(Shell::Bash)?,

@@ -17,7 +17,7 @@ const DEADLINE: Duration = Duration::from_millis(4800);
 const DRIVER_DEADLINE: Duration = Duration::from_secs(2);
 
 /// Ends the process if it is not done in time, since a read of sysfs can block for good.
-pub fn diagnose_in_time(arguments: &DiagnosisArgs) -> Result<Diagnosed> {
+pub(super) fn diagnose_in_time(arguments: &DiagnosisArgs) -> Result<Diagnosed> {
     // Dropping the sender, on return, calls the watchdog off.
     let (_sender, receiver) = mpsc::channel::<()>();
     std::thread::spawn(move || {
@@ -32,7 +32,7 @@ pub fn diagnose_in_time(arguments: &DiagnosisArgs) -> Result<Diagnosed> {
     arguments.diagnose(no_probes_or_jobs, Privacy::Named)
 }
 
-pub fn exit_code(diagnosis: &Diagnosis) -> u8 {
+pub(super) fn exit_code(diagnosis: &Diagnosis) -> u8 {
     if diagnosis
         .alarms()
         .any(FindingSummary::is_proven_hardware_error)
@@ -44,7 +44,7 @@ pub fn exit_code(diagnosis: &Diagnosis) -> u8 {
 }
 
 /// Says that the check could not run, and returns the exit code for that.
-pub fn unknown(why: &str) -> u8 {
+pub(super) fn unknown(why: &str) -> u8 {
     _ = output::print(format!("UNKNOWN: {}\n", Text::new(why)));
     SUCCESS
 }

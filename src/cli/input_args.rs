@@ -10,7 +10,7 @@ use crate::live::probe::{Scope, machine_of};
 use crate::machine::Machine;
 
 #[derive(clap::Args)]
-pub struct InputArgs {
+pub(super) struct InputArgs {
     /// Captures, sysfs trees or other tools' output, all of one machine [default: this machine]
     #[arg(value_name = "INPUT", conflicts_with = "sysroot")]
     inputs: Vec<PathBuf>,
@@ -22,12 +22,12 @@ pub struct InputArgs {
 }
 
 impl InputArgs {
-    pub fn is_live(&self) -> bool {
+    pub(super) fn is_live(&self) -> bool {
         self.inputs.is_empty()
     }
 
     /// `scope` says how much of the running system to look at. Files are never probed.
-    pub fn machine(&self, scope: Scope, privacy: Privacy) -> Result<Machine> {
+    pub(super) fn machine(&self, scope: Scope, privacy: Privacy) -> Result<Machine> {
         if self.is_live() {
             return machine_of(&self.system.snapshot(scope, privacy)?);
         }
@@ -40,12 +40,12 @@ impl InputArgs {
     }
 
     /// Live, it asks the driver, but runs no copies.
-    pub fn unprobed_machine(&self) -> Result<Machine> {
+    pub(super) fn unprobed_machine(&self) -> Result<Machine> {
         self.machine(Scope::default(), Privacy::Named)
     }
 
     /// Live, it reads sysfs alone.
-    pub fn layout(&self) -> Result<Machine> {
+    pub(super) fn layout(&self) -> Result<Machine> {
         if self.is_live() {
             self.system.layout()
         } else {

@@ -7,7 +7,7 @@ use crate::base::limits;
 use crate::render::matrix::Matrix;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// Also show the rate that each pair can expect
     #[arg(long)]
     bandwidth: bool,
@@ -17,7 +17,7 @@ pub struct Arguments {
     input: InputArgs,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let machine = arguments.input.unprobed_machine()?;
     limits::within(machine.endpoints.len(), limits::GPUS, "devices in a matrix")?;
     let matrix = Matrix::new(&machine, arguments.bandwidth);

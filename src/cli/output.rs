@@ -15,21 +15,25 @@ use crate::live::probe::Progress;
 use crate::render;
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-pub enum Format {
+pub(super) enum Format {
     #[default]
     Text,
     Json,
 }
 
 #[derive(clap::Args)]
-pub struct Formatted {
+pub(super) struct Formatted {
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
 }
 
 impl Formatted {
-    pub fn print(&self, result: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+    pub(super) fn print(
+        &self,
+        result: &impl Serialize,
+        text: impl FnOnce() -> String,
+    ) -> Result<()> {
         print(match self.format {
             Format::Text => text(),
             Format::Json => render::json(result),
@@ -38,7 +42,7 @@ impl Formatted {
     }
 }
 
-pub fn choose_colour(choice: ColorChoice) {
+pub(super) fn choose_colour(choice: ColorChoice) {
     match choice {
         // Left to itself, `colored` honours `NO_COLOR` and colours only a terminal.
         ColorChoice::Auto => {}
@@ -48,7 +52,7 @@ pub fn choose_colour(choice: ColorChoice) {
 }
 
 /// Returns whether anyone is still reading. A closed pipe is no error.
-pub fn print(bytes: impl AsRef<[u8]>) -> Result<bool> {
+pub(super) fn print(bytes: impl AsRef<[u8]>) -> Result<bool> {
     let mut stdout = std::io::stdout().lock();
     match stdout
         .write_all(bytes.as_ref())
@@ -61,19 +65,19 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<bool> {
 }
 
 /// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
-pub fn tell(line: &str) {
+pub(super) fn tell(line: &str) {
     _ = writeln!(std::io::stderr(), "{line}");
 }
 
 /// Where a result goes.
-pub enum Output {
+pub(super) enum Output {
     Stdout,
     File(Destination),
 }
 
 impl Output {
     /// Checks the file now, so that a bad path does not waste a minute of probes.
-    pub fn new(path: Option<&Path>, overwrite: bool) -> Result<Self> {
+    pub(super) fn new(path: Option<&Path>, overwrite: bool) -> Result<Self> {
         match path {
             Some(path) if path != Path::new("-") => {
                 let file = Destination::new(path, overwrite)?;
@@ -84,15 +88,15 @@ impl Output {
         }
     }
 
-    pub fn is_stdout(&self) -> bool {
+    pub(super) fn is_stdout(&self) -> bool {
         matches!(self, Self::Stdout)
     }
 
-    pub fn is_terminal(&self) -> bool {
+    pub(super) fn is_terminal(&self) -> bool {
         self.is_stdout() && std::io::stdout().is_terminal()
     }
 
-    pub fn write(&self, bytes: impl AsRef<[u8]>) -> Result<()> {
+    pub(super) fn write(&self, bytes: impl AsRef<[u8]>) -> Result<()> {
         match self {
             Self::Stdout => print(bytes).map(drop),
             Self::File(file) => file.write(bytes.as_ref()),
@@ -101,7 +105,7 @@ impl Output {
 }
 
 /// Runs `work` with a spinner on standard error, if that is a terminal.
-pub fn with_progress<T>(work: impl FnOnce(Progress) -> T) -> T {
+pub(super) fn with_progress<T>(work: impl FnOnce(Progress) -> T) -> T {
     if !std::io::stderr().is_terminal() {
         return work(&|_| {});
     }

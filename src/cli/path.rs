@@ -8,7 +8,7 @@ use crate::machine::{Machine, Selector, Vertex};
 use crate::render::path::Path;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// gpu0, nic1, mlx5_0, node1, an address or a UUID
     #[arg(value_name = "A")]
     from: Selector,
@@ -21,7 +21,7 @@ pub struct Arguments {
     input: InputArgs,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let machine = arguments.input.unprobed_machine()?;
     let from = find_end(&machine, &arguments.from)?;
     let to = find_end(&machine, &arguments.to)?;

@@ -23,7 +23,7 @@ const NOT_KNOWN_GOOD: &str =
     "gputopo: this machine fails `gputopo doctor`, and the policy describes it with its faults";
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// The TOML file to write [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -36,7 +36,7 @@ pub struct Arguments {
     probes: ProbeArgs,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let output = Output::new(arguments.output.as_deref(), arguments.force)?;
     let machine = arguments
         .input

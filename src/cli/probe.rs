@@ -28,7 +28,7 @@ const SWEEP_BYTES: [usize; 8] = [
 const LATENCY_BYTES: usize = 8;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// Only these GPUs: numbers, addresses or UUIDs
     #[arg(long = "gpu", value_name = "GPU", value_delimiter = ',')]
     gpus: Vec<Selector>,
@@ -98,7 +98,7 @@ impl Arguments {
     }
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let machine = arguments.system.machine(arguments.scope())?;
     let diagnosis = diagnosis::diagnose_probes(&machine);
     let json = serde_json::json!({

@@ -11,7 +11,7 @@ use crate::machine::{EndpointId, Machine, Selector};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Probes")]
-pub struct ProbeArgs {
+pub(super) struct ProbeArgs {
     /// Run no copies, and make no CUDA context
     #[arg(long, conflicts_with_all = ["deep", "include_busy"])]
     pub no_probe: bool,
@@ -33,7 +33,7 @@ pub struct ProbeArgs {
 }
 
 impl ProbeArgs {
-    pub fn scope(&self) -> Scope {
+    pub(super) fn scope(&self) -> Scope {
         Scope {
             probes: self.probes(),
             gpus: self.gpus.clone(),
@@ -59,7 +59,7 @@ impl ProbeArgs {
     }
 
     /// The GPUs that the rules judge. `None` is all of them.
-    pub fn chosen_gpus(&self, machine: &Machine) -> Result<Option<BTreeSet<EndpointId>>> {
+    pub(super) fn chosen_gpus(&self, machine: &Machine) -> Result<Option<BTreeSet<EndpointId>>> {
         if self.gpus.is_empty() {
             return Ok(None);
         }

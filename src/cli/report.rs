@@ -26,7 +26,7 @@ enum Format {
 }
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// The .html or .md file to write, or - for standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -46,7 +46,7 @@ pub struct Arguments {
     diagnosis: DiagnosisArgs,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     // All that can be wrong with the arguments shows before the probes take their time.
     let format = match arguments.format {
         Some(format) => format,

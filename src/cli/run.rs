@@ -25,7 +25,7 @@ const LOCAL_RANK_VARIABLES: [&str; 6] = [
 ];
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// A number in PCI order, an address or a UUID; cuda:N for the job's Nth GPU; or local, for the
     /// one of this local rank
     #[arg(long, value_name = "GPU", default_value = "local")]
@@ -47,7 +47,7 @@ pub struct Arguments {
     system: SystemArgs,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let system = arguments.system.system()?;
     let machine = arguments.system.layout()?;
     let gpu = choose_gpu(&machine, &arguments.gpu, arguments.system.timeout())?;

@@ -10,7 +10,7 @@ use crate::input::{Inputs, Privacy};
 use crate::machine::Machine;
 
 /// An error's outermost context is the path, and the rest of its chain is the cause.
-pub fn read_diagnosis(path: &Path) -> Result<Diagnosis> {
+pub(super) fn read_diagnosis(path: &Path) -> Result<Diagnosis> {
     let inputs = Inputs::read(&[path.to_owned()], Privacy::Named)?;
     diagnosis_of(inputs).with_context(|| path.display().to_string())
 }

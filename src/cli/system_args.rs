@@ -14,7 +14,7 @@ use crate::machine::Machine;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "This machine")]
-pub struct SystemArgs {
+pub(super) struct SystemArgs {
     /// Read DIR/sys and DIR/proc, as when the host's are mounted in a container
     #[arg(long, value_name = "DIR")]
     sysroot: Option<PathBuf>,
@@ -24,15 +24,15 @@ pub struct SystemArgs {
 }
 
 impl SystemArgs {
-    pub fn system(&self) -> Result<System> {
+    pub(super) fn system(&self) -> Result<System> {
         System::open(self.sysroot.as_deref())
     }
 
-    pub fn timeout(&self) -> Duration {
+    pub(super) fn timeout(&self) -> Duration {
         self.timeout
     }
 
-    pub fn snapshot(&self, scope: Scope, privacy: Privacy) -> Result<Snapshot> {
+    pub(super) fn snapshot(&self, scope: Scope, privacy: Privacy) -> Result<Snapshot> {
         let system = self.system()?;
         let deadline = scope.single_try_deadline.unwrap_or(self.timeout);
         let mut snapshot =
@@ -43,12 +43,12 @@ impl SystemArgs {
         Ok(snapshot)
     }
 
-    pub fn machine(&self, scope: Scope) -> Result<Machine> {
+    pub(super) fn machine(&self, scope: Scope) -> Result<Machine> {
         probe::machine_of(&self.snapshot(scope, Privacy::Named)?)
     }
 
     /// From sysfs alone, which is quick and wakes no GPU.
-    pub fn layout(&self) -> Result<Machine> {
+    pub(super) fn layout(&self) -> Result<Machine> {
         probe::machine_of(&self.system()?.snapshot(Depth::Layout)?)
     }
 }

@@ -16,7 +16,7 @@ enum Format {
 }
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -24,7 +24,7 @@ pub struct Arguments {
     input: InputArgs,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let machine = arguments.input.layout()?;
     output::print(match arguments.format {
         Format::Text => Tree::new(&machine).coloured_text(&machine),

@@ -11,7 +11,7 @@ const ALLOWED_BYTES: RangeInclusive<usize> = 1..=4 << 30;
 use crate::input::Privacy;
 
 /// What `--anonymize` asks for.
-pub fn privacy(anonymize: bool) -> Privacy {
+pub(super) fn privacy(anonymize: bool) -> Privacy {
     if anonymize {
         Privacy::Anonymous
     } else {
@@ -20,7 +20,7 @@ pub fn privacy(anonymize: bool) -> Privacy {
 }
 
 /// Seconds, or a number with `ms`, `s`, `m` or `h`.
-pub fn duration(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
     match seconds(text) {
         Some(seconds) if ALLOWED_SECONDS.contains(&seconds) => Ok(Duration::from_secs_f64(seconds)),
         _ => Err("expected a time from 1ms to 168h, such as 500ms, 30s or 5m"),
@@ -28,7 +28,7 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 /// Bytes, or a number with `K`, `M` or `G`, which are binary, and may go on with `B` or `iB`.
-pub fn size(text: &str) -> Result<usize, &'static str> {
+pub(super) fn size(text: &str) -> Result<usize, &'static str> {
     match bytes(text) {
         Some(bytes) if ALLOWED_BYTES.contains(&bytes) => Ok(bytes),
         _ => Err("expected a size from 1 to 4G, such as 4K or 64M"),

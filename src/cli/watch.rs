@@ -14,7 +14,7 @@ use crate::live::watch::Watcher;
 use crate::machine::{Machine, labels};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// The time between samples
     #[arg(long, value_name = "TIME", default_value = "2s", value_parser = values::duration)]
     interval: Duration,
@@ -27,7 +27,7 @@ pub struct Arguments {
     system: SystemArgs,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let system = arguments.system.system()?;
     let machine = machine_to_watch(&arguments.system)?;
     let mut watcher = Watcher::start(&system, &machine, arguments.system.timeout())?;

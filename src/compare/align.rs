@@ -6,7 +6,7 @@ use crate::base::Text;
 use crate::diagnosis::{Device, Inventory, LinkSummary};
 
 /// Renames `machine`'s places to `reference`'s.
-pub fn align(machine: &mut Inventory, reference: &Inventory) {
+pub(super) fn align(machine: &mut Inventory, reference: &Inventory) {
     rename_root_buses(machine, reference);
     match_partial_places(&mut machine.devices, &reference.devices);
     match_partial_places(&mut machine.links, &reference.links);

@@ -7,7 +7,7 @@ use crate::machine::Role;
 
 /// In the order in which the differences of one part are shown.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Aspect {
+pub(super) enum Aspect {
     /// Every device has one, so it also stands for the device being there.
     Model(Role),
     Serial,
@@ -24,7 +24,7 @@ pub enum Aspect {
 
 impl Aspect {
     /// "width of the link of GPU 0".
-    pub fn of(&self, part: &str) -> String {
+    pub(super) fn of(&self, part: &str) -> String {
         match self {
             Self::Model(_) => part.to_owned(),
             Self::Serial => format!("serial number of {part}"),
@@ -38,21 +38,21 @@ impl Aspect {
         }
     }
 
-    pub fn is_rate(&self) -> bool {
+    pub(super) fn is_rate(&self) -> bool {
         matches!(self, Self::Rate(_))
     }
 
-    pub fn is_driver_version(&self) -> bool {
+    pub(super) fn is_driver_version(&self) -> bool {
         matches!(self, Self::Setting(name) if &**name == Inventory::DRIVER)
     }
 
     /// Whether a change in it is enough to account for a changed rate.
-    pub fn explains_rates(&self) -> bool {
+    pub(super) fn explains_rates(&self) -> bool {
         matches!(self, Self::Width | Self::Speed | Self::Model(_))
     }
 
     /// Whether the rule's finding is about this very fact, so that one line can tell both.
-    pub fn is_judged_by(&self, rule: &str) -> bool {
+    pub(super) fn is_judged_by(&self, rule: &str) -> bool {
         self.judging_rules().contains(&rule)
     }
 

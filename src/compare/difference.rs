@@ -10,7 +10,7 @@ use super::value::Comparison;
 use crate::base::Text;
 
 /// One fact that is not as the reference has it.
-pub struct Difference {
+pub(super) struct Difference {
     pub aspect: Aspect,
     /// As the machine has it, unless only the reference does.
     pub part: Arc<Part>,
@@ -36,13 +36,13 @@ impl Difference {
         }
     }
 
-    pub fn is_unexplained_slowdown(&self) -> bool {
+    pub(super) fn is_unexplained_slowdown(&self) -> bool {
         self.aspect.is_rate() && self.is_worse && !self.is_explained_rate
     }
 }
 
 /// A fact that only one side recorded is no difference, but for a device that the other would show.
-pub fn differences(reference: &Facts, machine: &Facts) -> Vec<Difference> {
+pub(super) fn differences(reference: &Facts, machine: &Facts) -> Vec<Difference> {
     let mut all = Vec::new();
     for (key, fact) in devices_missing_from(machine, reference) {
         let model = fact.value.to_string().into();

@@ -11,19 +11,19 @@ use crate::diagnosis::{Device, Inventory, LinkSummary};
 use crate::machine::Role;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
+pub(super) struct Key {
     pub place: Place,
     pub aspect: Aspect,
 }
 
 #[derive(Clone, Debug)]
-pub struct Fact {
+pub(super) struct Fact {
     pub part: Arc<Part>,
     pub value: Value,
 }
 
 /// What is unknown has no entry.
-pub struct Facts {
+pub(super) struct Facts {
     pub by_key: BTreeMap<Key, Fact>,
     /// The evidence lists every PCI function.
     pub lists_all_devices: bool,
@@ -33,11 +33,11 @@ pub struct Facts {
 
 impl Facts {
     /// All but serial numbers, which no two machines share.
-    pub fn of(machine: &Inventory) -> Self {
+    pub(super) fn of(machine: &Inventory) -> Self {
         Self::of_parts(machine, &Parts::of(machine))
     }
 
-    pub fn with_serial_numbers(machine: &Inventory) -> Self {
+    pub(super) fn with_serial_numbers(machine: &Inventory) -> Self {
         let parts = Parts::of(machine);
         let mut facts = Self::of_parts(machine, &parts);
         for (device, part) in machine.devices.iter().zip(&parts.devices) {
@@ -49,7 +49,7 @@ impl Facts {
     }
 
     /// Whether a device that `other` has would be here too, if the machine had it.
-    pub fn would_show(&self, role: Role, other: &Self) -> bool {
+    pub(super) fn would_show(&self, role: Role, other: &Self) -> bool {
         match role {
             Role::Nic => self.lists_all_devices,
             // Two pastes that both leave devices out are taken to be the same tool's list of GPUs.

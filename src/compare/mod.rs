@@ -5,9 +5,9 @@
 
 mod align;
 mod aspect;
-pub mod diff;
+pub(crate) mod diff;
 mod difference;
 mod facts;
-pub mod fleet;
+pub(crate) mod fleet;
 mod parts;
 mod value;

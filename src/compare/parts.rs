@@ -7,11 +7,11 @@ use crate::diagnosis::{Device, Inventory, LinkSummary};
 use crate::pci::Address;
 
 /// Where a part is. Unlike an address, it stays the same when bus numbers shift.
-pub type Place = Arc<str>;
+pub(super) type Place = Arc<str>;
 
 /// A device, a link, or the machine as a whole.
 #[derive(Debug)]
-pub struct Part {
+pub(super) struct Part {
     pub place: Place,
     /// Where a fault in it lies. That is `place`, but a device's own link counts as the device,
     /// since some evidence shows only the device's end of it.
@@ -23,7 +23,7 @@ pub struct Part {
 }
 
 impl Part {
-    pub fn whole_machine() -> Self {
+    pub(super) fn whole_machine() -> Self {
         Self {
             place: Place::default(),
             site: Place::default(),
@@ -33,7 +33,7 @@ impl Part {
         }
     }
 
-    pub fn is_whole_machine(&self) -> bool {
+    pub(super) fn is_whole_machine(&self) -> bool {
         self.place.is_empty()
     }
 
@@ -68,13 +68,13 @@ impl Part {
 }
 
 /// In the order of the inventory's `devices` and `links`.
-pub struct Parts {
+pub(super) struct Parts {
     pub devices: Vec<Arc<Part>>,
     pub links: Vec<Arc<Part>>,
 }
 
 impl Parts {
-    pub fn of(machine: &Inventory) -> Self {
+    pub(super) fn of(machine: &Inventory) -> Self {
         let link_places: Vec<Place> = machine
             .links
             .iter()

@@ -8,7 +8,7 @@ use crate::thresholds::{UNCHANGED_DEVICE_RATE_RATIO, UNCHANGED_RATE_RATIO};
 use crate::vendor::could_be_same_model;
 
 #[derive(Clone, Debug)]
-pub enum Value {
+pub(super) enum Value {
     /// No value is better than another, as with a version.
     Plain(Text),
     /// A higher rank is better.
@@ -24,14 +24,14 @@ pub enum Value {
 }
 
 #[derive(Clone, Debug)]
-pub struct Model {
+pub(super) struct Model {
     /// Vendor and device ID.
     pub ids: Option<Text>,
     pub name: Option<Text>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comparison {
+pub(super) enum Comparison {
     /// Or within noise, or with nothing to tell the two apart.
     Same,
     /// Better, or merely another.
@@ -40,14 +40,14 @@ pub enum Comparison {
 }
 
 impl Value {
-    pub fn ranked(text: impl Into<Text>, rank: impl Into<f64>) -> Self {
+    pub(super) fn ranked(text: impl Into<Text>, rank: impl Into<f64>) -> Self {
         Self::Ranked {
             text: text.into(),
             rank: rank.into(),
         }
     }
 
-    pub fn compared_with(&self, reference: &Self) -> Comparison {
+    pub(super) fn compared_with(&self, reference: &Self) -> Comparison {
         if !self.differs_from(reference) {
             return Comparison::Same;
         }

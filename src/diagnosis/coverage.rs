@@ -12,7 +12,7 @@ use crate::machine::{Endpoint, Machine, labels};
 
 /// How the GPUs stand in one topic, by their numbers.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Coverage {
+pub(crate) struct Coverage {
     pub topic: Topic,
     pub verified: Vec<u32>,
     pub failed: Vec<u32>,
@@ -23,12 +23,12 @@ pub struct Coverage {
 
 impl Coverage {
     /// The number of GPUs that the topic applies to.
-    pub fn gpus(&self) -> usize {
+    pub(crate) fn gpus(&self) -> usize {
         self.verified.len() + self.failed.len() + self.unverified.len() + self.unmeasured.len()
     }
 }
 
-pub fn by_topic(context: Context, checks: &Checks) -> Vec<Coverage> {
+pub(super) fn by_topic(context: Context, checks: &Checks) -> Vec<Coverage> {
     let all = Topic::ALL
         .into_iter()
         .map(|topic| of_topic(context, checks, topic));
@@ -68,7 +68,7 @@ fn has_figures(context: Context, topic: Topic, gpu: &Endpoint) -> bool {
 }
 
 /// One phrase for each kind of blocker, the most basic first.
-pub fn blockers<'a>(machine: &'a Machine, checks: &Checks<'a>) -> Vec<Text> {
+pub(super) fn blockers<'a>(machine: &'a Machine, checks: &Checks<'a>) -> Vec<Text> {
     let mut blocked: BTreeMap<Blocker, Vec<&Endpoint>> = BTreeMap::new();
     for check in &checks.list {
         if let Some(blocker) = check.blocker() {

@@ -15,7 +15,7 @@ use crate::pci::Address;
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum GpuStatus {
+pub(crate) enum GpuStatus {
     /// Its copies are verified.
     Ok,
     /// Its links are verified, and its copies are not.
@@ -32,7 +32,7 @@ pub enum GpuStatus {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct GpuSummary {
+pub(crate) struct GpuSummary {
     pub index: u32,
     pub address: Option<Address>,
     pub name: Option<Text>,
@@ -47,7 +47,7 @@ pub struct GpuSummary {
 }
 
 /// One for each GPU of the machine, indexed by its `EndpointId`.
-pub fn summarise<'a>(context: Context<'a>, checks: &Checks<'a>) -> Vec<GpuSummary> {
+pub(super) fn summarise<'a>(context: Context<'a>, checks: &Checks<'a>) -> Vec<GpuSummary> {
     let machine = context.machine;
     let mut gpus = Vec::new();
     for gpu in machine.gpus() {

@@ -13,7 +13,7 @@ use crate::pci::{Address, Link};
 use crate::policy::PortState;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Inventory {
+pub(crate) struct Inventory {
     pub host: Option<Text>,
     /// When gputopo looked at it, in UTC.
     pub time: Option<Text>,
@@ -31,7 +31,7 @@ pub struct Inventory {
 
 /// A GPU or a fast NIC.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Device {
+pub(crate) struct Device {
     /// The root bus and the device numbers below it, which stay the same when bus numbers shift.
     pub place: Text,
     pub role: Role,
@@ -52,7 +52,7 @@ pub struct Device {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct LinkSummary {
+pub(crate) struct LinkSummary {
     pub place: Text,
     pub port: Option<Address>,
     pub device: Address,
@@ -83,8 +83,8 @@ impl Settings {
 }
 
 impl Inventory {
-    pub const DRIVER: &str = "driver";
-    pub const DIMMS: &str = "DIMMs";
+    pub(crate) const DRIVER: &str = "driver";
+    pub(crate) const DIMMS: &str = "DIMMs";
 
     pub(super) fn new(machine: &Machine, assessments: &[Assessment]) -> Self {
         let host = &machine.evidence.host;
@@ -164,12 +164,12 @@ impl Inventory {
 }
 
 impl Device {
-    pub const STATE: &str = "state";
-    pub const LOST: &str = "lost";
-    pub const IOMMU: &str = "IOMMU mode";
-    pub const PAYLOAD: &str = "MaxPayload";
-    pub const NVLINKS: &str = "active NVLinks";
-    pub const PORT_RATE: &str = "port rate in Gb/s";
+    pub(crate) const STATE: &str = "state";
+    pub(crate) const LOST: &str = "lost";
+    pub(crate) const IOMMU: &str = "IOMMU mode";
+    pub(crate) const PAYLOAD: &str = "MaxPayload";
+    pub(crate) const NVLINKS: &str = "active NVLinks";
+    pub(crate) const PORT_RATE: &str = "port rate in Gb/s";
 
     fn new(machine: &Machine, endpoint: &Endpoint) -> Self {
         let record = &endpoint.record;
@@ -229,7 +229,7 @@ impl Device {
 }
 
 impl LinkSummary {
-    pub fn new(machine: &Machine, hop: &Hop) -> Self {
+    pub(crate) fn new(machine: &Machine, hop: &Hop) -> Self {
         let endpoint = &machine.endpoints[hop.serves[0]];
         let depth = endpoint
             .path
@@ -258,7 +258,7 @@ impl LinkSummary {
     }
 
     /// What both ends support, for a link whose registers say anything about copies.
-    pub fn best(&self) -> Option<Link> {
+    pub(crate) fn best(&self) -> Option<Link> {
         self.working?;
         Some(self.port_supports?.common(self.device_supports?))
     }

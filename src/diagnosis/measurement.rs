@@ -9,7 +9,7 @@ use crate::machine::{Machine, Measurement, Place, Selector, Transport};
 
 /// Rates are decimal GB/s in one direction, except that `bidirectional` is the sum of both.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct MeasurementSummary {
+pub(crate) struct MeasurementSummary {
     pub kind: CopyKind,
     /// `gpu0`, `node1`, or `host` where the memory's node is not known.
     #[serde(default)]

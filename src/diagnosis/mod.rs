@@ -16,12 +16,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use check::{CheckResult, CheckSummary};
-pub use coverage::Coverage;
+pub(crate) use coverage::Coverage;
 pub use finding::FindingSummary;
-pub use gpu::{GpuStatus, GpuSummary};
-pub use inventory::{Device, Inventory, LinkSummary};
-pub use measurement::MeasurementSummary;
-pub use rates::{HostPath, Rate, SharedRates};
+pub(crate) use gpu::{GpuStatus, GpuSummary};
+pub(crate) use inventory::{Device, Inventory, LinkSummary};
+pub(crate) use measurement::MeasurementSummary;
+pub(crate) use rates::{HostPath, Rate, SharedRates};
 
 use crate::assessment::assess;
 use crate::base::Text;
@@ -31,7 +31,7 @@ use crate::machine::Machine;
 use crate::rules::{self, Rule};
 
 /// The version of the JSON. Keys are added without changing it.
-pub const SCHEMA: u32 = 1;
+pub(crate) const SCHEMA: u32 = 1;
 
 /// All that gputopo concludes about one machine.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -70,7 +70,7 @@ pub fn diagnose(machine: &Machine, options: &Options) -> Diagnosis {
 }
 
 /// Judges only whether the probes themselves worked.
-pub fn diagnose_probes(machine: &Machine) -> Diagnosis {
+pub(crate) fn diagnose_probes(machine: &Machine) -> Diagnosis {
     Diagnosis::new(machine, &Options::default(), rules::PROBE_RULES)
 }
 

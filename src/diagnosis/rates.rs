@@ -11,7 +11,7 @@ use crate::pci::Link;
 
 /// What limits a GPU's way to the host.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum HostPath {
+pub(crate) enum HostPath {
     #[default]
     Unknown,
     /// The slowest PCIe hop, as it runs under load.
@@ -21,7 +21,7 @@ pub enum HostPath {
 
 /// The best pinned figure in one direction, from one place.
 #[derive(Clone, Debug)]
-pub struct Rate {
+pub(crate) struct Rate {
     pub kind: CopyKind,
     pub gb_s: f64,
     pub host_nodes: Option<IdSet>,
@@ -30,7 +30,7 @@ pub struct Rate {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct GpuRates {
+pub(crate) struct GpuRates {
     pub path: HostPath,
     /// What a healthy machine gives, with no fault on the links.
     pub healthy: Option<RateRange>,
@@ -71,7 +71,7 @@ impl GpuRates {
     }
 
     /// What to show as the GPU's rates: those from near memory, if there are any.
-    pub fn shown(&self) -> &[Rate] {
+    pub(crate) fn shown(&self) -> &[Rate] {
         if self.near.is_empty() {
             &self.far
         } else {
@@ -94,7 +94,7 @@ fn rates(rates: HostRates, low_gb_s: f64) -> Vec<Rate> {
 
 /// What the figures say of the host, in each direction.
 #[derive(Clone, Debug, Default)]
-pub struct SharedRates {
+pub(crate) struct SharedRates {
     /// The median of far over near, for the GPUs that have both.
     pub far_ratio: BTreeMap<CopyKind, f64>,
     /// The sum while all GPUs copied at once.

@@ -13,7 +13,7 @@ struct UnknownCheck<'c, 'a> {
 }
 
 /// One line for each gap, however many checks it leaves unknown. What blocks a pass comes first.
-pub fn lines<'a>(machine: &'a Machine, checks: &Checks<'a>) -> Vec<Unchecked> {
+pub(super) fn lines<'a>(machine: &'a Machine, checks: &Checks<'a>) -> Vec<Unchecked> {
     let unknown = checks.list.iter().filter_map(|check| {
         Some(UnknownCheck {
             check,

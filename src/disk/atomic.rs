@@ -11,13 +11,13 @@ use anyhow::{Context, Result, ensure};
 const NEW_FILE_MODE: u32 = 0o666;
 
 /// A destination that was found to be usable, before the work of filling it began.
-pub struct Destination {
+pub(crate) struct Destination {
     path: PathBuf,
     overwrite: bool,
 }
 
 impl Destination {
-    pub fn new(path: &Path, overwrite: bool) -> Result<Self> {
+    pub(crate) fn new(path: &Path, overwrite: bool) -> Result<Self> {
         let name = path.display();
         // Unlike `exists`, this also sees a link that leads nowhere.
         let is_taken = fs::symlink_metadata(path).is_ok();
@@ -44,7 +44,7 @@ impl Destination {
         Ok(Self { path, overwrite })
     }
 
-    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn write(&self, bytes: &[u8]) -> Result<()> {
         self.write_beside_and_rename(bytes)
             .with_context(|| format!("{}: cannot write", self.path.display()))
     }

@@ -15,23 +15,23 @@ use crate::base::limits;
 const PAGE_BYTES: usize = 4096;
 const LONGEST_TEXT_BYTES: usize = 256 << 10;
 
-pub struct Folder(Dir);
+pub(crate) struct Folder(Dir);
 
 impl Folder {
-    pub fn open(path: &Path) -> io::Result<Self> {
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
         Dir::open_ambient_dir(path, cap_std::ambient_authority()).map(Self)
     }
 
-    pub fn child(&self, path: &str) -> Option<Self> {
+    pub(crate) fn child(&self, path: &str) -> Option<Self> {
         self.0.open_dir(path).ok().map(Self)
     }
 
-    pub fn has(&self, path: &str) -> bool {
+    pub(crate) fn has(&self, path: &str) -> bool {
         self.0.exists(path)
     }
 
     /// Opens a file of any type. A pipe does not block, and a terminal does not become ours.
-    pub fn open_without_waiting(&self, path: impl AsRef<Path>) -> io::Result<File> {
+    pub(crate) fn open_without_waiting(&self, path: impl AsRef<Path>) -> io::Result<File> {
         let mut options = OpenOptions::new();
         options.read(true);
         options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY);
@@ -39,7 +39,7 @@ impl Folder {
     }
 
     /// The start of a regular file. Any other type is not even opened.
-    pub fn read(&self, path: &str, most_bytes: usize) -> Option<Vec<u8>> {
+    pub(crate) fn read(&self, path: &str, most_bytes: usize) -> Option<Vec<u8>> {
         if !self.0.is_file(path) {
             return None;
         }
@@ -52,19 +52,19 @@ impl Folder {
     }
 
     /// A regular file's text, trimmed.
-    pub fn text(&self, path: &str) -> Option<String> {
+    pub(crate) fn text(&self, path: &str) -> Option<String> {
         let bytes = self.read(path, LONGEST_TEXT_BYTES)?;
         Some(String::from_utf8_lossy(&bytes).trim().to_owned())
     }
 
     /// A link's target, as it is written.
-    pub fn link(&self, path: &str) -> Option<String> {
+    pub(crate) fn link(&self, path: &str) -> Option<String> {
         let target = self.0.read_link_contents(path).ok()?;
         target.into_os_string().into_string().ok()
     }
 
     /// The names in a folder, sorted. Empty if there is no such folder.
-    pub fn names(&self, path: &str) -> Vec<String> {
+    pub(crate) fn names(&self, path: &str) -> Vec<String> {
         let Ok(entries) = self.0.read_dir(path) else {
             return Vec::new();
         };
@@ -85,7 +85,7 @@ impl AsFd for Folder {
 }
 
 /// Whether this is the kernel's own sysfs, in which reading the wrong file can disturb a device.
-pub fn is_live_sysfs(folder: impl AsFd) -> bool {
+pub(crate) fn is_live_sysfs(folder: impl AsFd) -> bool {
     rustix::fs::fstatfs(folder)
         .is_ok_and(|filesystem| filesystem.f_type as u64 == libc::SYSFS_MAGIC as u64)
 }

@@ -15,7 +15,7 @@ use crate::base::limits;
 use crate::input::container::{Content, Visit};
 
 /// Goes in the order of the names, and does not enter a folder whose path `is_barren`.
-pub fn each(folder: impl AsFd, is_barren: fn(&str) -> bool, visit: Visit) -> Result<()> {
+pub(crate) fn each(folder: impl AsFd, is_barren: fn(&str) -> bool, visit: Visit) -> Result<()> {
     let top = Entry {
         folder: folder.as_fd(),
         name: c".",

@@ -1,6 +1,6 @@
 //! Files and folders of the computer that gputopo runs on.
 
-pub mod atomic;
-pub mod folder;
-pub mod inputs;
-pub mod listing;
+pub(crate) mod atomic;
+pub(crate) mod folder;
+pub(crate) mod inputs;
+pub(crate) mod listing;

@@ -5,21 +5,21 @@ use crate::base::{IdSet, Text};
 use crate::pci::{Address, Identity, Link, Registers, config::Config};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Parent {
+pub(crate) enum Parent {
     RootBus,
     Bridge(Address),
 }
 
 /// What firmware says of a function's NUMA node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StatedNode {
+pub(crate) enum StatedNode {
     Node(u32),
     /// sysfs's -1.
     Unassigned,
 }
 
 impl StatedNode {
-    pub fn id(self) -> Option<u32> {
+    pub(crate) fn id(self) -> Option<u32> {
         match self {
             Self::Node(id) => Some(id),
             Self::Unassigned => None,
@@ -29,7 +29,7 @@ impl StatedNode {
 
 /// Whether the device was working when its link was read. Later variants outrank earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Load {
+pub(crate) enum Load {
     Idle,
     Unknown,
     Loaded,
@@ -37,14 +37,14 @@ pub enum Load {
 
 /// A link's state at one moment.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Reading {
+pub(crate) struct Reading {
     pub link: Link,
     pub load: Load,
     pub origin: Origin,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct NicPort {
+pub(crate) struct NicPort {
     /// The network interface or RDMA device.
     pub name: Text,
     pub rdma: bool,
@@ -56,7 +56,7 @@ pub struct NicPort {
 impl NicPort {
     /// A name that is safe to send on. udev can name an interface after its MAC address or GUID,
     /// as in `enx001122334455`, and the PCI address then stands in for those digits.
-    pub fn public_name(name: &str, address: Address) -> String {
+    pub(crate) fn public_name(name: &str, address: Address) -> String {
         const MAC_DIGITS: usize = 12;
         let prefix = name.trim_end_matches(|c: char| c.is_ascii_hexdigit());
         if name.len() - prefix.len() < MAC_DIGITS {
@@ -70,14 +70,14 @@ impl NicPort {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Interface {
+pub(crate) enum Interface {
     Network,
     Rdma,
 }
 
 /// One PCI function.
 #[derive(Clone, Debug, Default)]
-pub struct Function {
+pub(crate) struct Function {
     pub address: Address,
     pub origin: Origin,
     /// How full the account is, in about lspci's lines, so that an excerpt never replaces a whole
@@ -108,7 +108,7 @@ pub struct Function {
 }
 
 impl Function {
-    pub fn new(address: Address, origin: Origin) -> Self {
+    pub(crate) fn new(address: Address, origin: Origin) -> Self {
         Self {
             address,
             origin,
@@ -117,7 +117,7 @@ impl Function {
     }
 
     /// Fills what is still unknown from raw config space.
-    pub fn fill_from_config(&mut self, bytes: &[u8]) {
+    pub(crate) fn fill_from_config(&mut self, bytes: &[u8]) {
         let config = Config(bytes);
         self.all_ones |= config.is_all_ones();
         self.identity.fill_from(config.identity());
@@ -125,7 +125,7 @@ impl Function {
     }
 
     /// Adds a reading, unless the same link was already seen under the same load.
-    pub fn add_reading(&mut self, reading: Reading) {
+    pub(crate) fn add_reading(&mut self, reading: Reading) {
         let is_known = self
             .readings
             .iter()
@@ -136,7 +136,7 @@ impl Function {
     }
 
     /// The port with this name and number, which is added if it is new.
-    pub fn port(&mut self, name: &str, interface: Interface, number: u8) -> &mut NicPort {
+    pub(crate) fn port(&mut self, name: &str, interface: Interface, number: u8) -> &mut NicPort {
         const MOST_PORTS: usize = 64;
         let name = Text::from(NicPort::public_name(name, self.address));
         let rdma = interface == Interface::Rdma;
@@ -158,11 +158,11 @@ impl Function {
         &mut self.ports[index]
     }
 
-    pub fn capability(&self) -> Option<Link> {
+    pub(crate) fn capability(&self) -> Option<Link> {
         self.registers.capability.or(self.capability_file)
     }
 
-    pub fn is_held_by_vfio(&self) -> bool {
+    pub(crate) fn is_held_by_vfio(&self) -> bool {
         self.driver
             .as_deref()
             .is_some_and(|driver| driver.contains("vfio"))

@@ -10,7 +10,7 @@ use crate::thresholds::{CONTEXT_BYTES, QUIET_LINK_GB_S, WORKING_PERCENT};
 /// How a source refers to a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum GpuKey {
+pub(crate) enum GpuKey {
     Address(Address),
     /// nvidia-smi's number, in PCI order.
     Index(u32),
@@ -25,7 +25,7 @@ impl Default for GpuKey {
 }
 
 impl GpuKey {
-    pub fn address(self) -> Option<Address> {
+    pub(crate) fn address(self) -> Option<Address> {
         match self {
             Self::Address(address) => Some(address),
             Self::Index(_) | Self::Cuda(_) => None,
@@ -36,7 +36,7 @@ impl GpuKey {
 /// Why the driver gave no answer for a GPU.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Trouble {
+pub(crate) enum Trouble {
     /// A cgroup or container hides it.
     Hidden,
     Lost(Text),
@@ -44,7 +44,7 @@ pub enum Trouble {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Activity {
+pub(crate) struct Activity {
     /// Other than gputopo's own worker.
     pub compute_pids: Option<Vec<u32>>,
     pub graphics_processes: Option<u32>,
@@ -57,7 +57,7 @@ pub struct Activity {
 
 impl Activity {
     /// Whether the GPU works hard enough that its link has no excuse to idle.
-    pub fn is_loaded(&self) -> bool {
+    pub(crate) fn is_loaded(&self) -> bool {
         /// P0 to P2 are working states, and the higher ones save power.
         const LAST_WORKING_STATE: u32 = 2;
         let saves_power = self
@@ -66,13 +66,13 @@ impl Activity {
         self.is_utilised() && !saves_power
     }
 
-    pub fn is_utilised(&self) -> bool {
+    pub(crate) fn is_utilised(&self) -> bool {
         self.utilization_percent
             .is_some_and(|percent| percent >= WORKING_PERCENT)
     }
 
     /// Signs of someone else's copies that hold even while gputopo has a context of its own.
-    pub fn rivalry(&self) -> Option<String> {
+    pub(crate) fn rivalry(&self) -> Option<String> {
         let processes = self.compute_pids.as_ref().map_or(0, Vec::len);
         if processes > 0 {
             Some("another process is using it".into())
@@ -84,7 +84,7 @@ impl Activity {
     }
 
     /// Why the GPU does not count as quiet. Unknown is not quiet.
-    pub fn disturbance(&self) -> Option<String> {
+    pub(crate) fn disturbance(&self) -> Option<String> {
         if let Some(rivalry) = self.rivalry() {
             Some(rivalry)
         } else if self.is_utilised() {
@@ -107,14 +107,14 @@ impl Activity {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct NvLinks {
+pub(crate) struct NvLinks {
     /// The far end of each active link: a GPU, a switch, or unknown.
     pub active: Vec<Option<Address>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fabric {
+pub(crate) enum Fabric {
     Registered,
     Pending,
     Failed(Text),
@@ -123,7 +123,7 @@ pub enum Fabric {
 /// What NVIDIA's driver, or a tool that asked it, says of one GPU.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct GpuRecord {
+pub(crate) struct GpuRecord {
     pub key: GpuKey,
     #[serde(skip)]
     pub origin: Origin,
@@ -160,7 +160,7 @@ pub struct GpuRecord {
 }
 
 impl GpuRecord {
-    pub fn new(key: GpuKey, origin: Origin) -> Self {
+    pub(crate) fn new(key: GpuKey, origin: Origin) -> Self {
         Self {
             key,
             origin,
@@ -168,7 +168,7 @@ impl GpuRecord {
         }
     }
 
-    pub fn anonymize(&mut self) {
+    pub(crate) fn anonymize(&mut self) {
         self.uuid = None;
         self.serial = None;
     }
@@ -177,7 +177,7 @@ impl GpuRecord {
 /// Whether NVIDIA's driver could be asked at all.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct DriverState {
+pub(crate) struct DriverState {
     pub version: Option<Text>,
     pub confidential: bool,
     pub unavailable: Option<Text>,
@@ -187,7 +187,7 @@ pub struct DriverState {
 
 /// The table of `nvidia-smi topo -m`. Its GPUs come first, in order.
 #[derive(Clone, Debug, Default)]
-pub struct StatedMatrix {
+pub(crate) struct StatedMatrix {
     pub gpus: usize,
     pub nics: Vec<Text>,
     pub classes: Vec<Vec<Text>>,

@@ -8,7 +8,7 @@ use crate::base::{IdSet, Text, limits};
 use crate::pci::Address;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Node {
+pub(crate) struct Node {
     pub cpus: Option<IdSet>,
     pub memory_bytes: Option<u64>,
     /// To each node, in the order of their numbers.
@@ -17,14 +17,14 @@ pub struct Node {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Slot {
+pub(crate) struct Slot {
     pub name: Text,
     /// Firmware gives the address of either the port or the card in it.
     pub address: Address,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Dimm {
+pub(crate) struct Dimm {
     pub locator: Text,
     pub bank: Text,
     /// Zero for an empty socket.
@@ -34,7 +34,7 @@ pub struct Dimm {
 /// What is kept of SMBIOS.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Firmware {
+pub(crate) struct Firmware {
     pub slots: Vec<Slot>,
     pub dimms: Vec<Dimm>,
 }
@@ -42,7 +42,7 @@ pub struct Firmware {
 /// Where a process may run and allocate. `None` is no restriction.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Binding {
+pub(crate) struct Binding {
     pub cpus: Option<IdSet>,
     pub cpu_nodes: Option<IdSet>,
     pub memory_nodes: Option<IdSet>,
@@ -51,7 +51,7 @@ pub struct Binding {
 /// The job that gputopo itself ran in.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Job {
+pub(crate) struct Job {
     pub binding: Binding,
     /// The GPUs that `CUDA_VISIBLE_DEVICES` leaves it, where that is set.
     pub visible: Option<Vec<Address>>,
@@ -59,7 +59,7 @@ pub struct Job {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Process {
+pub(crate) struct Process {
     pub pid: u32,
     pub gpus: Vec<Address>,
     /// `None` where its files in /proc could not be read.
@@ -68,7 +68,7 @@ pub struct Process {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Host {
+pub(crate) struct Host {
     pub name: Option<Text>,
     /// When gputopo looked at it, in UTC.
     pub time: Option<Text>,
@@ -94,7 +94,7 @@ pub struct Host {
 
 impl Host {
     /// The node with this number, which is added if it is new. `None` past the limit.
-    pub fn node(&mut self, id: u32) -> Option<&mut Node> {
+    pub(crate) fn node(&mut self, id: u32) -> Option<&mut Node> {
         if id >= limits::NODES {
             return None;
         }
@@ -102,7 +102,7 @@ impl Host {
     }
 
     /// `None` if the kernel's version is not known.
-    pub fn kernel_is_before(&self, major: u32, minor: u32) -> Option<bool> {
+    pub(crate) fn kernel_is_before(&self, major: u32, minor: u32) -> Option<bool> {
         let mut numbers = self.kernel.as_deref()?.split(['.', '-']);
         let own_major: u32 = numbers.next()?.parse().ok()?;
         let own_minor: u32 = numbers.next()?.parse().ok()?;
@@ -110,7 +110,7 @@ impl Host {
     }
 
     /// Whether SMBIOS's chassis type is a laptop, tablet or the like.
-    pub fn is_portable_chassis(code: u8) -> bool {
+    pub(crate) fn is_portable_chassis(code: u8) -> bool {
         matches!(code, 8..=11 | 14 | 30..=32)
     }
 }

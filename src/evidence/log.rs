@@ -5,7 +5,7 @@ use crate::base::Text;
 use crate::pci::Address;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum EventKind {
+pub(crate) enum EventKind {
     /// Xid 79.
     FellOffBus,
     /// The driver could not start the GPU.
@@ -19,7 +19,7 @@ pub enum EventKind {
 
 /// All log lines of one kind about one device.
 #[derive(Clone, Debug)]
-pub struct Event {
+pub(crate) struct Event {
     pub address: Address,
     pub kind: EventKind,
     /// From before the last boot or the last load of the driver.

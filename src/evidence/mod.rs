@@ -9,12 +9,14 @@ mod probes;
 
 use std::collections::BTreeMap;
 
-pub use function::{Function, Interface, Load, NicPort, Parent, Reading, StatedNode};
-pub use gpu::{Activity, DriverState, Fabric, GpuKey, GpuRecord, NvLinks, StatedMatrix, Trouble};
-pub use host::{Binding, Dimm, Firmware, Host, Job, Node, Process, Slot};
-pub use log::{Event, EventKind};
-pub use origin::{Origin, Source, Unchecked, Unread};
-pub use probes::{
+pub(crate) use function::{Function, Interface, Load, NicPort, Parent, Reading, StatedNode};
+pub(crate) use gpu::{
+    Activity, DriverState, Fabric, GpuKey, GpuRecord, NvLinks, StatedMatrix, Trouble,
+};
+pub(crate) use host::{Binding, Dimm, Firmware, Host, Job, Node, Process, Slot};
+pub(crate) use log::{Event, EventKind};
+pub(crate) use origin::{Origin, Source, Unchecked, Unread};
+pub(crate) use probes::{
     ByteCheck, Company, CopyKind, CopyRecord, CounterKind, Failure, Growth, Launch, LoadedLink,
     Memory, Probes, Skip,
 };
@@ -24,7 +26,7 @@ use crate::pci::Address;
 
 /// All that the input says of one machine. `input::resolve` builds it.
 #[derive(Clone, Debug, Default)]
-pub struct Evidence {
+pub(crate) struct Evidence {
     pub sources: Vec<Source>,
     pub host: Host,
     /// Boxed, because a map leaves half of its slots empty.

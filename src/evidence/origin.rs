@@ -10,27 +10,27 @@ use crate::base::Text;
 
 /// Where a fact came from. It has a file's name without its folder, which may name a user.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Origin {
+pub(crate) struct Origin {
     file: Option<Arc<Text>>,
     pub line: Option<u64>,
 }
 
 impl Origin {
-    pub fn named(name: &str) -> Self {
+    pub(crate) fn named(name: &str) -> Self {
         Self {
             file: Some(Arc::new(Text::new(name))),
             line: None,
         }
     }
 
-    pub fn at_line(&self, line: u64) -> Self {
+    pub(crate) fn at_line(&self, line: u64) -> Self {
         Self {
             file: self.file.clone(),
             line: Some(line),
         }
     }
 
-    pub fn file(&self) -> Text {
+    pub(crate) fn file(&self) -> Text {
         self.file.as_deref().cloned().unwrap_or_default()
     }
 }
@@ -51,7 +51,7 @@ fn write_line(f: &mut fmt::Formatter<'_>, line: Option<u64>) -> fmt::Result {
 
 /// A format that was recognised in a file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Source {
+pub(crate) struct Source {
     pub file: Text,
     pub format: Text,
     /// Where it starts, in a text.
@@ -59,7 +59,7 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(origin: &Origin, format: &str) -> Self {
+    pub(crate) fn new(origin: &Origin, format: &str) -> Self {
         Self {
             file: origin.file(),
             format: format.into(),
@@ -77,14 +77,14 @@ impl fmt::Display for Source {
 
 /// Something that could not be checked, and how to get it checked.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-pub struct Unchecked {
+pub(crate) struct Unchecked {
     pub what: Text,
     pub why: Text,
     pub how: Text,
 }
 
 impl Unchecked {
-    pub fn new(what: impl Into<Text>, why: impl Into<Text>, how: impl Into<Text>) -> Self {
+    pub(crate) fn new(what: impl Into<Text>, why: impl Into<Text>, how: impl Into<Text>) -> Self {
         Self {
             what: what.into(),
             why: why.into(),
@@ -95,7 +95,7 @@ impl Unchecked {
 
 /// Evidence that was given and not used.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-pub struct Unread {
+pub(crate) struct Unread {
     /// A file, with its lines where only some are meant.
     pub source: Text,
     pub why: Text,

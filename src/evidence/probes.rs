@@ -16,7 +16,7 @@ use crate::thresholds::LARGE_COPY_BYTES;
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum CopyKind {
+pub(crate) enum CopyKind {
     #[default]
     H2d,
     D2h,
@@ -28,7 +28,7 @@ pub enum CopyKind {
 }
 
 impl CopyKind {
-    pub const ONE_WAY: [Self; 2] = [Self::H2d, Self::D2h];
+    pub(crate) const ONE_WAY: [Self; 2] = [Self::H2d, Self::D2h];
 }
 
 impl fmt::Display for CopyKind {
@@ -47,7 +47,7 @@ impl fmt::Display for CopyKind {
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum Memory {
+pub(crate) enum Memory {
     #[default]
     Pinned,
     Pageable,
@@ -69,7 +69,7 @@ impl fmt::Display for Memory {
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum Company {
+pub(crate) enum Company {
     #[default]
     Alone,
     /// Those that share its uplink.
@@ -81,7 +81,7 @@ pub enum Company {
 
 /// The command that started a pasted benchmark.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Launch {
+pub(crate) struct Launch {
     pub binding: Binding,
     /// The benchmark and its plain options, safe to suggest as a command.
     pub command: String,
@@ -89,7 +89,7 @@ pub struct Launch {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct CopyRecord {
+pub(crate) struct CopyRecord {
     pub gpu: GpuKey,
     pub kind: CopyKind,
     pub memory: Memory,
@@ -116,7 +116,13 @@ pub struct CopyRecord {
 }
 
 impl CopyRecord {
-    pub fn pasted(gpu: GpuKey, kind: CopyKind, memory: Memory, gb_s: f64, origin: Origin) -> Self {
+    pub(crate) fn pasted(
+        gpu: GpuKey,
+        kind: CopyKind,
+        memory: Memory,
+        gb_s: f64,
+        origin: Origin,
+    ) -> Self {
         Self {
             gpu,
             kind,
@@ -128,13 +134,13 @@ impl CopyRecord {
     }
 
     /// Whether it was large enough to show a rate, and no other GPU copied beside it on purpose.
-    pub fn is_large_and_alone(&self) -> bool {
+    pub(crate) fn is_large_and_alone(&self) -> bool {
         let is_large = self.bytes.is_none_or(|bytes| bytes >= LARGE_COPY_BYTES);
         is_large && self.company == Company::Alone
     }
 
     /// Whether it says how fast the GPU's path is in one direction.
-    pub fn tests_way_to_host(&self) -> bool {
+    pub(crate) fn tests_way_to_host(&self) -> bool {
         CopyKind::ONE_WAY.contains(&self.kind)
             && self.memory == Memory::Pinned
             && self.is_large_and_alone()
@@ -142,7 +148,7 @@ impl CopyRecord {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ByteCheck {
+pub(crate) struct ByteCheck {
     pub gpu: Address,
     pub peer: Option<Address>,
     pub bytes: u64,
@@ -150,7 +156,7 @@ pub struct ByteCheck {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LoadedLink {
+pub(crate) struct LoadedLink {
     pub device: Address,
     pub link: Link,
 }
@@ -159,7 +165,7 @@ pub struct LoadedLink {
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum CounterKind {
+pub(crate) enum CounterKind {
     Aer,
     Replays,
 }
@@ -175,7 +181,7 @@ impl fmt::Display for CounterKind {
 
 /// An error counter before and after the probes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Growth {
+pub(crate) struct Growth {
     pub device: Address,
     pub counter: CounterKind,
     pub before: u64,
@@ -185,7 +191,7 @@ pub struct Growth {
 
 /// A probe that did not run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Skip {
+pub(crate) struct Skip {
     pub gpu: Address,
     pub what: Text,
     pub why: Text,
@@ -196,7 +202,7 @@ pub struct Skip {
 
 /// A GPU that hung, crashed the driver or failed, twice.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Failure {
+pub(crate) struct Failure {
     pub gpu: Address,
     pub during: Text,
     pub error: Text,
@@ -207,7 +213,7 @@ pub struct Failure {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Probes {
+pub(crate) struct Probes {
     /// Whether gputopo set out to probe.
     pub attempted: bool,
     pub deep: bool,
@@ -220,7 +226,7 @@ pub struct Probes {
 }
 
 impl Probes {
-    pub fn absorb(&mut self, other: Self) {
+    pub(crate) fn absorb(&mut self, other: Self) {
         self.attempted |= other.attempted;
         self.deep |= other.deep;
         self.measurements.extend(other.measurements);

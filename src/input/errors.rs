@@ -22,7 +22,7 @@ impl NothingRecognised {
 /// The host that was asked for is not in the input.
 #[derive(Debug, Error)]
 #[error("nothing in the input is from host {wanted}; it names {}", hosts_in_words(.named))]
-pub struct UnknownHost {
+pub(super) struct UnknownHost {
     pub wanted: Text,
     pub named: Vec<Text>,
 }
@@ -38,4 +38,4 @@ fn hosts_in_words(hosts: &[Text]) -> String {
 /// The input is a saved diagnosis, which has findings and no evidence.
 #[derive(Debug, Error)]
 #[error("that is doctor's own JSON, which only diff and fleet read; use a capture")]
-pub struct OnlyDiagnosis;
+pub(super) struct OnlyDiagnosis;

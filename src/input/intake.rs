@@ -26,7 +26,7 @@ const SOSREPORT_BULK: Omission = Omission::unused("no check uses the rest of the
 
 /// All that has been read so far.
 #[derive(Default)]
-pub struct Intake {
+pub(super) struct Intake {
     pub privacy: Privacy,
     pub sections: Sections,
     pub unread: UnreadList,
@@ -59,20 +59,20 @@ impl File<'_> {
 }
 
 impl Intake {
-    pub fn new(privacy: Privacy) -> Self {
+    pub(super) fn new(privacy: Privacy) -> Self {
         Self {
             privacy,
             ..Self::default()
         }
     }
 
-    pub fn read_stream(&mut self, name: &str, stream: &mut dyn Read) -> Result<()> {
+    pub(super) fn read_stream(&mut self, name: &str, stream: &mut dyn Read) -> Result<()> {
         let allowance = Cell::new(limits::EXPANDED_BYTES);
         let file = self.file(name, 0, &allowance);
         self.read_file(&file, stream)
     }
 
-    pub fn read_folder(
+    pub(super) fn read_folder(
         &mut self,
         name: &str,
         walk: impl FnOnce(Visit) -> Result<()>,
@@ -82,7 +82,7 @@ impl Intake {
         self.read_members(&folder, walk)
     }
 
-    pub fn read_snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
+    pub(super) fn read_snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
         let origin = Origin::named("sysfs");
         let mut tree = TreeReader::new(origin.clone());
         tree.read_snapshot(snapshot)?;

@@ -7,14 +7,14 @@
 //! A reader turns one run of one tool into a section, and merges nothing. The resolver sees all
 //! sections at once. [`Inputs`] is the way in.
 
-pub mod container;
+pub(crate) mod container;
 mod errors;
 mod inputs;
 mod intake;
 mod resolve;
 mod section;
-pub mod text;
-pub mod tree;
+pub(crate) mod text;
+pub(crate) mod tree;
 mod unread;
 
 pub use errors::NothingRecognised;

@@ -8,7 +8,7 @@ use crate::evidence::{
 
 /// One run of one tool.
 #[derive(Clone, Debug)]
-pub struct Section {
+pub(super) struct Section {
     /// The host that the tool names, or else the one that a prompt or its neighbours name.
     pub host: Option<Text>,
     pub run: Run,
@@ -20,14 +20,14 @@ pub struct Section {
 
 /// One sitting at one machine: a capture, a bug report, or a text up to another host's prompt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Run {
+pub(super) struct Run {
     /// In the order of the input.
     pub number: usize,
     pub kind: RunKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RunKind {
+pub(super) enum RunKind {
     /// A program collected it, so it is all from one machine, which its hardware identifies.
     Collected,
     /// Somebody put it together.
@@ -36,10 +36,10 @@ pub enum RunKind {
 
 /// Numbers the runs of all inputs.
 #[derive(Default)]
-pub struct RunCounter(usize);
+pub(super) struct RunCounter(usize);
 
 impl RunCounter {
-    pub fn start(&mut self, kind: RunKind) -> Run {
+    pub(super) fn start(&mut self, kind: RunKind) -> Run {
         self.0 += 1;
         Run {
             number: self.0,
@@ -50,20 +50,20 @@ impl RunCounter {
 
 /// A whole file, or some of its lines.
 #[derive(Clone, Debug)]
-pub struct Extent {
+pub(super) struct Extent {
     pub start: Origin,
     pub last_line: Option<u64>,
 }
 
 impl Extent {
-    pub fn whole(file: Origin) -> Self {
+    pub(super) fn whole(file: Origin) -> Self {
         Self {
             start: file,
             last_line: None,
         }
     }
 
-    pub fn lines(file: &Origin, first: u64, last: u64) -> Self {
+    pub(super) fn lines(file: &Origin, first: u64, last: u64) -> Self {
         Self {
             start: file.at_line(first),
             last_line: Some(last),
@@ -71,7 +71,7 @@ impl Extent {
     }
 
     /// `file`, `file:7` or `file:7-12`.
-    pub fn cited(&self) -> Text {
+    pub(super) fn cited(&self) -> Text {
         match self.last_line {
             Some(last) if self.start.line != Some(last) => format!("{}-{last}", self.start).into(),
             _ => self.start.to_string().into(),
@@ -81,7 +81,7 @@ impl Extent {
 
 /// What one tool said, as it said it. A device can be here twice, and a GPU under any number.
 #[derive(Clone, Debug, Default)]
-pub struct Facts {
+pub(super) struct Facts {
     pub host: Host,
     pub functions: Vec<Function>,
     /// Whether `functions` is the whole machine, and no filtered or partial list.
@@ -99,11 +99,11 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn has_hardware(&self) -> bool {
+    pub(super) fn has_hardware(&self) -> bool {
         !self.functions.is_empty() || !self.gpus.is_empty() || !self.host.nodes.is_empty()
     }
 
-    pub fn check_limits(&self) -> Result<(), Exceeded> {
+    pub(super) fn check_limits(&self) -> Result<(), Exceeded> {
         limits::within(self.functions.len(), limits::FUNCTIONS, "PCI functions")?;
         limits::within(self.gpus.len(), limits::GPUS, "GPUs")?;
         let measurements = self.probes.measurements.len();
@@ -112,7 +112,7 @@ impl Facts {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Omission {
+pub(super) struct Omission {
     /// Fixed words, so that nothing that was not understood is ever quoted.
     pub why: &'static str,
     /// The input breaks off or is damaged.
@@ -120,18 +120,18 @@ pub struct Omission {
 }
 
 impl Omission {
-    pub const fn unused(why: &'static str) -> Self {
+    pub(super) const fn unused(why: &'static str) -> Self {
         Self { why, broken: false }
     }
 
-    pub const fn broken(why: &'static str) -> Self {
+    pub(super) const fn broken(why: &'static str) -> Self {
         Self { why, broken: true }
     }
 }
 
 /// Sections as they are read. All are held until the end, so their size has a limit of its own.
 #[derive(Default)]
-pub struct Sections {
+pub(super) struct Sections {
     list: Vec<Section>,
     records: u64,
 }
@@ -139,7 +139,7 @@ pub struct Sections {
 impl Sections {
     const MOST: usize = 100_000;
 
-    pub fn push(&mut self, section: Section) -> Result<(), Exceeded> {
+    pub(super) fn push(&mut self, section: Section) -> Result<(), Exceeded> {
         let facts = &section.facts;
         facts.check_limits()?;
         let devices = facts.functions.len() + facts.gpus.len();
@@ -149,17 +149,17 @@ impl Sections {
         limits::within(self.records, limits::ENTRIES, "devices and figures in all")
     }
 
-    pub fn as_slice(&self) -> &[Section] {
+    pub(super) fn as_slice(&self) -> &[Section] {
         &self.list
     }
 
-    pub fn into_vec(self) -> Vec<Section> {
+    pub(super) fn into_vec(self) -> Vec<Section> {
         self.list
     }
 }
 
 /// Whether two names are one host's. A prompt leaves the domain out.
-pub fn is_same_host(first: &str, second: &str) -> bool {
+pub(super) fn is_same_host(first: &str, second: &str) -> bool {
     without_domain(first).eq_ignore_ascii_case(without_domain(second))
 }
 

@@ -5,10 +5,10 @@ use crate::base::{Text, words};
 use crate::evidence::Unread;
 
 /// Past this many, entries with one reason fold into one.
-pub const MOST_ALIKE: usize = 5;
+pub(super) const MOST_ALIKE: usize = 5;
 
 #[derive(Clone, Default)]
-pub struct UnreadList {
+pub(super) struct UnreadList {
     groups: Vec<Group>,
 }
 
@@ -21,7 +21,7 @@ struct Group {
 }
 
 impl UnreadList {
-    pub fn add(&mut self, source: Text, omission: Omission) {
+    pub(super) fn add(&mut self, source: Text, omission: Omission) {
         self.add_group(Group {
             omission,
             first_sources: vec![source],
@@ -29,7 +29,7 @@ impl UnreadList {
         });
     }
 
-    pub fn append(&mut self, other: Self) {
+    pub(super) fn append(&mut self, other: Self) {
         for group in other.groups {
             self.add_group(group);
         }
@@ -47,7 +47,7 @@ impl UnreadList {
     }
 
     /// Puts one entry in place of all that is merely unused. What is broken stays.
-    pub fn fold_unused(&mut self, source: Text, bulk: Omission) {
+    pub(super) fn fold_unused(&mut self, source: Text, bulk: Omission) {
         let before = self.groups.len();
         self.groups.retain(|group| group.omission.broken);
         if self.groups.len() < before {
@@ -55,7 +55,7 @@ impl UnreadList {
         }
     }
 
-    pub fn into_entries(self) -> Vec<Unread> {
+    pub(super) fn into_entries(self) -> Vec<Unread> {
         let mut entries = Vec::new();
         for group in self.groups {
             let mut sources = group.first_sources;
@@ -73,7 +73,7 @@ impl UnreadList {
 }
 
 /// "a, b, c and 20 more", for `count` sources that start with these.
-pub fn folded(sources: &[Text], count: usize) -> Text {
+pub(super) fn folded(sources: &[Text], count: usize) -> Text {
     const NAMED: usize = 3;
     let named = words::joined(sources.iter().take(NAMED), ", ");
     format!("{named} and {} more", count - NAMED).into()

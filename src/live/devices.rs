@@ -9,13 +9,13 @@ use crate::pci::Address;
 
 /// One of a device's error counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Counter {
+pub(super) struct Counter {
     pub device: Address,
     pub kind: CounterKind,
 }
 
 impl Counter {
-    pub fn replays(gpu: Address) -> Self {
+    pub(super) fn replays(gpu: Address) -> Self {
         Self {
             device: gpu,
             kind: CounterKind::Replays,
@@ -23,13 +23,13 @@ impl Counter {
     }
 }
 
-pub type Counts = BTreeMap<Counter, u64>;
+pub(super) type Counts = BTreeMap<Counter, u64>;
 
 /// Every endpoint, and both ends of every hop.
-pub struct Devices(BTreeMap<Address, SysfsDevice>);
+pub(super) struct Devices(BTreeMap<Address, SysfsDevice>);
 
 impl Devices {
-    pub fn open(system: &System, machine: &Machine) -> Self {
+    pub(super) fn open(system: &System, machine: &Machine) -> Self {
         let hop_ends = machine.hops.iter().flat_map(Hop::ends);
         let endpoints = machine
             .endpoints
@@ -44,11 +44,11 @@ impl Devices {
         Self(devices)
     }
 
-    pub fn get(&self, address: Address) -> Option<&SysfsDevice> {
+    pub(super) fn get(&self, address: Address) -> Option<&SysfsDevice> {
         self.0.get(&address)
     }
 
-    pub fn aer_counts(&self) -> Counts {
+    pub(super) fn aer_counts(&self) -> Counts {
         let mut counts = Counts::new();
         for (&address, device) in &self.0 {
             if let Some(errors) = device.aer_errors() {

@@ -10,7 +10,7 @@ use crate::base::IdSet;
 use crate::machine::{Endpoint, Machine, Numa, Selector};
 
 /// The job's GPUs, in the order in which CUDA numbers them. Only CUDA knows that for certain.
-pub fn visible_gpus(machine: &Machine, deadline: Duration) -> Result<Vec<&Endpoint>> {
+pub(crate) fn visible_gpus(machine: &Machine, deadline: Duration) -> Result<Vec<&Endpoint>> {
     let answer = Supervisor::start(CudaStart::AtOnce, deadline)?
         .worker()?
         .cuda_gpus();
@@ -50,7 +50,7 @@ fn visible_gpus_by_environment(machine: &Machine) -> Result<Vec<&Endpoint>> {
 
 /// The CPUs and the memory node next to a GPU. `None` leaves the job with what it has.
 #[derive(Debug, Default, PartialEq)]
-pub struct Affinity {
+pub(crate) struct Affinity {
     pub cpus: Option<IdSet>,
     pub memory_node: Option<u32>,
     /// Why something is left unbound.
@@ -59,7 +59,7 @@ pub struct Affinity {
 
 impl Affinity {
     /// Stays inside the CPUs and nodes that the job is allowed, where those are known.
-    pub fn next_to(
+    pub(crate) fn next_to(
         machine: &Machine,
         gpu: &Endpoint,
         allowed_cpus: Option<&IdSet>,

@@ -4,13 +4,13 @@
 //! learns from `driver`, whose worker process `supervisor` keeps alive. `watch` and `job` serve the
 //! commands `watch` and `run`.
 
-pub mod capture;
+pub(crate) mod capture;
 mod devices;
-pub mod driver;
-pub mod job;
-pub mod probe;
+pub(crate) mod driver;
+pub(crate) mod job;
+pub(crate) mod probe;
 mod supervisor;
-pub mod watch;
+pub(crate) mod watch;
 
 fn utc_timestamp(time: jiff::Timestamp) -> String {
     time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()

@@ -13,14 +13,14 @@ use crate::vendor::{Form, Model, Vendor};
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum Role {
+pub(crate) enum Role {
     #[default]
     Gpu,
     Nic,
 }
 
 impl Role {
-    pub fn noun(self) -> &'static str {
+    pub(crate) fn noun(self) -> &'static str {
         match self {
             Self::Gpu => "GPU",
             Self::Nic => "NIC",
@@ -29,11 +29,11 @@ impl Role {
 }
 
 /// An index into `Machine::endpoints`.
-pub type EndpointId = usize;
+pub(crate) type EndpointId = usize;
 
 /// A discrete GPU, or a function of a fast NIC.
 #[derive(Clone, Debug, Default)]
-pub struct Endpoint {
+pub(crate) struct Endpoint {
     pub id: EndpointId,
     pub role: Role,
     /// Its number among those of its role, in PCI order.
@@ -61,43 +61,43 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn is_gpu(&self) -> bool {
+    pub(crate) fn is_gpu(&self) -> bool {
         self.role == Role::Gpu
     }
 
-    pub fn has_cuda(&self) -> bool {
+    pub(crate) fn has_cuda(&self) -> bool {
         self.vendor.is_some_and(Vendor::has_cuda)
     }
 
-    pub fn is_coherent(&self) -> bool {
+    pub(crate) fn is_coherent(&self) -> bool {
         self.model.form == Form::Coherent
     }
 
     /// Whether the two are known to be of one model.
-    pub fn is_like(&self, other: &Self) -> bool {
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
         self.role == other.role && self.name.is_some() && self.name == other.name
     }
 
-    pub fn key(&self) -> GpuKey {
+    pub(crate) fn key(&self) -> GpuKey {
         self.address
             .map_or(GpuKey::Index(self.index), GpuKey::Address)
     }
 
     /// "GPU 0", "mlx5_0", "NIC 1".
-    pub fn label(&self) -> String {
+    pub(crate) fn label(&self) -> String {
         match &self.port_name {
             Some(name) => name.to_string(),
             None => format!("{} {}", self.role.noun(), self.index),
         }
     }
 
-    pub fn model_name(&self) -> &str {
+    pub(crate) fn model_name(&self) -> &str {
         self.name.as_deref().unwrap_or("unknown model")
     }
 }
 
 /// "GPUs 0 and 1", "GPUs 0-3 and mlx5_0", "GPU 0, GPU 1 and mlx5_0".
-pub fn labels<'a>(endpoints: impl IntoIterator<Item = &'a Endpoint>) -> String {
+pub(crate) fn labels<'a>(endpoints: impl IntoIterator<Item = &'a Endpoint>) -> String {
     let mut endpoints: Vec<&Endpoint> = endpoints.into_iter().collect();
     endpoints.sort_by_key(|endpoint| endpoint.id);
     endpoints.dedup_by_key(|endpoint| endpoint.id);

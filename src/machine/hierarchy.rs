@@ -6,7 +6,7 @@ use super::{Endpoint, EndpointId, Hop, HopId, HopKind};
 use crate::pci::{Address, Bus};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Vertex {
+pub(crate) enum Vertex {
     Node(Option<u32>),
     /// A guest can have one root bus with devices on several nodes. With no bus, the top of the
     /// path is not in the evidence.
@@ -24,13 +24,13 @@ pub enum Vertex {
 
 /// A vertex, with the link that leads up from it if there is one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Branch {
+pub(crate) struct Branch {
     pub vertex: Vertex,
     pub uplink: Option<HopId>,
 }
 
 #[derive(Default)]
-pub struct Hierarchy {
+pub(crate) struct Hierarchy {
     /// For each vertex, its parent and the link to it.
     parents: BTreeMap<Vertex, Parentage>,
     children: BTreeMap<Vertex, Vec<Branch>>,
@@ -96,19 +96,19 @@ impl Hierarchy {
     }
 
     /// The NUMA nodes that have a GPU or a NIC.
-    pub fn nodes(&self) -> impl Iterator<Item = Vertex> {
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = Vertex> {
         self.children
             .keys()
             .copied()
             .filter(|vertex| matches!(vertex, Vertex::Node(_)))
     }
 
-    pub fn children(&self, vertex: Vertex) -> &[Branch] {
+    pub(crate) fn children(&self, vertex: Vertex) -> &[Branch] {
         self.children.get(&vertex).map_or(&[], Vec::as_slice)
     }
 
     /// The vertex and all above it.
-    pub fn ascent(&self, mut vertex: Vertex) -> Vec<Branch> {
+    pub(crate) fn ascent(&self, mut vertex: Vertex) -> Vec<Branch> {
         let mut ascent = Vec::new();
         while let Some(parentage) = self.parents.get(&vertex) {
             ascent.push(Branch {

@@ -10,7 +10,7 @@ use crate::vendor::PowerSaving;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum HopKind {
+pub(crate) enum HopKind {
     #[default]
     Real,
     /// Between two levels of one switch chip.
@@ -24,10 +24,10 @@ pub enum HopKind {
 }
 
 /// An index into `Machine::hops`.
-pub type HopId = usize;
+pub(crate) type HopId = usize;
 
 #[derive(Clone, Debug, Default)]
-pub struct Hop {
+pub(crate) struct Hop {
     pub id: HopId,
     /// The upper end, where it is in the evidence.
     pub port: Option<Address>,
@@ -92,32 +92,32 @@ impl Hop {
     }
 
     /// Whether its registers say anything about copies.
-    pub fn is_judged(&self) -> bool {
+    pub(crate) fn is_judged(&self) -> bool {
         matches!(self.kind, HopKind::Real | HopKind::InChip)
     }
 
-    pub fn has_both_ends(&self) -> bool {
+    pub(crate) fn has_both_ends(&self) -> bool {
         self.port_supports.is_some() && self.device_supports.is_some()
     }
 
     /// The ends that are in the evidence, the upper one first.
-    pub fn ends(&self) -> impl Iterator<Item = Address> + use<> {
+    pub(crate) fn ends(&self) -> impl Iterator<Item = Address> + use<> {
         self.port.into_iter().chain([self.device])
     }
 
     /// The link as it was read.
-    pub fn state(&self) -> Option<Link> {
+    pub(crate) fn state(&self) -> Option<Link> {
         self.reading.as_ref().map(|reading| reading.link)
     }
 
-    pub fn was_read_under_load(&self) -> bool {
+    pub(crate) fn was_read_under_load(&self) -> bool {
         self.reading
             .as_ref()
             .is_some_and(|reading| reading.load == Load::Loaded)
     }
 
     /// The best that the visible ends support.
-    pub fn best(&self) -> Option<Link> {
+    pub(crate) fn best(&self) -> Option<Link> {
         if !self.is_judged() {
             return None;
         }
@@ -132,7 +132,7 @@ impl Hop {
     }
 
     /// Whether it was read below its top speed at a time when it may have been saving power.
-    pub fn may_be_idling(&self) -> bool {
+    pub(crate) fn may_be_idling(&self) -> bool {
         let saves_power = self.is_judged() && self.power_saving != PowerSaving::Nothing;
         if !saves_power || self.was_read_under_load() {
             return false;
@@ -145,7 +145,7 @@ impl Hop {
     }
 
     /// The link as it runs under load.
-    pub fn working(&self) -> Option<Link> {
+    pub(crate) fn working(&self) -> Option<Link> {
         if !self.is_judged() {
             return None;
         }
@@ -164,14 +164,14 @@ impl Hop {
         })
     }
 
-    pub fn is_narrow(&self) -> bool {
+    pub(crate) fn is_narrow(&self) -> bool {
         match (self.working(), self.best()) {
             (Some(working), Some(best)) => working.width < best.width,
             _ => false,
         }
     }
 
-    pub fn is_slow(&self) -> bool {
+    pub(crate) fn is_slow(&self) -> bool {
         match (self.working(), self.best()) {
             (Some(working), Some(best)) => {
                 working.generation < best.generation && !self.may_be_idling()
@@ -180,7 +180,7 @@ impl Hop {
         }
     }
 
-    pub fn is_degraded(&self) -> bool {
+    pub(crate) fn is_degraded(&self) -> bool {
         self.is_narrow() || self.is_slow()
     }
 }

@@ -5,7 +5,7 @@ use crate::base::IdSet;
 use crate::evidence::{CopyKind, CopyRecord};
 
 #[derive(Clone, Debug)]
-pub struct Measurement {
+pub(crate) struct Measurement {
     /// A copy in both directions at once counts as from the host.
     pub from: Place,
     pub to: Place,
@@ -40,16 +40,16 @@ impl Measurement {
         })
     }
 
-    pub fn kind(&self) -> CopyKind {
+    pub(crate) fn kind(&self) -> CopyKind {
         self.record.kind
     }
 
-    pub fn gb_s(&self) -> f64 {
+    pub(crate) fn gb_s(&self) -> f64 {
         self.record.gb_s
     }
 
     /// The nodes that its host memory was on, where that is known.
-    pub fn host_nodes(&self) -> Option<&IdSet> {
+    pub(crate) fn host_nodes(&self) -> Option<&IdSet> {
         match (&self.from, &self.to) {
             (Place::Host(nodes), _) | (_, Place::Host(nodes)) => nodes.as_ref(),
             _ => None,
@@ -57,18 +57,18 @@ impl Measurement {
     }
 
     /// The other GPU of a peer copy.
-    pub fn peer(&self) -> Option<EndpointId> {
+    pub(crate) fn peer(&self) -> Option<EndpointId> {
         match self.to {
             Place::Device(id) if id != self.gpu => Some(id),
             _ => None,
         }
     }
 
-    pub fn is_pasted(&self) -> bool {
+    pub(crate) fn is_pasted(&self) -> bool {
         self.record.pasted.is_some()
     }
 
-    pub fn is_contended(&self) -> bool {
+    pub(crate) fn is_contended(&self) -> bool {
         self.record.contended.is_some()
     }
 }

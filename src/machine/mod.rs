@@ -17,15 +17,15 @@ mod way;
 
 use std::collections::BTreeMap;
 
-pub use endpoint::{Endpoint, EndpointId, Role, labels};
-pub use hierarchy::{Hierarchy, Vertex};
-pub use hop::{Hop, HopId, HopKind};
-pub use measurement::Measurement;
-pub use numa::Numa;
-pub use pairs::PairClass;
-pub use peer_links::{FarEnd, PeerLinks};
-pub use selector::Selector;
-pub use way::{Bottleneck, Place, RateRange, Transport};
+pub(crate) use endpoint::{Endpoint, EndpointId, Role, labels};
+pub(crate) use hierarchy::{Hierarchy, Vertex};
+pub(crate) use hop::{Hop, HopId, HopKind};
+pub(crate) use measurement::Measurement;
+pub(crate) use numa::Numa;
+pub(crate) use pairs::PairClass;
+pub(crate) use peer_links::{FarEnd, PeerLinks};
+pub(crate) use selector::Selector;
+pub(crate) use way::{Bottleneck, Place, RateRange, Transport};
 
 use crate::evidence::{Evidence, Function, GpuKey};
 use crate::pci::{Address, Bus, vendor_id};

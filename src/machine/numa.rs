@@ -8,7 +8,7 @@ use crate::evidence::{Binding, Evidence, Function, Node, StatedNode};
 use crate::pci::Bus;
 use crate::thresholds::OTHER_SOCKET_DISTANCE;
 
-pub struct Numa {
+pub(crate) struct Numa {
     nodes: BTreeMap<u32, Node>,
     /// Those with CPUs. The others hold a GPU's memory or a CXL expander's.
     pub host_nodes: IdSet,
@@ -81,7 +81,7 @@ impl Numa {
     }
 
     /// The host nodes that the driver calls nearest. Inside a cpuset its masks can be empty.
-    pub fn nodes_by_driver(&self, gpu: &Endpoint) -> Option<IdSet> {
+    pub(crate) fn nodes_by_driver(&self, gpu: &Endpoint) -> Option<IdSet> {
         let mut nodes = match &gpu.record.memory_affinity {
             Some(nodes) => nodes.and(&self.host_nodes),
             None => IdSet::default(),
@@ -92,23 +92,23 @@ impl Numa {
         (!nodes.is_empty()).then_some(nodes)
     }
 
-    pub fn node(&self, id: u32) -> Option<&Node> {
+    pub(crate) fn node(&self, id: u32) -> Option<&Node> {
         self.nodes.get(&id)
     }
 
-    pub fn cpus(&self, id: u32) -> Option<&IdSet> {
+    pub(crate) fn cpus(&self, id: u32) -> Option<&IdSet> {
         self.node(id)?.cpus.as_ref()
     }
 
     /// The nodes that have any of these CPUs.
-    pub fn nodes_of(&self, cpus: &IdSet) -> IdSet {
+    pub(crate) fn nodes_of(&self, cpus: &IdSet) -> IdSet {
         let ids = self.nodes.keys().copied();
         ids.filter(|&id| self.cpus(id).is_some_and(|own| !own.is_disjoint(cpus)))
             .collect()
     }
 
     /// The host nodes that are not known to lack memory.
-    pub fn memory_nodes(&self) -> IdSet {
+    pub(crate) fn memory_nodes(&self) -> IdSet {
         let ids = self.host_nodes.iter().copied();
         ids.filter(|id| self.nodes[id].memory_bytes != Some(0))
             .collect()
@@ -129,7 +129,7 @@ impl Numa {
         self.node(id)?.socket
     }
 
-    pub fn same_socket(&self, a: u32, b: u32) -> bool {
+    pub(crate) fn same_socket(&self, a: u32, b: u32) -> bool {
         if a == b {
             return true;
         }
@@ -146,7 +146,7 @@ impl Numa {
     }
 
     /// The host nodes of each socket.
-    pub fn sockets(&self) -> Vec<IdSet> {
+    pub(crate) fn sockets(&self) -> Vec<IdSet> {
         let mut sockets: Vec<Vec<u32>> = Vec::new();
         for &id in self.host_nodes.iter() {
             match sockets
@@ -161,7 +161,7 @@ impl Numa {
     }
 
     /// `among`, nearest to `from` first.
-    pub fn by_distance(&self, from: u32, among: &IdSet) -> Vec<u32> {
+    pub(crate) fn by_distance(&self, from: u32, among: &IdSet) -> Vec<u32> {
         let mut nodes: Vec<u32> = among.iter().copied().collect();
         nodes.sort_by_key(|&to| {
             (
@@ -174,19 +174,19 @@ impl Numa {
     }
 
     /// Whether all of `nodes` are on other sockets than `from`.
-    pub fn all_remote(&self, from: u32, nodes: &IdSet) -> bool {
+    pub(crate) fn all_remote(&self, from: u32, nodes: &IdSet) -> bool {
         !nodes.is_empty() && nodes.iter().all(|&node| !self.same_socket(from, node))
     }
 
     /// The nodes that a binding's memory comes from: those it names, or else those of its CPUs.
-    pub fn memory_of(&self, binding: &Binding) -> Option<IdSet> {
+    pub(crate) fn memory_of(&self, binding: &Binding) -> Option<IdSet> {
         binding
             .memory_nodes
             .clone()
             .or_else(|| self.cpu_nodes_of(binding))
     }
 
-    pub fn cpu_nodes_of(&self, binding: &Binding) -> Option<IdSet> {
+    pub(crate) fn cpu_nodes_of(&self, binding: &Binding) -> Option<IdSet> {
         let nodes = match &binding.cpu_nodes {
             Some(nodes) => nodes.clone(),
             None => self.nodes_of(binding.cpus.as_ref()?),

@@ -8,7 +8,7 @@ use crate::vendor::Form;
 
 /// nvidia-smi's classes, nearest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum PairClass {
+pub(crate) enum PairClass {
     Same,
     NvLinks(u32),
     /// Within one switch, or two functions of a device.

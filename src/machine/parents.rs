@@ -6,13 +6,13 @@ use crate::base::limits;
 use crate::evidence::{Function, Parent};
 use crate::pci::{Address, Bus, PortKind, class};
 
-pub struct Parents<'a> {
+pub(super) struct Parents<'a> {
     functions: &'a BTreeMap<Address, Box<Function>>,
     bridge_to: BTreeMap<Bus, Address>,
 }
 
 impl<'a> Parents<'a> {
-    pub fn new(functions: &'a BTreeMap<Address, Box<Function>>) -> Self {
+    pub(super) fn new(functions: &'a BTreeMap<Address, Box<Function>>) -> Self {
         let mut bridge_to = BTreeMap::new();
         for bridge in functions.values() {
             // Bus numbers grow downwards. Any other secondary bus is unconfigured, or a loop.
@@ -32,7 +32,7 @@ impl<'a> Parents<'a> {
         }
     }
 
-    pub fn parent(&self, function: &Function) -> Option<&'a Function> {
+    pub(super) fn parent(&self, function: &Function) -> Option<&'a Function> {
         if function.registers.port == Some(PortKind::Root) {
             return None;
         }
@@ -45,7 +45,7 @@ impl<'a> Parents<'a> {
     }
 
     /// The function, then each bridge above it.
-    pub fn ancestry(&self, function: &'a Function) -> Vec<&'a Function> {
+    pub(super) fn ancestry(&self, function: &'a Function) -> Vec<&'a Function> {
         let mut chain = vec![function];
         let mut current = function;
         while let Some(parent) = self.parent(current) {
@@ -59,7 +59,7 @@ impl<'a> Parents<'a> {
         chain
     }
 
-    pub fn root_buses(&self) -> BTreeSet<Bus> {
+    pub(super) fn root_buses(&self) -> BTreeSet<Bus> {
         self.functions
             .values()
             .filter(|function| self.parent(function).is_none() && suggests_root_bus(function))
@@ -68,7 +68,7 @@ impl<'a> Parents<'a> {
     }
 
     /// By the function at the top of each hierarchy, the largest payload that all below it support.
-    pub fn payload_limits(&self) -> BTreeMap<Address, u16> {
+    pub(super) fn payload_limits(&self) -> BTreeMap<Address, u16> {
         let mut limits: BTreeMap<Address, u16> = BTreeMap::new();
         for function in self.functions.values() {
             let Some(supported) = function.registers.payload_supported else {

@@ -8,7 +8,7 @@ use crate::evidence::{Evidence, Function, Reading};
 use crate::pci::{Address, Link, PortKind};
 
 /// The hops of all paths so far. Paths share their uplinks.
-pub struct Paths<'a> {
+pub(super) struct Paths<'a> {
     evidence: &'a Evidence,
     slots: Slots<'a>,
     is_guest: bool,
@@ -66,7 +66,7 @@ fn starts_on_card(endpoint: &Endpoint, links: &[Ends]) -> bool {
 }
 
 impl<'a> Paths<'a> {
-    pub fn new(evidence: &'a Evidence, is_guest: bool) -> Self {
+    pub(super) fn new(evidence: &'a Evidence, is_guest: bool) -> Self {
         Self {
             evidence,
             slots: Slots::new(evidence),
@@ -77,7 +77,7 @@ impl<'a> Paths<'a> {
     }
 
     /// Returns the endpoint's path. `ancestry` is its function, then each bridge above it.
-    pub fn add(&mut self, endpoint: &Endpoint, ancestry: &[&Function]) -> Vec<HopId> {
+    pub(super) fn add(&mut self, endpoint: &Endpoint, ancestry: &[&Function]) -> Vec<HopId> {
         let mut links = links_in(ancestry, endpoint.root_bus.is_some());
         if starts_on_card(endpoint, &links) {
             links.remove(0);
@@ -94,7 +94,7 @@ impl<'a> Paths<'a> {
         path
     }
 
-    pub fn into_hops(mut self, endpoints: &[Endpoint]) -> Vec<Hop> {
+    pub(super) fn into_hops(mut self, endpoints: &[Endpoint]) -> Vec<Hop> {
         for hop in &mut self.hops {
             if hop.serves.iter().all(|&id| endpoints[id].is_coherent()) {
                 hop.kind = HopKind::Bypassed;

@@ -7,7 +7,7 @@ use crate::evidence::StatedMatrix;
 use crate::pci::Address;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum FarEnd {
+pub(crate) enum FarEnd {
     Gpu(EndpointId),
     /// Any NVSwitch.
     Fabric,
@@ -15,7 +15,7 @@ pub enum FarEnd {
 
 /// For each GPU whose links are in the evidence, the number of active ones to each far end.
 #[derive(Default)]
-pub struct PeerLinks(BTreeMap<EndpointId, BTreeMap<FarEnd, u32>>);
+pub(crate) struct PeerLinks(BTreeMap<EndpointId, BTreeMap<FarEnd, u32>>);
 
 impl PeerLinks {
     /// The driver's own list is better than nvidia-smi's matrix, which hides the switches.
@@ -68,17 +68,17 @@ impl PeerLinks {
         all
     }
 
-    pub fn are_known_for(&self, gpu: &Endpoint) -> bool {
+    pub(crate) fn are_known_for(&self, gpu: &Endpoint) -> bool {
         self.0.contains_key(&gpu.id)
     }
 
     /// A GPU's active links, counted by their far end. `None` if the evidence does not say.
-    pub fn of(&self, gpu: &Endpoint) -> Option<&BTreeMap<FarEnd, u32>> {
+    pub(crate) fn of(&self, gpu: &Endpoint) -> Option<&BTreeMap<FarEnd, u32>> {
         self.0.get(&gpu.id)
     }
 
     /// The number of links that a copy between two GPUs can use, if there are any.
-    pub fn between(&self, from: &Endpoint, to: &Endpoint) -> Option<u32> {
+    pub(crate) fn between(&self, from: &Endpoint, to: &Endpoint) -> Option<u32> {
         let ours = self.of(from)?;
         if let Some(&direct) = ours.get(&FarEnd::Gpu(to.id)) {
             return Some(direct);

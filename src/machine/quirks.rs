@@ -14,7 +14,7 @@ const FAST_NICS: &[&str] = &[
 const FAST_PORT_GBIT_S: f64 = 25.0;
 
 /// Whether a GPU could be fed through it. An SR-IOV function has its parent's link, and is left out.
-pub fn is_fast_nic(function: &Function) -> bool {
+pub(super) fn is_fast_nic(function: &Function) -> bool {
     let identity = &function.identity;
     if !identity.is_network() || function.virtual_function {
         return false;
@@ -28,7 +28,7 @@ pub fn is_fast_nic(function: &Function) -> bool {
         || identity.mentions(FAST_NICS)
 }
 
-pub fn is_rdma_nic(function: &Function) -> bool {
+pub(super) fn is_rdma_nic(function: &Function) -> bool {
     let identity = &function.identity;
     let is_efa =
         identity.is_from(vendor_id::AMAZON) && matches!(identity.device, Some(0xefa0..=0xefaf));
@@ -44,7 +44,7 @@ pub fn is_rdma_nic(function: &Function) -> bool {
     !is_slow && function.ports.iter().any(|port| port.rdma)
 }
 
-pub fn is_guest(evidence: &Evidence, gpus: &[&Function]) -> bool {
+pub(super) fn is_guest(evidence: &Evidence, gpus: &[&Function]) -> bool {
     let host = &evidence.host;
     let maker = host.maker.as_deref().unwrap_or_default();
     let product = host.product.as_deref().unwrap_or_default();
@@ -111,7 +111,7 @@ fn is_emulated(identity: &Identity) -> bool {
 }
 
 /// The kind of the link between a port and a switch's upstream port.
-pub fn uplink_kind(port: Option<&Function>, switch: &Function) -> HopKind {
+pub(super) fn uplink_kind(port: Option<&Function>, switch: &Function) -> HopKind {
     let Some(port) = port else {
         let is_tunnel = switch.identity.is_thunderbolt() && has_placeholder_speed(switch);
         return if is_tunnel {

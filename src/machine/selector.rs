@@ -11,7 +11,7 @@ use crate::base::{Text, serde_as_string, words};
 use crate::pci::Address;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Selector {
+pub(crate) enum Selector {
     Numbered(Role, u32),
     Node(u32),
     Address(Address),
@@ -63,7 +63,7 @@ impl fmt::Display for Selector {
 
 impl Selector {
     /// The shortest name of an endpoint.
-    pub fn of(endpoint: &Endpoint) -> Self {
+    pub(crate) fn of(endpoint: &Endpoint) -> Self {
         match &endpoint.port_name {
             Some(name) => Self::Name(name.clone()),
             None => Self::Numbered(endpoint.role, endpoint.index),

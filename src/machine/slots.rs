@@ -6,14 +6,14 @@ use crate::base::{Text, grouped};
 use crate::evidence::{Evidence, Function};
 use crate::pci::{Address, PortKind};
 
-pub struct Slots<'a> {
+pub(super) struct Slots<'a> {
     smbios_names: BTreeMap<Address, &'a Text>,
     /// How many ports claim each slot number.
     claims: BTreeMap<u16, usize>,
 }
 
 impl<'a> Slots<'a> {
-    pub fn new(evidence: &'a Evidence) -> Self {
+    pub(super) fn new(evidence: &'a Evidence) -> Self {
         let mut claims = BTreeMap::new();
         for function in evidence.functions.values() {
             if let Some(number) = function.registers.slot_number {
@@ -33,7 +33,7 @@ impl<'a> Slots<'a> {
         }
     }
 
-    pub fn name(&self, port: Option<&Function>, device: &Function) -> Option<Text> {
+    pub(super) fn name(&self, port: Option<&Function>, device: &Function) -> Option<Text> {
         if let Some(name) = self.smbios_name(port, device) {
             if name.to_ascii_lowercase().contains("slot") {
                 return Some(name.clone());

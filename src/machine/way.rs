@@ -13,7 +13,7 @@ use crate::vendor::{Vendor, nvidia};
 
 /// Where data starts or ends.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Place {
+pub(crate) enum Place {
     /// Host memory, on these NUMA nodes if they are known.
     Host(Option<IdSet>),
     Device(EndpointId),
@@ -21,7 +21,7 @@ pub enum Place {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Transport {
+pub(crate) enum Transport {
     Pcie,
     Nvlink,
     /// NVLink between a GPU and the processor.
@@ -52,7 +52,7 @@ impl Edge<'_> {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Way<'a> {
+pub(crate) struct Way<'a> {
     /// `None` between GPUs that may have links of their own, of which the evidence says nothing.
     pub transport: Option<Transport>,
     /// Whether it crosses the link between sockets, whose rate cannot be read.
@@ -63,14 +63,14 @@ pub struct Way<'a> {
 
 /// The slowest PCIe hop of a way, as it runs under load.
 #[derive(Clone, Copy, Debug)]
-pub struct Bottleneck<'a> {
+pub(crate) struct Bottleneck<'a> {
     pub hop: &'a Hop,
     pub link: Link,
 }
 
 impl<'a> Bottleneck<'a> {
     /// The slowest of the hops whose rate is known. Of equals, the first.
-    pub fn among(hops: impl IntoIterator<Item = &'a Hop>) -> Option<Self> {
+    pub(crate) fn among(hops: impl IntoIterator<Item = &'a Hop>) -> Option<Self> {
         hops.into_iter()
             .filter_map(|hop| {
                 Some(Self {
@@ -84,7 +84,7 @@ impl<'a> Bottleneck<'a> {
 
 /// From a low to a high rate.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct RateRange {
+pub(crate) struct RateRange {
     pub low_gb_s: f64,
     pub high_gb_s: f64,
 }
@@ -105,7 +105,7 @@ impl<'a> Way<'a> {
     }
 
     /// The line rate of the slowest stretch, as it runs under load.
-    pub fn line_rate_gb_s(&self) -> Option<f64> {
+    pub(crate) fn line_rate_gb_s(&self) -> Option<f64> {
         self.edges
             .iter()
             .filter_map(|edge| edge.gb_s())
@@ -113,7 +113,7 @@ impl<'a> Way<'a> {
     }
 
     /// The same, if no link on it had trained below what its ends support.
-    pub fn sound_rate_gb_s(&self) -> Option<f64> {
+    pub(crate) fn sound_rate_gb_s(&self) -> Option<f64> {
         let rates = self.edges.iter().filter_map(|&edge| match edge {
             Edge::Pcie(hop) if hop.is_degraded() => hop.best().map(Link::gb_s),
             _ => edge.gb_s(),
@@ -121,7 +121,7 @@ impl<'a> Way<'a> {
         rates.reduce(f64::min)
     }
 
-    pub fn bottleneck(&self) -> Option<Bottleneck<'a>> {
+    pub(crate) fn bottleneck(&self) -> Option<Bottleneck<'a>> {
         Bottleneck::among(self.edges.iter().filter_map(|&edge| match edge {
             Edge::Pcie(hop) => Some(hop),
             Edge::Direct { .. } => None,

@@ -21,7 +21,7 @@ pub struct Address {
 serde_as_string!(Address);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Bus {
+pub(crate) struct Bus {
     pub domain: u32,
     pub number: u8,
 }

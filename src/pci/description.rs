@@ -39,7 +39,7 @@ const VENDOR_NAMES: &[VendorName] = &[
 
 impl Identity {
     /// Reads "NVIDIA Corporation GH100 [H100 SXM5 80GB] [10de:2330] (rev a1)", or any part of it.
-    pub fn from_description(text: &str) -> Self {
+    pub(crate) fn from_description(text: &str) -> Self {
         let mut identity = Self::default();
         let name = without_revision(text);
         let name = identity.take_id(name);

@@ -6,23 +6,23 @@ use super::hex;
 
 /// A vendor ID with a device ID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct DeviceId {
+pub(crate) struct DeviceId {
     pub vendor: u16,
     pub device: u16,
 }
 
 impl DeviceId {
-    pub const fn new(vendor: u16, device: u16) -> Self {
+    pub(crate) const fn new(vendor: u16, device: u16) -> Self {
         Self { vendor, device }
     }
 
     /// `None` unless both are known.
-    pub fn from_parts(vendor: Option<u16>, device: Option<u16>) -> Option<Self> {
+    pub(crate) fn from_parts(vendor: Option<u16>, device: Option<u16>) -> Option<Self> {
         Some(Self::new(vendor?, device?))
     }
 
     /// Reads `vvvv:dddd`.
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let (vendor, device) = text.split_once(':')?;
         Self::from_parts(hex::id(vendor), hex::id(device))
     }

@@ -1,7 +1,7 @@
 //! Hex digits and nothing else. `from_str_radix` would also take a sign.
 
 /// Reads up to eight digits.
-pub fn number(digits: &[u8]) -> Option<u32> {
+pub(super) fn number(digits: &[u8]) -> Option<u32> {
     let mut number = 0;
     for &digit in digits {
         number = (number << 4) | char::from(digit).to_digit(16)?;
@@ -10,7 +10,7 @@ pub fn number(digits: &[u8]) -> Option<u32> {
 }
 
 /// Reads the four digits of a vendor or device ID.
-pub fn id(digits: &str) -> Option<u16> {
+pub(super) fn id(digits: &str) -> Option<u16> {
     if digits.len() != 4 {
         return None;
     }

@@ -7,7 +7,7 @@ use super::{DeviceId, class, vendor_id};
 use crate::base::{Text, fill};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Identity {
+pub(crate) struct Identity {
     pub vendor: Option<u16>,
     pub device: Option<u16>,
     pub class: Option<u16>,
@@ -17,34 +17,34 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn id(&self) -> Option<DeviceId> {
+    pub(crate) fn id(&self) -> Option<DeviceId> {
         DeviceId::from_parts(self.vendor, self.device)
     }
 
-    pub fn set_id(&mut self, id: Option<DeviceId>) {
+    pub(crate) fn set_id(&mut self, id: Option<DeviceId>) {
         self.vendor = id.map(|id| id.vendor);
         self.device = id.map(|id| id.device);
     }
 
     /// Takes from `other` whatever is unknown here.
-    pub fn fill_from(&mut self, other: Self) {
+    pub(crate) fn fill_from(&mut self, other: Self) {
         fill!(self, other; vendor, device, class, subsystem, description);
     }
 
     /// Whether the two cannot be the same device.
-    pub fn contradicts(&self, other: &Self) -> bool {
+    pub(crate) fn contradicts(&self, other: &Self) -> bool {
         known_to_differ(self.vendor, other.vendor) || known_to_differ(self.device, other.device)
     }
 
-    pub fn is_from(&self, vendor: u16) -> bool {
+    pub(crate) fn is_from(&self, vendor: u16) -> bool {
         self.vendor == Some(vendor)
     }
 
-    pub fn is_bridge(&self) -> bool {
+    pub(crate) fn is_bridge(&self) -> bool {
         self.class == Some(class::PCI_BRIDGE)
     }
 
-    pub fn is_display_or_accelerator(&self) -> bool {
+    pub(crate) fn is_display_or_accelerator(&self) -> bool {
         match self.class {
             Some(class::ACCELERATOR) => true,
             Some(code) => class::base(code) == class::BASE_DISPLAY,
@@ -53,7 +53,7 @@ impl Identity {
     }
 
     /// Whether it is a wired network adapter.
-    pub fn is_network(&self) -> bool {
+    pub(crate) fn is_network(&self) -> bool {
         match self.class {
             Some(class::INFINIBAND_BUS) => true,
             Some(class::OTHER_NETWORK) => self.is_from(vendor_id::MELLANOX),

@@ -6,7 +6,7 @@ use crate::base::serde_as_string;
 
 /// A link's speed and width, as trained or as supported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Link {
+pub(crate) struct Link {
     pub generation: u8,
     pub width: u8,
 }
@@ -15,7 +15,7 @@ serde_as_string!(Link);
 
 #[derive(Debug, thiserror::Error)]
 #[error("expected a link such as \"Gen4 x16\"")]
-pub struct ParseLinkError;
+pub(crate) struct ParseLinkError;
 
 /// GT/s on one lane, from Gen1 up.
 const GIGATRANSFERS: [f64; 7] = [2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0];
@@ -24,7 +24,7 @@ const MOST_LANES: u8 = 32;
 
 impl Link {
     /// `None` for what a link that is down, or a device that is gone, reports.
-    pub fn new(generation: u32, width: u32) -> Option<Self> {
+    pub(crate) fn new(generation: u32, width: u32) -> Option<Self> {
         let generation = u8::try_from(generation).ok()?;
         let width = u8::try_from(width).ok()?;
         if !Self::is_generation(generation) || !(1..=MOST_LANES).contains(&width) {
@@ -38,7 +38,7 @@ impl Link {
     }
 
     /// The generation of a speed written as `16GT/s` or `16.0 GT/s PCIe`.
-    pub fn generation_of(speed: &str) -> Option<u8> {
+    pub(crate) fn generation_of(speed: &str) -> Option<u8> {
         let mut numbers = speed
             .trim_start()
             .split(|c: char| !c.is_ascii_digit() && c != '.');
@@ -50,7 +50,7 @@ impl Link {
     }
 
     /// From the text of sysfs's speed and width files.
-    pub fn from_files(speed: &str, width: &str) -> Option<Self> {
+    pub(crate) fn from_files(speed: &str, width: &str) -> Option<Self> {
         let generation = Self::generation_of(speed)?;
         Self::new(generation.into(), width.trim().parse().ok()?)
     }
@@ -63,13 +63,13 @@ impl Link {
     }
 
     /// GT/s on one lane.
-    pub fn gigatransfers(self) -> f64 {
+    pub(crate) fn gigatransfers(self) -> f64 {
         let generation = self.generation.clamp(1, NEWEST_GENERATION);
         GIGATRANSFERS[usize::from(generation - 1)]
     }
 
     /// Decimal GB/s in one direction, after line encoding.
-    pub fn gb_s(self) -> f64 {
+    pub(crate) fn gb_s(self) -> f64 {
         let efficiency = match self.generation {
             ..=2 => 8.0 / 10.0,
             3..=5 => 128.0 / 130.0,
@@ -81,7 +81,7 @@ impl Link {
     }
 
     /// The best that both support.
-    pub fn common(self, other: Self) -> Self {
+    pub(crate) fn common(self, other: Self) -> Self {
         Self {
             generation: self.generation.min(other.generation),
             width: self.width.min(other.width),

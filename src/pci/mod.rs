@@ -1,8 +1,8 @@
 //! The vocabulary of PCI Express: addresses, links, registers, and the IDs and names of devices.
 
 mod address;
-pub mod class;
-pub mod config;
+pub(crate) mod class;
+pub(crate) mod config;
 mod description;
 mod device_id;
 mod hex;
@@ -11,10 +11,11 @@ mod link;
 mod names;
 mod naming;
 mod registers;
-pub mod vendor_id;
+pub(crate) mod vendor_id;
 
-pub use address::{Address, Bus};
-pub use device_id::DeviceId;
-pub use identity::Identity;
-pub use link::Link;
-pub use registers::{PortKind, RawLink, Registers};
+pub use address::Address;
+pub(crate) use address::Bus;
+pub(crate) use device_id::DeviceId;
+pub(crate) use identity::Identity;
+pub(crate) use link::Link;
+pub(crate) use registers::{PortKind, RawLink, Registers};

@@ -9,7 +9,7 @@ static NAMES: &str = include_str!(concat!(env!("OUT_DIR"), "/pci-names.txt"));
 static INDEX: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/pci-names.index"));
 const ENTRY_BYTES: usize = 8;
 
-pub fn of(id: DeviceId) -> Option<&'static str> {
+pub(super) fn of(id: DeviceId) -> Option<&'static str> {
     match NEWER.iter().find(|device| device.id == id) {
         Some(device) => Some(device.name),
         None => in_database(id),

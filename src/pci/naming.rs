@@ -14,13 +14,13 @@ const NETWORK_ADAPTERS: &[&str] = &["ethernet", "elastic fabric"];
 
 impl Identity {
     /// The name that the IDs stand for.
-    pub fn listed_name(&self) -> Option<&'static str> {
+    pub(crate) fn listed_name(&self) -> Option<&'static str> {
         names::of(self.id()?)
     }
 
     /// The name that people know: "GeForce RTX 3060" of "GA106 [GeForce RTX 3060]". With no name,
     /// the IDs.
-    pub fn short_name(&self) -> Option<Text> {
+    pub(crate) fn short_name(&self) -> Option<Text> {
         let Some(name) = self.best_name() else {
             return Some(Text::from(self.id()?.to_string()));
         };
@@ -40,7 +40,7 @@ impl Identity {
     }
 
     /// Both names in lower case, for matching.
-    pub fn words(&self) -> String {
+    pub(crate) fn words(&self) -> String {
         let description = self.description.as_deref().unwrap_or_default();
         let listed = self.listed_name().unwrap_or_default();
         let mut words = [description, listed].join(" ");
@@ -50,7 +50,7 @@ impl Identity {
 
     /// Whether a word of its names starts with any of these: "100g" is in "100GbE", and not in
     /// "E3100G".
-    pub fn mentions(&self, prefixes: &[&str]) -> bool {
+    pub(crate) fn mentions(&self, prefixes: &[&str]) -> bool {
         let words = self.words().into_bytes();
         for start in 0..words.len() {
             if start > 0 && words[start - 1].is_ascii_alphanumeric() {
@@ -67,12 +67,12 @@ impl Identity {
         false
     }
 
-    pub fn is_thunderbolt(&self) -> bool {
+    pub(crate) fn is_thunderbolt(&self) -> bool {
         self.mentions(&["thunderbolt", "usb4"])
     }
 
     /// A guess for listings that print no class. A card's GPU is always its function 0.
-    pub fn likely_class(&self, function: u8) -> Option<u16> {
+    pub(crate) fn likely_class(&self, function: u8) -> Option<u16> {
         let vendor = self.vendor?;
         let is_named_as_gpu = match vendor {
             vendor_id::NVIDIA | vendor_id::ATI => !self.mentions(OTHER_PRODUCTS),

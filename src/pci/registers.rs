@@ -5,7 +5,7 @@ use crate::base::fill;
 
 /// The Device/Port Type of a PCI Express function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PortKind {
+pub(crate) enum PortKind {
     Endpoint,
     Root,
     Upstream,
@@ -18,14 +18,14 @@ pub enum PortKind {
 
 /// LnkCap and LnkSta as they were read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RawLink {
+pub(crate) struct RawLink {
     pub capability: u32,
     pub status: u16,
 }
 
 /// A memory BAR.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Bar {
+pub(crate) struct Bar {
     pub index: u8,
     /// Whether it was given an address.
     pub assigned: Option<bool>,
@@ -36,7 +36,7 @@ pub struct Bar {
 
 /// What matters of a function's config space, whether decoded from bytes or read from lspci's text.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Registers {
+pub(crate) struct Registers {
     /// The bus directly below a bridge.
     pub secondary_bus: Option<u8>,
     pub port: Option<PortKind>,
@@ -67,7 +67,7 @@ pub struct Registers {
 
 impl Registers {
     /// The BAR with this index, which is added if it is new.
-    pub fn bar(&mut self, index: u8) -> &mut Bar {
+    pub(crate) fn bar(&mut self, index: u8) -> &mut Bar {
         let known = self.bars.iter().position(|bar| bar.index == index);
         let position = known.unwrap_or(self.bars.len());
         if known.is_none() {
@@ -80,7 +80,7 @@ impl Registers {
     }
 
     /// Takes from `other` whatever is unknown here.
-    pub fn fill_from(&mut self, other: Self) {
+    pub(crate) fn fill_from(&mut self, other: Self) {
         fill!(self, other; secondary_bus, port, slot_number, acs_redirect, has_aer);
         fill!(self, other; capability, top_generation, target_generation, status, raw_link);
         fill!(self, other; payload_supported, payload, read_request);

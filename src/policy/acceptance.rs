@@ -8,7 +8,7 @@ use crate::pci::Address;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Acceptance {
+pub(super) struct Acceptance {
     pub rule: toml::Spanned<String>,
     /// Without it, the rule is accepted wherever it fires.
     device: Option<Selector>,
@@ -16,7 +16,7 @@ pub struct Acceptance {
 }
 
 impl Acceptance {
-    pub fn is_for(&self, rule: &str) -> bool {
+    pub(super) fn is_for(&self, rule: &str) -> bool {
         self.rule.get_ref().eq_ignore_ascii_case(rule)
     }
 
@@ -39,7 +39,7 @@ impl Acceptance {
 }
 
 /// A finding about several devices is accepted by its cause, or once each of them is.
-pub fn reason(
+pub(super) fn reason(
     entries: &[&Acceptance],
     machine: &Machine,
     culprits: &[Address],

@@ -49,7 +49,7 @@ fn floor_gb_s(assessments: &[Assessment], gpus: &[&Endpoint], kind: CopyKind) ->
     Some(rounded(POLICY_FLOOR_RATIO * slowest, 1))
 }
 
-pub fn gpus(machine: &Machine) -> Vec<ExpectedGpus> {
+pub(super) fn gpus(machine: &Machine) -> Vec<ExpectedGpus> {
     let assessments = assess(machine);
     let mut entries = Vec::new();
     for ModelGroup { model, members } in model_groups(machine.gpus()) {
@@ -64,7 +64,7 @@ pub fn gpus(machine: &Machine) -> Vec<ExpectedGpus> {
     entries
 }
 
-pub fn nics(machine: &Machine) -> Vec<ExpectedNics> {
+pub(super) fn nics(machine: &Machine) -> Vec<ExpectedNics> {
     let mut entries = Vec::new();
     for ModelGroup { model, members } in model_groups(machine.nics()) {
         let mut ports_up = 0;

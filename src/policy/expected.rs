@@ -10,7 +10,7 @@ use crate::vendor::nvidia;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct ExpectedGpus {
+pub(crate) struct ExpectedGpus {
     /// Words of the model's name. Without it, the entry is about all GPUs.
     pub model: Option<Text>,
     pub count: Option<usize>,
@@ -21,7 +21,7 @@ pub struct ExpectedGpus {
 }
 
 impl ExpectedGpus {
-    pub fn floor_gb_s(&self, kind: CopyKind) -> Option<f64> {
+    pub(crate) fn floor_gb_s(&self, kind: CopyKind) -> Option<f64> {
         match kind {
             CopyKind::H2d => self.min_h2d_gb_s,
             CopyKind::D2h => self.min_d2h_gb_s,
@@ -32,7 +32,7 @@ impl ExpectedGpus {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct ExpectedNics {
+pub(crate) struct ExpectedNics {
     pub model: Option<Text>,
     pub count: Option<usize>,
     pub link: Option<Link>,
@@ -50,7 +50,7 @@ fn words_of(name: &str) -> Vec<String> {
 }
 
 /// Whether its name holds all words of `model`, so that "H100" matches any H100, and "A10" no A100.
-pub fn is_of_model(endpoint: &Endpoint, model: Option<&Text>) -> bool {
+pub(crate) fn is_of_model(endpoint: &Endpoint, model: Option<&Text>) -> bool {
     let Some(model) = model else { return true };
     let own = words_of(endpoint.model_name());
     words_of(model)
@@ -60,14 +60,14 @@ pub fn is_of_model(endpoint: &Endpoint, model: Option<&Text>) -> bool {
 
 /// The state of a NIC's best port.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum PortState {
+pub(crate) enum PortState {
     Unknown,
     Down,
     Up { gbit_s: Option<f64> },
 }
 
 impl PortState {
-    pub fn of(machine: &Machine, nic: &Endpoint) -> Self {
+    pub(crate) fn of(machine: &Machine, nic: &Endpoint) -> Self {
         let Some(function) = machine.function(nic.address) else {
             return Self::Unknown;
         };

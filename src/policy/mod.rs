@@ -9,7 +9,7 @@ use std::io::Read;
 use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
-pub use expected::{ExpectedGpus, ExpectedNics, PortState, is_of_model};
+pub(crate) use expected::{ExpectedGpus, ExpectedNics, PortState, is_of_model};
 
 use crate::base::{Text, limits};
 use crate::machine::{Endpoint, Machine};

@@ -8,41 +8,41 @@ const STYLE: PreEscaped<&str> = PreEscaped(include_str!("svg.css"));
 const BASELINE_DROP: usize = 4;
 
 /// A picture that can stand alone or in a page.
-pub struct Canvas {
+pub(super) struct Canvas {
     width: usize,
     shapes: Vec<Markup>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Point {
+pub(super) struct Point {
     pub x: usize,
     pub y: usize,
 }
 
 impl Point {
-    pub fn left(mut self, length: usize) -> Self {
+    pub(super) fn left(mut self, length: usize) -> Self {
         self.x -= length;
         self
     }
 
-    pub fn right(mut self, length: usize) -> Self {
+    pub(super) fn right(mut self, length: usize) -> Self {
         self.x += length;
         self
     }
 
-    pub fn up(mut self, length: usize) -> Self {
+    pub(super) fn up(mut self, length: usize) -> Self {
         self.y -= length;
         self
     }
 
-    pub fn down(mut self, length: usize) -> Self {
+    pub(super) fn down(mut self, length: usize) -> Self {
         self.y += length;
         self
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Rectangle {
+pub(super) struct Rectangle {
     pub left: usize,
     pub top: usize,
     pub width: usize,
@@ -51,7 +51,7 @@ pub struct Rectangle {
 
 impl Rectangle {
     /// The middle of its left side.
-    pub fn left_middle(self) -> Point {
+    pub(super) fn left_middle(self) -> Point {
         Point {
             x: self.left,
             y: self.top + self.height / 2,
@@ -61,7 +61,7 @@ impl Rectangle {
 
 /// Text starts at its anchor, but for a wire's, which ends there.
 #[derive(Clone, Copy)]
-pub enum Font {
+pub(super) enum Font {
     Plain,
     Name,
     Faint,
@@ -93,25 +93,25 @@ impl Font {
 }
 
 impl Canvas {
-    pub fn new(width: usize) -> Self {
+    pub(super) fn new(width: usize) -> Self {
         Self {
             width,
             shapes: Vec::new(),
         }
     }
 
-    pub fn rectangle(&mut self, class: &str, area: Rectangle) {
+    pub(super) fn rectangle(&mut self, class: &str, area: Rectangle) {
         self.rounded_rectangle(class, area, 0);
     }
 
-    pub fn rounded_rectangle(&mut self, class: &str, area: Rectangle, radius: usize) {
+    pub(super) fn rounded_rectangle(&mut self, class: &str, area: Rectangle, radius: usize) {
         self.shapes.push(html! {
             rect class=(class) x=(area.left) y=(area.top)
                 width=(area.width) height=(area.height) rx=(radius) {}
         });
     }
 
-    pub fn line(&mut self, class: &str, points: &[Point]) {
+    pub(super) fn line(&mut self, class: &str, points: &[Point]) {
         let points = points.iter().map(|Point { x, y }| format!("{x},{y}"));
         let points = points.collect::<Vec<_>>().join(" ");
         self.shapes.push(html! {
@@ -120,7 +120,7 @@ impl Canvas {
     }
 
     /// One line with its middle at the anchor's height, cut to about `room` pixels.
-    pub fn text(&mut self, font: Font, anchor: Point, room: usize, text: &str) {
+    pub(super) fn text(&mut self, font: Font, anchor: Point, room: usize, text: &str) {
         if text.is_empty() {
             return;
         }
@@ -131,7 +131,7 @@ impl Canvas {
     }
 
     /// `title` is for a screen reader.
-    pub fn finish(self, title: &str, height: usize) -> Markup {
+    pub(super) fn finish(self, title: &str, height: usize) -> Markup {
         let width = self.width;
         html! {
             svg xmlns="http://www.w3.org/2000/svg" class="gputopo"

@@ -9,7 +9,7 @@ use super::phrases::{link_state, or_empty};
 use super::tree::{Subtree, Tree};
 use crate::machine::{HopId, Machine};
 
-pub struct Diagram {
+pub(super) struct Diagram {
     pub title: String,
     pub bands: Vec<Band>,
     /// The column of the GPUs and NICs.
@@ -17,14 +17,14 @@ pub struct Diagram {
 }
 
 /// One NUMA node, with all that hangs below it.
-pub struct Band {
+pub(super) struct Band {
     pub title: String,
     /// A parent comes before its children.
     pub tiles: Vec<Tile>,
     pub rows: usize,
 }
 
-pub struct Tile {
+pub(super) struct Tile {
     pub kind: Kind,
     pub title: String,
     pub subtitle: String,
@@ -35,7 +35,7 @@ pub struct Tile {
 }
 
 /// The line from a tile to its parent.
-pub struct Wire {
+pub(super) struct Wire {
     /// An index into the band's tiles.
     pub parent: usize,
     /// This and the slot are empty where they are not known.
@@ -46,7 +46,7 @@ pub struct Wire {
 
 impl Diagram {
     /// The wires of the `marked` hops stand out, and no others.
-    pub fn new(machine: &Machine, marked: &BTreeSet<HopId>) -> Self {
+    pub(super) fn new(machine: &Machine, marked: &BTreeSet<HopId>) -> Self {
         let tree = Tree::new(machine);
         let layout = Layout { machine, marked };
         let mut bands: Vec<Band> = tree.nodes.iter().map(|node| layout.band(node)).collect();

@@ -7,7 +7,7 @@ use crate::base::words;
 use crate::checks::Verdict;
 use crate::compare::diff::{Change, Diff, Failure, Verdicts};
 
-pub fn text(diff: &Diff) -> String {
+pub(crate) fn text(diff: &Diff) -> String {
     let mut text = String::new();
     for change in &diff.changes {
         text += &change_line(change);

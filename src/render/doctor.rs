@@ -12,7 +12,7 @@ use crate::diagnosis::{Coverage, Diagnosis, FindingSummary, GpuStatus, GpuSummar
 use crate::evidence::{CopyKind, Source};
 use crate::machine::Machine;
 
-pub fn text(machine: &Machine, diagnosis: &Diagnosis) -> String {
+pub(crate) fn text(machine: &Machine, diagnosis: &Diagnosis) -> String {
     let mut text = format!("{}\n", headline(machine).bold());
     if !machine.is_first_hand() {
         text += &hanging("Read ", &sources(&diagnosis.sources));
@@ -79,7 +79,7 @@ fn caveats(diagnosis: &Diagnosis) -> String {
 }
 
 /// "PASS: links, copies. 1 note. Not measured: NVLink."
-pub fn summary(diagnosis: &Diagnosis) -> String {
+pub(crate) fn summary(diagnosis: &Diagnosis) -> String {
     let verdict = diagnosis.verdict;
     let mut sentences = vec![
         match verdict {
@@ -136,7 +136,7 @@ fn finding_counts(diagnosis: &Diagnosis) -> String {
 }
 
 /// One line for a scheduler. It starts with FAIL only for a proven hardware error.
-pub fn health(diagnosis: &Diagnosis) -> String {
+pub(crate) fn health(diagnosis: &Diagnosis) -> String {
     let mut proven = diagnosis
         .alarms()
         .filter(|finding| finding.is_proven_hardware_error());
@@ -201,7 +201,7 @@ fn status(status: GpuStatus) -> ColoredString {
 
 /// What the figures say beyond the table: a model's yardstick, the price of far memory, and the
 /// host's own limit.
-pub fn remarks(diagnosis: &Diagnosis) -> Vec<String> {
+pub(crate) fn remarks(diagnosis: &Diagnosis) -> Vec<String> {
     let mut lines = Vec::new();
     for alike in grouped(&diagnosis.gpus, |gpu| gpu.rates.normal_for_model) {
         if let Some(link) = alike[0].rates.normal_for_model {

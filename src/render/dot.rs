@@ -11,7 +11,7 @@ const NODE_STYLE: &str =
     r#"shape=box, style="rounded,filled", fillcolor=white, fontname=sans, fontsize=11"#;
 const EDGE_STYLE: &str = "fontname=sans, fontsize=10";
 
-pub fn topology(machine: &Machine) -> String {
+pub(crate) fn topology(machine: &Machine) -> String {
     let diagram = Diagram::new(machine, &degraded_hops(machine));
     let mut dot = String::from("graph gputopo {\n");
     dot += &format!("  graph [{GRAPH_STYLE}, {}];\n", label(&[&diagram.title]));

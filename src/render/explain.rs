@@ -16,7 +16,7 @@ Rules judge the paths of GPUs and of fast NICs (RDMA-capable, or 25 Gb/s and up)
 
 ";
 
-pub fn list() -> String {
+pub(crate) fn list() -> String {
     let rows: Vec<Vec<String>> = RULES
         .iter()
         .map(|rule| row([rule.name, rule.summary]))
@@ -24,7 +24,7 @@ pub fn list() -> String {
     columns(&rows, &[]) + "\n`gputopo explain RULE` says more.\n"
 }
 
-pub fn text(rule: &Rule) -> String {
+pub(crate) fn text(rule: &Rule) -> String {
     let mut text = format!("{}: {}\n\n", rule.name.bold(), rule.summary);
     text += &hanging("", rule.meaning);
     text += "\n";
@@ -34,7 +34,7 @@ pub fn text(rule: &Rule) -> String {
     text + &format!("confirm:  {}\n", rule.confirm)
 }
 
-pub fn json(rules: &[&Rule]) -> String {
+pub(crate) fn json(rules: &[&Rule]) -> String {
     let rules: Vec<Value> = rules.iter().copied().map(json_object).collect();
     super::json(&json!({ "rules": rules }))
 }
@@ -51,7 +51,7 @@ fn json_object(rule: &Rule) -> Value {
 }
 
 /// The whole of docs/rules.md.
-pub fn markdown() -> String {
+pub(crate) fn markdown() -> String {
     let mut page = String::from(PAGE_OPENING);
     page += "| Rule | Fires when |\n|---|---|\n";
     for Rule { name, summary, .. } in RULES {

@@ -9,7 +9,7 @@ use crate::base::words;
 use crate::checks::Verdict;
 use crate::compare::fleet::{Cause, Fleet};
 
-pub fn text(fleet: &Fleet) -> String {
+pub(crate) fn text(fleet: &Fleet) -> String {
     let mut text = String::new();
     for group in &fleet.groups {
         let machines = words::counted(group.count, "machine");

@@ -17,7 +17,7 @@ const CLASS_LEGEND: &str = "NV# that many NVLinks; PIX one switch; PXB several s
 type Grid<T> = Vec<Vec<Option<T>>>;
 
 #[derive(Serialize)]
-pub struct Matrix {
+pub(crate) struct Matrix {
     devices: Vec<Device>,
     classes: Grid<String>,
     /// What each pair can expect in one direction.
@@ -35,7 +35,7 @@ struct Device {
 }
 
 impl Matrix {
-    pub fn new(machine: &Machine, with_bandwidth: bool) -> Self {
+    pub(crate) fn new(machine: &Machine, with_bandwidth: bool) -> Self {
         let endpoints = machine.endpoints.iter();
         Self {
             devices: endpoints
@@ -46,7 +46,7 @@ impl Matrix {
         }
     }
 
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         if self.devices.is_empty() {
             return "No GPU or fast NIC was found.\n".into();
         }

@@ -1,18 +1,18 @@
 //! Turns results into text and pages. One file for each output; none of them prints or judges.
 
 // Outputs
-pub mod diff;
-pub mod doctor;
-pub mod dot;
-pub mod explain;
-pub mod fleet;
-pub mod matrix;
-pub mod path;
-pub mod probe;
-pub mod prometheus;
-pub mod report;
-pub mod svg;
-pub mod tree;
+pub(crate) mod diff;
+pub(crate) mod doctor;
+pub(crate) mod dot;
+pub(crate) mod explain;
+pub(crate) mod fleet;
+pub(crate) mod matrix;
+pub(crate) mod path;
+pub(crate) mod probe;
+pub(crate) mod prometheus;
+pub(crate) mod report;
+pub(crate) mod svg;
+pub(crate) mod tree;
 
 // What they share
 mod canvas;
@@ -26,6 +26,6 @@ mod terminal;
 use phrases::{headline, or_dash};
 use terminal::{by_severity, by_verdict, hanging};
 
-pub fn json(value: &impl serde::Serialize) -> String {
+pub(crate) fn json(value: &impl serde::Serialize) -> String {
     serde_json::to_string_pretty(value).expect("results have only string keys") + "\n"
 }

@@ -9,7 +9,7 @@ use crate::pci::Address;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub(super) enum Kind {
     NumaNode,
     RootComplex,
     RootPort,
@@ -19,13 +19,13 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub fn is_endpoint(self) -> bool {
+    pub(super) fn is_endpoint(self) -> bool {
         matches!(self, Self::Gpu | Self::Nic)
     }
 }
 
 #[derive(Serialize)]
-pub struct Part {
+pub(super) struct Part {
     pub kind: Kind,
     /// "GPU 0", "root port".
     pub label: String,
@@ -35,7 +35,7 @@ pub struct Part {
 }
 
 impl Part {
-    pub fn new(machine: &Machine, vertex: Vertex) -> Self {
+    pub(super) fn new(machine: &Machine, vertex: Vertex) -> Self {
         match vertex {
             Vertex::Node(Some(id)) => Self::named(Kind::NumaNode, format!("NUMA node {id}"))
                 .with_detail(node_contents(machine, id)),
@@ -95,7 +95,7 @@ impl Part {
     }
 
     /// "GPU 0 L40S", "root port".
-    pub fn title(&self) -> String {
+    pub(super) fn title(&self) -> String {
         if self.detail.is_empty() {
             self.label.clone()
         } else {

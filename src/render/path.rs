@@ -15,7 +15,7 @@ const RAIL: &str = "     │";
 
 /// The PCIe path between two places, whether or not their copies take it.
 #[derive(Serialize)]
-pub struct Path {
+pub(crate) struct Path {
     /// nvidia-smi's, between two devices.
     class: Option<String>,
     nvlinks: Option<u32>,
@@ -47,7 +47,7 @@ struct Stop {
 
 impl Path {
     /// Each end is an endpoint or a NUMA node.
-    pub fn new(machine: &Machine, from: Vertex, to: Vertex) -> Self {
+    pub(crate) fn new(machine: &Machine, from: Vertex, to: Vertex) -> Self {
         let stops = stops(machine, from, to);
         let hops = stops.iter().filter_map(|stop| stop.onward);
         let bottleneck = Bottleneck::among(hops.map(|id| &machine.hops[id]));
@@ -72,7 +72,7 @@ impl Path {
         path
     }
 
-    pub fn text(&self, machine: &Machine) -> String {
+    pub(crate) fn text(&self, machine: &Machine) -> String {
         let mut text = String::new();
         if let Some(count) = self.nvlinks {
             text += &format!("Joined by {count} NVLinks, which peer copies take. Over PCIe:\n");
@@ -178,7 +178,7 @@ fn node(machine: &Machine, end: Vertex) -> Option<u32> {
 }
 
 /// The hop that a finding blames, and the way from it down to what it serves.
-pub fn ladder(machine: &Machine, blamed: &Hop) -> String {
+pub(crate) fn ladder(machine: &Machine, blamed: &Hop) -> String {
     let Some(first) = machine.served(blamed).next() else {
         return String::new();
     };

@@ -5,21 +5,21 @@ use crate::diagnosis::{Coverage, Diagnosis};
 use crate::machine::{Hop, HopKind, Machine};
 
 /// Stands in a table for what is not known.
-pub const DASH: &str = "-";
+pub(super) const DASH: &str = "-";
 
-pub fn or_dash(value: Option<impl ToString>) -> String {
+pub(super) fn or_dash(value: Option<impl ToString>) -> String {
     match value {
         Some(value) => value.to_string(),
         None => DASH.to_owned(),
     }
 }
 
-pub fn or_empty(value: Option<impl ToString>) -> String {
+pub(super) fn or_empty(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 /// "node3: 2 sockets, 4 GPUs, 2 NICs, driver 580.178.04".
-pub fn headline(machine: &Machine) -> String {
+pub(super) fn headline(machine: &Machine) -> String {
     let host = &machine.evidence.host;
     let nodes = machine.numa.host_nodes.len();
     let sockets = machine.numa.sockets().len();
@@ -53,7 +53,7 @@ pub fn headline(machine: &Machine) -> String {
 }
 
 /// "links", "copies of GPUs 0-5": each topic for which `select` gives any GPUs.
-pub fn topics(diagnosis: &Diagnosis, select: fn(&Coverage) -> &[u32]) -> Vec<String> {
+pub(super) fn topics(diagnosis: &Diagnosis, select: fn(&Coverage) -> &[u32]) -> Vec<String> {
     let mut names = Vec::new();
     for coverage in &diagnosis.coverage {
         let topic = coverage.topic.name();
@@ -70,7 +70,7 @@ pub fn topics(diagnosis: &Diagnosis, select: fn(&Coverage) -> &[u32]) -> Vec<Str
 }
 
 /// "Gen4 x8 of x16", "Gen5 x16, idle". Empty if nothing is known of the link.
-pub fn link_state(hop: &Hop) -> String {
+pub(super) fn link_state(hop: &Hop) -> String {
     match hop.kind {
         HopKind::Tunnel => return "tunnel".into(),
         HopKind::Emulated => return "emulated".into(),
@@ -102,7 +102,7 @@ fn partly_known_link(hop: &Hop) -> String {
 }
 
 /// "31.5 GB/s", "15.8 of 31.5 GB/s". Empty if the link's state under load is not known.
-pub fn link_rate(hop: &Hop) -> String {
+pub(super) fn link_rate(hop: &Hop) -> String {
     let Some(working) = hop.working() else {
         return String::new();
     };

@@ -14,7 +14,7 @@ pub(super) const HEAD: [&str; 11] = [
 const NUMBER_COLUMNS: [usize; 6] = [4, 5, 6, 7, 8, 9];
 
 /// `diagnosis` holds only the findings and gaps that are about the probes themselves.
-pub fn text(diagnosis: &Diagnosis) -> String {
+pub(crate) fn text(diagnosis: &Diagnosis) -> String {
     let mut text = String::new();
     let mut rows = rows(diagnosis);
     if rows.is_empty() {

@@ -36,7 +36,7 @@ const WIRE_TEXT_GAP: usize = 5;
 const LINK_STATE_ROOM: usize = WIRE_LENGTH + 20;
 
 /// The picture for `tree`. Degraded hops are marked.
-pub fn topology(machine: &Machine) -> String {
+pub(crate) fn topology(machine: &Machine) -> String {
     draw(&Diagram::new(machine, &degraded_hops(machine))).into_string()
 }
 

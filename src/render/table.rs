@@ -5,7 +5,7 @@ use textwrap::core::display_width;
 const GUTTER: &str = "  ";
 
 /// Cells may be coloured. Columns are aligned to the left, but for those in `right_aligned`.
-pub fn columns(rows: &[Vec<String>], right_aligned: &[usize]) -> String {
+pub(super) fn columns(rows: &[Vec<String>], right_aligned: &[usize]) -> String {
     let widths = widths(rows);
     let mut text = String::new();
     for row in rows {
@@ -36,7 +36,7 @@ fn widths(rows: &[Vec<String>]) -> Vec<usize> {
     widths
 }
 
-pub fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {
+pub(super) fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {
     cells.map(String::from).into()
 }
 

@@ -4,14 +4,14 @@ use crate::base::grouped;
 use crate::diagnosis::{CheckResult, CheckSummary};
 
 /// All of one rule's checks.
-pub struct Tally<'a> {
+pub(super) struct Tally<'a> {
     pub rule: &'a str,
     checks: Vec<&'a CheckSummary>,
 }
 
 impl<'a> Tally<'a> {
     /// In the order of the rules. A rule that applies to nothing on the machine has none.
-    pub fn by_rule(checks: &'a [CheckSummary]) -> Vec<Self> {
+    pub(super) fn by_rule(checks: &'a [CheckSummary]) -> Vec<Self> {
         let groups = grouped(checks, |check| &check.rule);
         groups
             .into_iter()
@@ -22,7 +22,7 @@ impl<'a> Tally<'a> {
             .collect()
     }
 
-    pub fn count(&self, result: CheckResult) -> usize {
+    pub(super) fn count(&self, result: CheckResult) -> usize {
         let checks = self.checks.iter();
         checks.filter(|check| check.result == result).count()
     }

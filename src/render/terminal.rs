@@ -9,7 +9,7 @@ use crate::checks::{Severity, Verdict};
 const WIDTH_COLUMNS: usize = 110;
 
 /// Wraps prose under a label, so that later lines start below the first word.
-pub fn hanging(label: &str, text: &str) -> String {
+pub(super) fn hanging(label: &str, text: &str) -> String {
     let indent = " ".repeat(display_width(label));
     // An address, a file name or a flag must stay whole to be copied.
     let options = textwrap::Options::new(WIDTH_COLUMNS)
@@ -20,7 +20,7 @@ pub fn hanging(label: &str, text: &str) -> String {
     textwrap::fill(text, options) + "\n"
 }
 
-pub fn by_severity(severity: Severity, text: &str) -> ColoredString {
+pub(super) fn by_severity(severity: Severity, text: &str) -> ColoredString {
     match severity {
         Severity::Error => text.red().bold(),
         Severity::Warning => text.yellow().bold(),
@@ -28,7 +28,7 @@ pub fn by_severity(severity: Severity, text: &str) -> ColoredString {
     }
 }
 
-pub fn by_verdict(verdict: Verdict, text: &str) -> ColoredString {
+pub(super) fn by_verdict(verdict: Verdict, text: &str) -> ColoredString {
     match verdict {
         Verdict::Pass => text.green().bold(),
         Verdict::Fail => text.red().bold(),

@@ -11,7 +11,7 @@ use crate::diagnosis::LinkSummary;
 use crate::machine::{Hop, HopId, Machine, Vertex};
 
 #[derive(Serialize)]
-pub struct Tree {
+pub(crate) struct Tree {
     pub(super) summary: String,
     /// One for each NUMA node.
     pub(super) nodes: Vec<Subtree>,
@@ -50,7 +50,7 @@ pub(super) fn degraded_hops(machine: &Machine) -> BTreeSet<HopId> {
 }
 
 impl Tree {
-    pub fn new(machine: &Machine) -> Self {
+    pub(crate) fn new(machine: &Machine) -> Self {
         // A node with no device is shown too.
         let mut nodes: BTreeSet<Vertex> = machine.hierarchy.nodes().collect();
         for &id in machine.numa.host_nodes.iter() {
@@ -66,11 +66,11 @@ impl Tree {
     }
 
     /// Degraded links are red.
-    pub fn coloured_text(&self, machine: &Machine) -> String {
+    pub(crate) fn coloured_text(&self, machine: &Machine) -> String {
         self.text(machine, degraded_hops(machine))
     }
 
-    pub fn plain_text(&self, machine: &Machine) -> String {
+    pub(crate) fn plain_text(&self, machine: &Machine) -> String {
         self.text(machine, BTreeSet::new())
     }
 

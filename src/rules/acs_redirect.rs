@@ -9,7 +9,7 @@ use crate::checks::{
 use crate::machine::{Endpoint, EndpointId, Hop, Machine, labels};
 use crate::pci::Address;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "acs-redirect",
     severity: "warning; note on root ports, in guests and on VM hosts",
     summary: "ACS sends traffic between peers up through the root complex.",

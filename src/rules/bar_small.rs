@@ -7,7 +7,7 @@ use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wordi
 use crate::machine::{Endpoint, labels};
 use crate::pci::Registers;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "bar-small",
     severity: "note",
     summary: "A GPU's memory window (BAR1) is smaller than it could be.",

@@ -4,7 +4,7 @@ use super::shared::loss::{self, Sign};
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
 use crate::machine::{Endpoint, Machine, labels};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "bar-unassigned",
     severity: "error",
     summary: "A GPU's memory BAR has no address.",

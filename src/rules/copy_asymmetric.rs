@@ -6,7 +6,7 @@ use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wordi
 use crate::machine::{Endpoint, Measurement, labels};
 use crate::vendor::nvidia;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "copy-asymmetric",
     severity: "warning",
     summary: "One direction is under 75% of the other, and placement does not explain it.",

@@ -7,7 +7,7 @@ use crate::evidence::ByteCheck;
 use crate::machine::{Endpoint, Machine, labels};
 use crate::pci::Address;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "copy-corrupt",
     severity: "error",
     summary: "Copied bytes arrive changed.",

@@ -9,7 +9,7 @@ use crate::machine::{Endpoint, Machine, Measurement, labels};
 use crate::thresholds::{FAULTY_SHARE, MODEST_SLOT_GB_S};
 use crate::vendor::nvidia;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "copy-slow",
     severity: "error under 55% of the ceiling; from 55% to 70%, a warning on bare metal at Gen4 and \
         up, else a note",

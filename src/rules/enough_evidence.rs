@@ -4,7 +4,7 @@ use crate::checks::{Blocker, Checks, Context, Gap, Standing, Subject, Topic};
 use crate::evidence::Unchecked;
 use crate::machine::{Hop, Machine};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "enough-evidence",
     severity: "none; it leaves the verdict inconclusive",
     summary: "Too little is verified for a pass.",
@@ -20,7 +20,7 @@ pub const RULE: Rule = Rule {
 };
 
 /// The part of it that `gputopo probe` asks for.
-pub const RULE_FOR_PROBES: Rule = Rule {
+pub(super) const RULE_FOR_PROBES: Rule = Rule {
     check: check_probes,
     ..RULE
 };

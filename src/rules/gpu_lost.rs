@@ -5,7 +5,7 @@ use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Subje
 use crate::evidence::{Event, EventKind, Function};
 use crate::machine::{Endpoint, Machine};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "gpu-lost",
     severity: "error; warning for a GPU that is back, or that may only be asleep",
     summary: "A GPU has fallen off the bus, or the driver cannot start it.",

@@ -6,7 +6,7 @@ use crate::evidence::Failure;
 use crate::machine::{Endpoint, labels};
 use crate::vendor::nvidia::cuda_errors;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "gpu-unusable",
     severity: "error",
     summary: "An idle GPU hangs, crashes the driver or fails when it is used.",

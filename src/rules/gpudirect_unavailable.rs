@@ -5,7 +5,7 @@ use crate::checks::{
 use crate::machine::{Endpoint, Machine};
 use crate::vendor::nvidia::GpuDirect;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "gpudirect-unavailable",
     severity: "warning",
     summary: "An RDMA NIC is present, but neither nvidia-peermem nor DMA-BUF is usable.",

@@ -3,7 +3,7 @@ use super::shared::commands;
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
 use crate::machine::{Endpoint, Machine, labels};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "iommu-translation",
     severity: "warning",
     summary: "The IOMMU translates DMA for devices that copy to each other over PCIe.",

@@ -6,7 +6,7 @@ use crate::machine::{Hop, Machine};
 use crate::pci::{Address, Link};
 use crate::thresholds::{ERRORS_PER_MINUTE, LEAST_STORM_PER_MINUTE, SURE_STORM_PER_MINUTE};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "link-errors",
     severity: "warning",
     summary: "A link's error counters are growing, or the kernel log shows a storm of errors on it.",

@@ -5,7 +5,7 @@ use crate::assessment::Cause;
 use crate::checks::{Checks, Context, Gap};
 use crate::machine::Hop;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "link-speed",
     severity: "error; warning if one end is not in the evidence; note in a guest, unless like GPUs \
         differ",

@@ -6,7 +6,7 @@ use crate::checks::{Checks, Context, Gap, Topic};
 use crate::evidence::{Event, EventKind};
 use crate::machine::{Endpoint, Hop, Machine};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "link-width",
     severity: "error; warning if one end is not in the evidence; note in a guest, unless like GPUs \
         differ or the link was wider at another time",

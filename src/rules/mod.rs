@@ -35,14 +35,14 @@ use std::io::Read;
 
 use anyhow::Result;
 
-pub use rule::Rule;
-pub use shared::commands;
+pub(crate) use rule::Rule;
+pub(crate) use shared::commands;
 
 use crate::checks::{Checks, Context};
 use crate::policy::Policy;
 
 /// In the order in which findings of one severity are shown.
-pub const RULES: &[Rule] = &[
+pub(crate) const RULES: &[Rule] = &[
     gpu_lost::RULE,
     gpu_unusable::RULE,
     bar_unassigned::RULE,
@@ -75,19 +75,19 @@ pub const RULES: &[Rule] = &[
 ];
 
 /// The rules that ask only whether the probes themselves worked.
-pub const PROBE_RULES: &[Rule] = &[
+pub(crate) const PROBE_RULES: &[Rule] = &[
     gpu_unusable::RULE,
     copy_corrupt::RULE,
     enough_evidence::RULE_FOR_PROBES,
 ];
 
-pub fn named(name: &str) -> Option<&'static Rule> {
+pub(crate) fn named(name: &str) -> Option<&'static Rule> {
     RULES
         .iter()
         .find(|rule| rule.name.eq_ignore_ascii_case(name))
 }
 
-pub fn run<'a>(rules: &[Rule], context: Context<'a>) -> Checks<'a> {
+pub(crate) fn run<'a>(rules: &[Rule], context: Context<'a>) -> Checks<'a> {
     let mut checks = Checks::new(context);
     for rule in rules {
         checks.begin_rule(rule.name, rule.topic);

@@ -2,7 +2,7 @@ use super::rule::Rule;
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
 use crate::machine::{Endpoint, PairClass, labels};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "nic-distant",
     severity: "note",
     summary: "The machine has RDMA NICs, and none is near a GPU.",

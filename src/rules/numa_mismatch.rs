@@ -4,7 +4,7 @@ use crate::assessment::{Assessment, Cause};
 use crate::base::{IdSet, words};
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "numa-mismatch",
     severity: "warning",
     summary: "sysfs, NVML and the probes disagree about which node a GPU is on.",

@@ -4,7 +4,7 @@ use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wordi
 use crate::evidence::{CopyKind, StatedNode};
 use crate::machine::{Endpoint, labels};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "numa-unknown",
     severity: "warning",
     summary: "The machine has several NUMA nodes, and firmware gives a GPU none.",

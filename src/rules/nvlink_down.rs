@@ -8,7 +8,7 @@ use crate::evidence::Fabric;
 use crate::machine::{Endpoint, FarEnd, Machine, labels};
 use crate::vendor::Form;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "nvlink-down",
     severity: "error",
     summary: "A GPU has fewer active NVLinks than its like siblings, or its fabric failed to \

@@ -6,7 +6,7 @@ use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wordi
 use crate::machine::Measurement;
 use crate::vendor::{Form, nvidia};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "odd-one-out",
     severity: "warning",
     summary: "A GPU measures clearly below like GPUs on like paths, and nothing else explains it.",

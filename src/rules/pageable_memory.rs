@@ -5,7 +5,7 @@ use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wordi
 use crate::evidence::Memory;
 use crate::machine::{Endpoint, Machine, Measurement, labels};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "pageable-memory",
     severity: "note",
     summary: "A pasted figure used pageable memory, so it says nothing about the link.",

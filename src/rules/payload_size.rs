@@ -5,7 +5,7 @@ use super::shared::commands;
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
 use crate::machine::{Endpoint, Machine, labels};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "payload-size",
     severity: "note",
     summary: "MaxPayload, MaxReadReq or tags are below what the whole path supports.",

@@ -1,7 +1,7 @@
 use crate::checks::{Checks, Context, Topic};
 
 /// A check with its explanation. `explain` and docs/rules.md print these texts.
-pub struct Rule {
+pub(crate) struct Rule {
     pub name: &'static str,
     pub severity: &'static str,
     pub summary: &'static str,

@@ -8,7 +8,7 @@ use crate::evidence::{Company, CopyKind};
 use crate::machine::{Endpoint, Hop, Machine, labels};
 use crate::pci::Link;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "shared-uplink",
     severity: "note",
     summary: "GPUs share a hop that cannot feed them all at once.",

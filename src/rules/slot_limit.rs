@@ -8,7 +8,7 @@ use crate::machine::{Endpoint, Hop, HopKind, Machine};
 use crate::pci::Link;
 use crate::vendor::Form;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "slot-limit",
     severity: "warning; note if it is plainly by design or only an older generation",
     summary: "A port is narrower or older than the device in it.",

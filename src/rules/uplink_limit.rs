@@ -6,7 +6,7 @@ use crate::machine::{Bottleneck, Endpoint, Hop, HopKind, Machine, labels};
 use crate::pci::Link;
 use crate::thresholds::NARROW_UPLINK_RATIO;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "uplink-limit",
     severity: "warning",
     summary: "A hop further up is by design slower than the device's own link.",

@@ -1,7 +1,7 @@
 use super::rule::Rule;
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Subject, Wording};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "virtual-machine",
     severity: "note",
     summary: "This is a guest: hops above the GPU are hidden or emulated.",

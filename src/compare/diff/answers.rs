@@ -13,7 +13,7 @@ use crate::pci::Address;
 
 /// Where a failure is taken to lie. Both sides must go by the same.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Basis {
+pub(super) enum Basis {
     /// At the subjects of the failed checks.
     Checks,
     /// At the causes that the findings name, since JSON of version 0.1 has no `checks`.
@@ -21,7 +21,7 @@ pub enum Basis {
 }
 
 #[derive(Clone, Copy)]
-pub enum Answer<'a> {
+pub(super) enum Answer<'a> {
     Verified,
     Failed(&'a FindingSummary),
     /// With what is missing, if a check says so.
@@ -29,21 +29,21 @@ pub enum Answer<'a> {
 }
 
 /// A finding with the parts that it fails.
-pub struct Failed<'a> {
+pub(super) struct Failed<'a> {
     pub finding: &'a FindingSummary,
     pub parts: Vec<Arc<Part>>,
     /// Where its cause is. That can be another part, such as an uplink above the failed GPUs.
     pub causes: Vec<Arc<Part>>,
 }
 
-pub struct Answers<'a> {
+pub(super) struct Answers<'a> {
     /// The most severe first.
     pub failed: Vec<Failed<'a>>,
     by_rule: BTreeMap<&'a str, BTreeMap<Place, Answer<'a>>>,
 }
 
 impl<'a> Answers<'a> {
-    pub fn new(side: Side<'a>, basis: Basis) -> Self {
+    pub(super) fn new(side: Side<'a>, basis: Basis) -> Self {
         let locator = Locator::new(side.machine);
         let mut answers = Self {
             failed: Vec::new(),
@@ -69,7 +69,7 @@ impl<'a> Answers<'a> {
         answers
     }
 
-    pub fn of(&self, rule: &str, part: &Part) -> Answer<'a> {
+    pub(super) fn of(&self, rule: &str, part: &Part) -> Answer<'a> {
         let Some(by_site) = self.by_rule.get(rule) else {
             return Answer::Unknown(None);
         };

@@ -14,7 +14,7 @@ use crate::diagnosis::FindingSummary;
 use crate::pci::Address;
 
 #[derive(Debug, Default, Serialize)]
-pub struct Failures {
+pub(crate) struct Failures {
     /// Only on the later side, whether or not the earlier one checked.
     pub new: Vec<Failure>,
     /// Only on the earlier side, and the later one verified the check.
@@ -27,7 +27,7 @@ pub struct Failures {
 
 /// A finding, for those of its subjects that fared alike.
 #[derive(Debug, Serialize)]
-pub struct Failure {
+pub(crate) struct Failure {
     pub rule: Text,
     pub severity: Severity,
     /// The subjects by name: "GPU 0 (0000:01:00.0)".
@@ -42,14 +42,14 @@ pub struct Failure {
 }
 
 #[derive(Debug, Serialize)]
-pub struct NotRechecked {
+pub(crate) struct NotRechecked {
     #[serde(flatten)]
     pub failure: Failure,
     pub why: Text,
 }
 
 #[derive(Default)]
-pub struct ComparedChecks {
+pub(super) struct ComparedChecks {
     pub failures: Failures,
     /// The answers that changed, less those that a changed fact tells already.
     pub changes: Vec<Change>,
@@ -204,7 +204,7 @@ impl Failure {
     }
 
     /// "error", "warning" or "accepted".
-    pub fn label(&self) -> &'static str {
+    pub(crate) fn label(&self) -> &'static str {
         match self.accepted {
             Some(_) => "accepted",
             None => self.severity.name(),

@@ -14,10 +14,10 @@ use crate::base::Text;
 use crate::checks::Verdict;
 use crate::diagnosis::{Diagnosis, Inventory};
 use crate::pci::Address;
-pub use failures::{Failure, Failures};
+pub(crate) use failures::{Failure, Failures};
 
 #[derive(Debug, Serialize)]
-pub struct Diff {
+pub(crate) struct Diff {
     /// What a card swap showed comes first, then what got worse.
     pub changes: Vec<Change>,
     pub verdict: Verdicts,
@@ -27,13 +27,13 @@ pub struct Diff {
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Verdicts {
+pub(crate) struct Verdicts {
     pub before: Verdict,
     pub after: Verdict,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Change {
+pub(crate) struct Change {
     pub devices: Vec<Address>,
     pub what: Text,
     pub before: Text,
@@ -46,7 +46,7 @@ pub struct Change {
 
 impl Change {
     /// Two machines never share these, so they matter only between two days of one machine.
-    pub fn is_serial_number(&self) -> bool {
+    pub(crate) fn is_serial_number(&self) -> bool {
         self.aspect == Some(Aspect::Serial)
     }
 }
@@ -60,7 +60,7 @@ struct Side<'a> {
 }
 
 impl Diff {
-    pub fn new(old: &Diagnosis, new: &Diagnosis) -> Self {
+    pub(crate) fn new(old: &Diagnosis, new: &Diagnosis) -> Self {
         let mut aligned = new.machine.clone();
         align(&mut aligned, &old.machine);
         let old = Side {
@@ -94,7 +94,7 @@ impl Diff {
         }
     }
 
-    pub fn is_worse(&self) -> bool {
+    pub(crate) fn is_worse(&self) -> bool {
         self.changes.iter().any(|change| change.worse)
     }
 }

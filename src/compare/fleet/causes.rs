@@ -11,7 +11,7 @@ use crate::pci::Address;
 
 /// One cause, with all hosts that have it.
 #[derive(Debug, Serialize)]
-pub struct Cause {
+pub(crate) struct Cause {
     pub hosts: String,
     pub count: usize,
     /// The rule that fires on these hosts, if one does.
@@ -22,20 +22,20 @@ pub struct Cause {
 
 /// One reason for an inconclusive verdict, with all hosts that have it.
 #[derive(Debug, Serialize)]
-pub struct Doubt {
+pub(crate) struct Doubt {
     pub hosts: String,
     pub count: usize,
     pub why: Text,
 }
 
 /// A machine with the ways in which it differs from most of its group.
-pub struct Compared<'a> {
+pub(super) struct Compared<'a> {
     pub member: &'a Member,
     pub differences: Vec<Difference>,
 }
 
 /// What differs from the group, then the faults that no difference tells.
-pub fn in_group(group: &[Compared]) -> Vec<Cause> {
+pub(super) fn in_group(group: &[Compared]) -> Vec<Cause> {
     let mut differences = Vec::new();
     let mut untold_faults = Vec::new();
     for host in group {
@@ -70,7 +70,7 @@ pub fn in_group(group: &[Compared]) -> Vec<Cause> {
     causes
 }
 
-pub fn doubts(members: &[Member]) -> Vec<Doubt> {
+pub(super) fn doubts(members: &[Member]) -> Vec<Doubt> {
     let mut blockers = Vec::new();
     for member in members {
         for why in &member.blockers {

@@ -14,7 +14,7 @@ use crate::machine::Role;
 /// For fewer machines, merging two tallies costs more than a second thread saves.
 const LEAST_MEMBERS_PER_THREAD: usize = 64;
 
-pub fn of(group: &[Member]) -> Facts {
+pub(super) fn of(group: &[Member]) -> Facts {
     let tally = group
         .par_iter()
         .with_min_len(LEAST_MEMBERS_PER_THREAD)

@@ -37,7 +37,7 @@ struct LikeMachines {
 }
 
 /// By product and GPU model. A machine that lacks one joins the largest group that has the other.
-pub fn like_groups(members: Vec<Member>) -> Vec<Vec<Member>> {
+pub(super) fn like_groups(members: Vec<Member>) -> Vec<Vec<Member>> {
     let mut exactly_alike = grouped(members, |member| Hardware::of(&member.machine));
     exactly_alike.sort_by_key(|members| Reverse(members.len()));
 
@@ -56,7 +56,7 @@ pub fn like_groups(members: Vec<Member>) -> Vec<Vec<Member>> {
 }
 
 /// A machine with the layout that most of the group has.
-pub fn typical(group: &[Member]) -> Option<&Inventory> {
+pub(super) fn typical(group: &[Member]) -> Option<&Inventory> {
     let machines = group.iter().map(|member| &member.machine);
     commonest(machines, |machine| {
         (&machine.root_buses, machine.devices.len())
@@ -64,7 +64,7 @@ pub fn typical(group: &[Member]) -> Option<&Inventory> {
 }
 
 /// "Example Server, 8 x A100-SXM4-40GB".
-pub fn describe(machine: &Inventory) -> String {
+pub(super) fn describe(machine: &Inventory) -> String {
     let count = gpus(machine).count();
     let gpus = match typical_gpu(machine).and_then(|gpu| gpu.model.as_ref()) {
         Some(model) => format!("{count} x {model}"),

@@ -22,7 +22,7 @@ struct Family {
     numbers_by_width: BTreeMap<usize, Vec<u32>>,
 }
 
-pub fn fold<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+pub(super) fn fold<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let mut families: BTreeMap<Pattern, Family> = BTreeMap::new();
     for name in names {
         let (pattern, digits) = split(name);

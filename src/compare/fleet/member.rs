@@ -5,7 +5,7 @@ use crate::checks::{Severity, Verdict};
 use crate::diagnosis::{Diagnosis, FindingSummary, Inventory};
 use crate::pci::Address;
 
-pub struct Member {
+pub(crate) struct Member {
     pub name: Text,
     pub(super) machine: Inventory,
     pub(super) verdict: Verdict,
@@ -16,7 +16,7 @@ pub struct Member {
 }
 
 /// A finding that counts towards the verdict.
-pub struct Fault {
+pub(super) struct Fault {
     pub rule: Text,
     pub severity: Severity,
     pub devices: Vec<Address>,
@@ -24,7 +24,7 @@ pub struct Fault {
 }
 
 impl Member {
-    pub fn new(name: Text, diagnosis: Diagnosis) -> Self {
+    pub(crate) fn new(name: Text, diagnosis: Diagnosis) -> Self {
         let faults = diagnosis.alarms().map(Fault::new).collect();
         let blockers = match diagnosis.verdict {
             Verdict::Inconclusive if diagnosis.blockers.is_empty() => {

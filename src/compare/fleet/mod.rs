@@ -18,11 +18,11 @@ use crate::base::Text;
 use crate::checks::Verdict;
 use crate::pci::Address;
 use causes::Compared;
-pub use causes::{Cause, Doubt};
-pub use member::Member;
+pub(crate) use causes::{Cause, Doubt};
+pub(crate) use member::Member;
 
 #[derive(Debug, Default, Serialize)]
-pub struct Fleet {
+pub(crate) struct Fleet {
     pub hosts: Vec<Host>,
     pub outliers: Vec<Outlier>,
     pub groups: Vec<Group>,
@@ -33,7 +33,7 @@ pub struct Fleet {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Host {
+pub(crate) struct Host {
     pub name: Text,
     pub verdict: Verdict,
     /// Its place in `groups`.
@@ -42,7 +42,7 @@ pub struct Host {
 
 /// One way in which one host differs from most of its group.
 #[derive(Debug, Serialize)]
-pub struct Outlier {
+pub(crate) struct Outlier {
     pub host: Text,
     pub what: Text,
     pub devices: Vec<Address>,
@@ -51,20 +51,20 @@ pub struct Outlier {
 
 /// Machines of like hardware.
 #[derive(Debug, Serialize)]
-pub struct Group {
+pub(crate) struct Group {
     pub hardware: Text,
     pub count: usize,
     pub hosts: String,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Unreadable {
+pub(crate) struct Unreadable {
     pub file: Text,
     pub why: Text,
 }
 
 impl Fleet {
-    pub fn new(mut members: Vec<Member>, unreadable: Vec<Unreadable>) -> Self {
+    pub(crate) fn new(mut members: Vec<Member>, unreadable: Vec<Unreadable>) -> Self {
         members.sort_by(|a, b| a.name.cmp(&b.name));
         let mut fleet = Self {
             inconclusive: causes::doubts(&members),
@@ -80,7 +80,7 @@ impl Fleet {
     }
 
     /// The number of hosts with this verdict.
-    pub fn count(&self, verdict: Verdict) -> usize {
+    pub(crate) fn count(&self, verdict: Verdict) -> usize {
         self.hosts
             .iter()
             .filter(|host| host.verdict == verdict)

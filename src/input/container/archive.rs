@@ -15,7 +15,7 @@ const HEADER_BYTES: u64 = 1 << 20;
 const DAMAGED: &str = "the archive is damaged or cut short";
 
 /// Visits each entry. Damage is an error, since the rest could pass for a smaller machine.
-pub fn walk_tar(stream: impl Read, visit: Visit) -> Result<()> {
+pub(crate) fn walk_tar(stream: impl Read, visit: Visit) -> Result<()> {
     let stream = Watched {
         stream: BufReader::with_capacity(BUFFER_BYTES, stream),
         has_run_out: false,

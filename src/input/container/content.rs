@@ -3,7 +3,7 @@
 use std::io::Read;
 
 /// What stands at a path.
-pub enum Content<'a> {
+pub(crate) enum Content<'a> {
     File(&'a mut dyn Read),
     /// Gives a symbolic link's target, which is read as text and never followed. Whatever is
     /// neither a file nor a link has an empty target.
@@ -11,4 +11,4 @@ pub enum Content<'a> {
 }
 
 /// Is called with each entry's path and content.
-pub type Visit<'a> = &'a mut dyn FnMut(&str, Content) -> anyhow::Result<()>;
+pub(crate) type Visit<'a> = &'a mut dyn FnMut(&str, Content) -> anyhow::Result<()>;

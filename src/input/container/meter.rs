@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use crate::base::limits::{self, Exceeded};
 
 /// Fails once more has been read than an allowance, which several streams can share.
-pub struct Metered<'a, R> {
+pub(crate) struct Metered<'a, R> {
     stream: R,
     allowance: &'a Cell<u64>,
     /// The limit that the allowance stands for, and its unit, for the error.
@@ -15,7 +15,7 @@ pub struct Metered<'a, R> {
 }
 
 impl<'a, R> Metered<'a, R> {
-    pub fn new(stream: R, allowance: &'a Cell<u64>, limit: u64, unit: &'static str) -> Self {
+    pub(crate) fn new(stream: R, allowance: &'a Cell<u64>, limit: u64, unit: &'static str) -> Self {
         Self {
             stream,
             allowance,
@@ -25,7 +25,7 @@ impl<'a, R> Metered<'a, R> {
     }
 
     /// Counts against what one file may expand to.
-    pub fn expansion(stream: R, allowance: &'a Cell<u64>) -> Self {
+    pub(crate) fn expansion(stream: R, allowance: &'a Cell<u64>) -> Self {
         Self::new(
             stream,
             allowance,
@@ -34,7 +34,7 @@ impl<'a, R> Metered<'a, R> {
         )
     }
 
-    pub fn into_inner(self) -> R {
+    pub(crate) fn into_inner(self) -> R {
         self.stream
     }
 }

@@ -6,7 +6,7 @@ mod meter;
 mod stream;
 mod zstd;
 
-pub use archive::walk_tar;
-pub use content::{Content, Visit};
-pub use meter::Metered;
-pub use stream::{Sniffed, Wrapping};
+pub(crate) use archive::walk_tar;
+pub(crate) use content::{Content, Visit};
+pub(crate) use meter::Metered;
+pub(crate) use stream::{Sniffed, Wrapping};

@@ -5,13 +5,13 @@ use std::io::{self, BufReader, Cursor, Read};
 use super::zstd::ZstdFrames;
 use crate::base::limits;
 
-pub const BUFFER_BYTES: usize = 64 << 10;
+pub(super) const BUFFER_BYTES: usize = 64 << 10;
 /// One tar header.
 const HEAD_BYTES: usize = 512;
 const TAR_MAGIC_OFFSET: usize = 257;
 
 #[derive(Clone, Copy)]
-pub enum Wrapping {
+pub(crate) enum Wrapping {
     Compressed,
     Tar,
     Text,
@@ -55,13 +55,13 @@ impl Compression {
 }
 
 /// A stream whose first bytes have been looked at.
-pub struct Sniffed<R> {
+pub(crate) struct Sniffed<R> {
     head: Vec<u8>,
     rest: R,
 }
 
 impl<R: Read> Sniffed<R> {
-    pub fn new(mut stream: R) -> io::Result<Self> {
+    pub(crate) fn new(mut stream: R) -> io::Result<Self> {
         let mut head = Vec::with_capacity(HEAD_BYTES);
         stream
             .by_ref()
@@ -70,7 +70,7 @@ impl<R: Read> Sniffed<R> {
         Ok(Self { head, rest: stream })
     }
 
-    pub fn wrapping(&self) -> Wrapping {
+    pub(crate) fn wrapping(&self) -> Wrapping {
         let tar_magic = self.head.get(TAR_MAGIC_OFFSET..).unwrap_or_default();
         if self.head.is_empty() {
             Wrapping::Empty
@@ -87,7 +87,7 @@ impl<R: Read> Sniffed<R> {
     }
 
     /// The stream from its start, with one layer of compression removed if it has any.
-    pub fn expanded<'a>(self) -> Box<dyn Read + 'a>
+    pub(crate) fn expanded<'a>(self) -> Box<dyn Read + 'a>
     where
         R: 'a,
     {

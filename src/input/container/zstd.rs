@@ -8,13 +8,13 @@ use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use crate::base::limits;
 
-pub struct ZstdFrames<R> {
+pub(super) struct ZstdFrames<R> {
     source: R,
     frame: FrameDecoder,
 }
 
 impl<R: BufRead> ZstdFrames<R> {
-    pub fn new(source: R) -> Self {
+    pub(super) fn new(source: R) -> Self {
         let mut frame = FrameDecoder::new();
         frame.set_max_window_size(limits::WINDOW_BYTES);
         Self { source, frame }

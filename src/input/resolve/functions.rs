@@ -10,17 +10,18 @@ use crate::evidence::{
 use crate::pci::{Address, Identity, class, vendor_id};
 use crate::vendor::nvidia;
 
-pub const CHECK_ONE_MACHINE: &str = "check that all of the input is from one machine and one boot";
+pub(super) const CHECK_ONE_MACHINE: &str =
+    "check that all of the input is from one machine and one boot";
 
 #[derive(Default)]
-pub struct Functions {
+pub(super) struct Functions {
     pub by_address: BTreeMap<Address, Box<Function>>,
     /// The first for each address.
     pub disagreements: BTreeMap<Address, Unchecked>,
 }
 
 impl Functions {
-    pub fn add_all(&mut self, functions: Vec<Function>) -> Result<(), Exceeded> {
+    pub(super) fn add_all(&mut self, functions: Vec<Function>) -> Result<(), Exceeded> {
         functions
             .into_iter()
             .try_for_each(|function| self.add(function))
@@ -50,7 +51,7 @@ impl Functions {
 
     /// A GPU that only its driver mentions is a PCI function all the same. Each run's link becomes
     /// a reading, with the load of that same run.
-    pub fn add_gpu(&mut self, address: Address, record: &GpuRecord) -> Result<(), Exceeded> {
+    pub(super) fn add_gpu(&mut self, address: Address, record: &GpuRecord) -> Result<(), Exceeded> {
         let mut function = nvidia_gpu(address, &record.origin);
         function.identity.device = record.device_id;
         function.detail = u32::from(record.device_id.is_some());
@@ -66,7 +67,7 @@ impl Functions {
     }
 
     /// So is a GPU that only the log mentions.
-    pub fn add_logged_gpus(&mut self, events: &[Event]) -> Result<(), Exceeded> {
+    pub(super) fn add_logged_gpus(&mut self, events: &[Event]) -> Result<(), Exceeded> {
         let mut known = self.by_address.values();
         let knows_gpus = known.any(|function| function.identity.is_from(vendor_id::NVIDIA));
         for event in events {
@@ -79,7 +80,7 @@ impl Functions {
         Ok(())
     }
 
-    pub fn add_loaded_links(&mut self, links: &[LoadedLink]) {
+    pub(super) fn add_loaded_links(&mut self, links: &[LoadedLink]) {
         for loaded in links {
             if let Some(function) = self.by_address.get_mut(&loaded.device) {
                 function.add_reading(Reading {
@@ -92,7 +93,7 @@ impl Functions {
     }
 
     /// `lspci -tv` gives names and no classes.
-    pub fn guess_classes(&mut self) {
+    pub(super) fn guess_classes(&mut self) {
         for function in self.by_address.values_mut() {
             if function.identity.class.is_none() {
                 function.identity.class = function.identity.likely_class(function.address.function);
@@ -101,7 +102,7 @@ impl Functions {
     }
 
     /// A bare `lspci -t` lists every function, and says what none of them is.
-    pub fn are_mostly_identified(&self) -> bool {
+    pub(super) fn are_mostly_identified(&self) -> bool {
         let all = self.by_address.values();
         let nameless = all.filter(|function| function.identity == Identity::default());
         2 * nameless.count() < self.by_address.len()

@@ -16,7 +16,7 @@ const OTHER_MODEL: Omission =
     Omission::unused("it shows another model of GPU than the rest of the input has at an address");
 
 #[derive(Default)]
-pub struct Gpus {
+pub(super) struct Gpus {
     /// In the order in which they first appear.
     pub records: Vec<GpuRecord>,
     index_of: BTreeMap<GpuKey, usize>,
@@ -25,12 +25,12 @@ pub struct Gpus {
 }
 
 impl Gpus {
-    pub fn get(&self, key: GpuKey) -> Option<&GpuRecord> {
+    pub(super) fn get(&self, key: GpuKey) -> Option<&GpuRecord> {
         Some(&self.records[*self.index_of.get(&key)?])
     }
 
     /// Takes the records that have an address out of a section.
-    pub fn add_addressed(
+    pub(super) fn add_addressed(
         &mut self,
         section: &mut Section,
         functions: &mut Functions,
@@ -64,7 +64,7 @@ impl Gpus {
         Ok(())
     }
 
-    pub fn add(&mut self, record: GpuRecord) -> Result<(), Exceeded> {
+    pub(super) fn add(&mut self, record: GpuRecord) -> Result<(), Exceeded> {
         let Some(&index) = self.index_of.get(&record.key) else {
             self.index_of.insert(record.key, self.records.len());
             self.records.push(record);

@@ -8,7 +8,7 @@ use crate::pci::{Address, DeviceId};
 
 /// The hardware that one run shows.
 #[derive(Default)]
-pub struct Hardware {
+pub(super) struct Hardware {
     serial: Option<Text>,
     product: Option<Text>,
     board: Option<Text>,
@@ -18,7 +18,7 @@ pub struct Hardware {
 }
 
 impl Hardware {
-    pub fn of(sections: &[&Section]) -> Self {
+    pub(super) fn of(sections: &[&Section]) -> Self {
         let mut hardware = Self::default();
         for section in sections {
             let facts = &section.facts;
@@ -41,7 +41,7 @@ impl Hardware {
     }
 
     /// A device that is merely missing from one is no difference: it may have fallen off the bus.
-    pub fn differs_from(&self, other: &Self) -> bool {
+    pub(super) fn differs_from(&self, other: &Self) -> bool {
         contradict(&self.serial, &other.serial)
             || contradict(&self.product, &other.product)
             || contradict(&self.board, &other.board)
@@ -57,7 +57,7 @@ impl Hardware {
 }
 
 /// Whether both are known, and differ.
-pub fn contradict<T: PartialEq>(first: &Option<T>, second: &Option<T>) -> bool {
+pub(super) fn contradict<T: PartialEq>(first: &Option<T>, second: &Option<T>) -> bool {
     first.is_some() && second.is_some() && first != second
 }
 

@@ -4,7 +4,7 @@ use crate::base::fill;
 use crate::evidence::{DriverState, Firmware, Host};
 
 /// These are descriptions, and the first of each is as good as any.
-pub fn merge_host(known: &mut Host, other: Host) {
+pub(super) fn merge_host(known: &mut Host, other: Host) {
     fill!(known, other; time, kernel, architecture, parameters, modules);
     fill!(known, other; cpu, maker, product, board, serial, bios, portable);
     fill!(known, other; hypervisor, container, driver, open_driver, firmware_owns_aer);
@@ -18,7 +18,7 @@ pub fn merge_host(known: &mut Host, other: Host) {
 }
 
 /// A driver that failed in any run has failed.
-pub fn merge_driver(known: &mut DriverState, other: DriverState) {
+pub(super) fn merge_driver(known: &mut DriverState, other: DriverState) {
     fill!(known, other; version, unavailable);
     known.confidential |= other.confidential;
     known.broken |= other.broken;

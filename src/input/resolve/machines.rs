@@ -10,13 +10,13 @@ use crate::input::section::{RunKind, Section, is_same_host};
 const MOST_MACHINES: usize = 4096;
 
 #[derive(Default)]
-pub struct Machine {
+pub(super) struct Machine {
     pub name: Option<Text>,
     /// The number of its first collected run, whose hardware stands for the machine's.
     collected_run: Option<usize>,
 }
 
-pub struct Machines {
+pub(super) struct Machines {
     /// Never empty.
     list: Vec<Machine>,
     /// What each collected run shows, by its number.
@@ -24,7 +24,7 @@ pub struct Machines {
 }
 
 impl Machines {
-    pub fn of(sections: &[Section]) -> Result<Self, Exceeded> {
+    pub(super) fn of(sections: &[Section]) -> Result<Self, Exceeded> {
         let mut machines = Self {
             list: vec![Machine::default()],
             hardware: hardware_by_run(sections),
@@ -39,12 +39,12 @@ impl Machines {
         Ok(machines)
     }
 
-    pub fn all(&self) -> &[Machine] {
+    pub(super) fn all(&self) -> &[Machine] {
         &self.list
     }
 
     /// Whether nothing speaks against it. A paste with no name could be from any machine.
-    pub fn could_be_from(&self, section: &Section, machine: &Machine) -> bool {
+    pub(super) fn could_be_from(&self, section: &Section, machine: &Machine) -> bool {
         if let (Some(host), Some(name)) = (&section.host, &machine.name)
             && !is_same_host(host, name)
         {

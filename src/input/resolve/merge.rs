@@ -11,7 +11,10 @@ use crate::evidence::{Evidence, Source, StatedMatrix, Unchecked};
 use crate::input::section::{Facts, Section};
 use crate::input::unread::UnreadList;
 
-pub fn merge(mut sections: Vec<Section>, mut unread: UnreadList) -> Result<Evidence, Exceeded> {
+pub(super) fn merge(
+    mut sections: Vec<Section>,
+    mut unread: UnreadList,
+) -> Result<Evidence, Exceeded> {
     let mut evidence = Evidence {
         sources: sources(&sections),
         ..Evidence::default()

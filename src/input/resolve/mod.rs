@@ -11,4 +11,5 @@ mod merge;
 mod numbering;
 mod resolver;
 
-pub use resolver::{Privacy, Resolver};
+pub use resolver::Privacy;
+pub(super) use resolver::Resolver;

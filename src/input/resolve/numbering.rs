@@ -20,13 +20,13 @@ const ONE_GPU_A_MODEL: &str = "Runs that give one number to different models are
     GPUs, which are numbered here in the order of the input.";
 
 /// A GPU that has an address.
-pub struct KnownGpu {
+pub(super) struct KnownGpu {
     address: Address,
     name: Option<Text>,
 }
 
 /// The GPUs that nvidia-smi and CUDA count, in PCI order.
-pub fn known_gpus(functions: &Functions, gpus: &Gpus) -> Vec<KnownGpu> {
+pub(super) fn known_gpus(functions: &Functions, gpus: &Gpus) -> Vec<KnownGpu> {
     let mut known = Vec::new();
     for (&address, function) in &functions.by_address {
         let identity = &function.identity;
@@ -40,7 +40,7 @@ pub fn known_gpus(functions: &Functions, gpus: &Gpus) -> Vec<KnownGpu> {
     known
 }
 
-pub struct Numbering {
+pub(super) struct Numbering {
     known: Vec<KnownGpu>,
     known_are_one_model: bool,
     /// How many GPUs nvidia-smi's matrix has.
@@ -55,7 +55,7 @@ pub struct Numbering {
 }
 
 impl Numbering {
-    pub fn new(sections: &[Section], known: Vec<KnownGpu>) -> Self {
+    pub(super) fn new(sections: &[Section], known: Vec<KnownGpu>) -> Self {
         let mut listed = BTreeSet::new();
         let mut highest = 0;
         for record in sections.iter().flat_map(|section| &section.facts.gpus) {
@@ -79,7 +79,11 @@ impl Numbering {
 
     /// Takes a section's numbered records, and gives them and its figures the machine's keys.
     /// A number means something only within its own section.
-    pub fn join(&mut self, section: &mut Section, unread: &mut UnreadList) -> Vec<GpuRecord> {
+    pub(super) fn join(
+        &mut self,
+        section: &mut Section,
+        unread: &mut UnreadList,
+    ) -> Vec<GpuRecord> {
         let facts = &mut section.facts;
         let mut keys = BTreeMap::new();
         let mut joined = Vec::new();
@@ -104,7 +108,7 @@ impl Numbering {
         joined
     }
 
-    pub fn assumptions(&self) -> Vec<Text> {
+    pub(super) fn assumptions(&self) -> Vec<Text> {
         let mut assumptions = Vec::new();
         if !self.added.is_empty() {
             assumptions.push(ONE_GPU_A_MODEL.into());

@@ -20,7 +20,7 @@ pub enum Privacy {
     Anonymous,
 }
 
-pub struct Resolver {
+pub(crate) struct Resolver {
     sections: Vec<Section>,
     machines: Machines,
     /// What gave no section.
@@ -29,7 +29,11 @@ pub struct Resolver {
 }
 
 impl Resolver {
-    pub fn new(mut sections: Vec<Section>, unread: UnreadList, privacy: Privacy) -> Result<Self> {
+    pub(crate) fn new(
+        mut sections: Vec<Section>,
+        unread: UnreadList,
+        privacy: Privacy,
+    ) -> Result<Self> {
         // A system tree is finished after the texts that lie in it, and outranks them.
         sections.sort_by_key(|section| section.run.number);
         Ok(Self {
@@ -41,13 +45,13 @@ impl Resolver {
     }
 
     /// Each machine's name, in the order of `resolve_each`.
-    pub fn hosts(sections: &[Section], privacy: Privacy) -> Result<Vec<Option<Text>>> {
+    pub(crate) fn hosts(sections: &[Section], privacy: Privacy) -> Result<Vec<Option<Text>>> {
         let machines = Machines::of(sections)?;
         let all = machines.all().iter();
         Ok(all.map(|machine| shown_name(machine, privacy)).collect())
     }
 
-    pub fn resolve(self, wanted: Option<&str>) -> Result<Evidence> {
+    pub(crate) fn resolve(self, wanted: Option<&str>) -> Result<Evidence> {
         let chosen = choose(self.machines.all(), wanted)?;
         let left_out = self.left_out(chosen);
         let mut sections = self.sections;
@@ -57,7 +61,7 @@ impl Resolver {
         Ok(evidence)
     }
 
-    pub fn resolve_each(self) -> Result<Vec<Evidence>> {
+    pub(crate) fn resolve_each(self) -> Result<Vec<Evidence>> {
         let mut each = Vec::new();
         for machine in self.machines.all() {
             let sections = self.sections.iter();

@@ -9,7 +9,7 @@ use crate::pci::Address;
 const BENCHMARKS: [&str; 3] = ["bandwidthTest", "nvbandwidth", "p2pBandwidthLatencyTest"];
 
 #[derive(Default)]
-pub struct Command {
+pub(super) struct Command {
     pub line: u64,
     pub benchmark: Option<Benchmark>,
     /// In `lspci -s 02:00.0 -vv | grep Lnk`, only the command says whose lines follow.
@@ -19,7 +19,7 @@ pub struct Command {
 }
 
 impl Command {
-    pub fn parse(line: &Line) -> Self {
+    pub(super) fn parse(line: &Line) -> Self {
         Self {
             line: line.number,
             benchmark: Benchmark::parse(line.text),
@@ -43,7 +43,7 @@ fn boots_back(command: &str) -> Option<u32> {
 
 /// How a benchmark was started. The default says nothing.
 #[derive(Default)]
-pub struct Benchmark {
+pub(super) struct Benchmark {
     pub launch: Option<Launch>,
     /// `CUDA_VISIBLE_DEVICES`, which renumbers the GPUs.
     visible: Option<Vec<u32>>,
@@ -53,7 +53,7 @@ pub struct Benchmark {
 
 impl Benchmark {
     /// People leave the prompt off, so a line counts as a command if it starts like one.
-    pub fn without_prompt(line: &Line) -> Option<Self> {
+    pub(super) fn without_prompt(line: &Line) -> Option<Self> {
         const STARTS: [&str; 7] = [
             "numactl ",
             "taskset ",
@@ -93,7 +93,7 @@ impl Benchmark {
     }
 
     /// CUDA's number for a device, as it was before `CUDA_VISIBLE_DEVICES` renumbered it.
-    pub fn cuda_key(&self, number: u32) -> GpuKey {
+    pub(super) fn cuda_key(&self, number: u32) -> GpuKey {
         let visible = self.visible.as_deref().unwrap_or_default();
         GpuKey::Cuda(visible.get(number as usize).copied().unwrap_or(number))
     }

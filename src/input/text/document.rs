@@ -3,7 +3,7 @@
 use crate::base::limits::{self, Exceeded};
 use crate::evidence::Origin;
 
-pub struct Document {
+pub(super) struct Document {
     pub text: String,
     file: Origin,
     lines: Vec<LineStart>,
@@ -15,7 +15,7 @@ struct LineStart {
 }
 
 impl Document {
-    pub fn new(file: &Origin) -> Self {
+    pub(super) fn new(file: &Origin) -> Self {
         Self {
             text: String::new(),
             file: file.clone(),
@@ -23,7 +23,7 @@ impl Document {
         }
     }
 
-    pub fn push(&mut self, text: &str, number: u64) -> Result<(), Exceeded> {
+    pub(super) fn push(&mut self, text: &str, number: u64) -> Result<(), Exceeded> {
         let offset = self.text.len();
         limits::within(
             offset + text.len(),
@@ -42,7 +42,7 @@ impl Document {
     }
 
     /// The line that this byte of the text is from.
-    pub fn cite(&self, offset: usize) -> Origin {
+    pub(super) fn cite(&self, offset: usize) -> Origin {
         let started = self.lines.partition_point(|line| line.offset <= offset);
         let line = self.lines[..started].last();
         self.file.at_line(line.map_or(1, |line| line.number))

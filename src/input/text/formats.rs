@@ -10,7 +10,7 @@ use super::tools::{
 use super::xml::{ReadXml, XmlReader};
 use crate::base::words;
 
-pub struct Format {
+pub(super) struct Format {
     /// As the output lists it among the sources.
     pub name: &'static str,
     /// As the error for unrecognised input lists it, if it is worth listing.
@@ -18,7 +18,7 @@ pub struct Format {
     pub syntax: Syntax,
 }
 
-pub enum Syntax {
+pub(super) enum Syntax {
     /// Lines that stay together, up to a prompt, a fence or another tool's output.
     Lines(Start),
     /// Lines that can be anywhere in a run. One reader gets them all.
@@ -36,7 +36,7 @@ pub enum Syntax {
 }
 
 /// A line that the open reader does not take is offered to these in order.
-pub static FORMATS: &[Format] = &[
+pub(super) static FORMATS: &[Format] = &[
     Format {
         name: "lspci",
         words: Some("lspci (plain, -vv, -xxxx)"),
@@ -146,7 +146,7 @@ pub static FORMATS: &[Format] = &[
 
 impl Format {
     /// A reader, if this line starts output in this format.
-    pub fn start(&self, line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
+    pub(super) fn start(&self, line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
         match self.syntax {
             Syntax::Lines(start) | Syntax::Scattered(start) => start(line, context),
             Syntax::Xml { root, read } => XmlReader::start(root, read, line, context),
@@ -155,11 +155,11 @@ impl Format {
         }
     }
 
-    pub fn is_scattered(&self) -> bool {
+    pub(super) fn is_scattered(&self) -> bool {
         matches!(self.syntax, Syntax::Scattered(_))
     }
 }
 
-pub fn formats_in_words() -> String {
+pub(crate) fn formats_in_words() -> String {
     words::joined(FORMATS.iter().filter_map(|format| format.words), ", ")
 }

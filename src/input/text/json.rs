@@ -7,16 +7,16 @@ use super::lines::Line;
 use super::reader::{Context, Outcome, Reader, Step};
 use crate::input::section::Facts;
 
-pub type ReadJson = fn(Document, &mut Context, &mut Facts) -> Result<Outcome>;
+pub(super) type ReadJson = fn(Document, &mut Context, &mut Facts) -> Result<Outcome>;
 
-pub struct JsonReader {
+pub(super) struct JsonReader {
     document: Document,
     open_braces: i64,
     read: ReadJson,
 }
 
 impl JsonReader {
-    pub fn start(
+    pub(super) fn start(
         first_keys: &[&str],
         read: ReadJson,
         line: &Line,

@@ -6,7 +6,7 @@ use super::lines::Line;
 use crate::evidence::Origin;
 use crate::input::section::{Extent, Omission};
 
-pub const UNKNOWN_OUTPUT: Omission =
+pub(super) const UNKNOWN_OUTPUT: Omission =
     Omission::unused("it looks like a tool's output, in a form that gputopo does not read");
 
 /// Where nothing announces output, it takes this many such lines in a row.
@@ -14,7 +14,7 @@ const TABLE_LINES: usize = 3;
 
 /// The lines since the last that a reader took, or since the last prompt or fence.
 #[derive(Default)]
-pub struct Leftovers {
+pub(super) struct Leftovers {
     /// Whether a command or a fence came just before.
     is_expected: bool,
     /// From the first line that looks like output to the last.
@@ -26,16 +26,16 @@ pub struct Leftovers {
 }
 
 impl Leftovers {
-    pub fn expect_output(&mut self) {
+    pub(super) fn expect_output(&mut self) {
         self.is_expected = true;
     }
 
     /// The expected output has come, and a line or two before it are its banner.
-    pub fn output_starts(&mut self) {
+    pub(super) fn output_starts(&mut self) {
         self.is_expected = false;
     }
 
-    pub fn add(&mut self, line: &Line) {
+    pub(super) fn add(&mut self, line: &Line) {
         let is_evident = starts_with_uptime(line.text) || states_a_rate(line.lower);
         if !is_evident && (is_prose(line.text) || is_preamble(line.text)) {
             self.streak = 0;
@@ -51,12 +51,12 @@ impl Leftovers {
         }
     }
 
-    pub fn forget(&mut self) {
+    pub(super) fn forget(&mut self) {
         *self = Self::default();
     }
 
     /// The lines to report, if any. It then starts afresh.
-    pub fn take(&mut self, file: &Origin) -> Option<Extent> {
+    pub(super) fn take(&mut self, file: &Origin) -> Option<Extent> {
         let seen = std::mem::take(self);
         let lines = if seen.is_expected {
             seen.any

@@ -11,7 +11,7 @@ const BUFFER_BYTES: usize = 16 << 10;
 
 /// A line with no quote marks, indentation or escape codes, and with single spaces.
 #[derive(Clone, Copy)]
-pub struct Line<'a> {
+pub(crate) struct Line<'a> {
     pub text: &'a str,
     /// The same in lower case, byte for byte. Readers match on this.
     pub lower: &'a str,
@@ -22,7 +22,7 @@ pub struct Line<'a> {
 
 impl<'a> Line<'a> {
     /// A part of `lower` in its original case. Of two like parts, it is the last.
-    pub fn cased(&self, part: &str) -> &'a str {
+    pub(crate) fn cased(&self, part: &str) -> &'a str {
         let start = match self.lower.strip_suffix(part) {
             Some(before) => Some(before.len()),
             None => self.lower.rfind(part),
@@ -31,18 +31,18 @@ impl<'a> Line<'a> {
     }
 
     /// What follows a prefix, in lower case.
-    pub fn after(&self, prefix: &str) -> Option<&'a str> {
+    pub(crate) fn after(&self, prefix: &str) -> Option<&'a str> {
         self.lower.strip_prefix(prefix).map(str::trim_start)
     }
 
     /// Splits `key : value`, in lower case.
-    pub fn key_and_value(&self) -> Option<(&'a str, &'a str)> {
+    pub(crate) fn key_and_value(&self) -> Option<(&'a str, &'a str)> {
         let (key, value) = self.lower.split_once(':')?;
         Some((key.trim_ascii_end(), value.trim_ascii_start()))
     }
 
     /// The line from this byte on.
-    pub fn tail(&self, start: usize) -> Self {
+    pub(crate) fn tail(&self, start: usize) -> Self {
         Self {
             text: &self.text[start..],
             lower: &self.lower[start..],
@@ -53,13 +53,13 @@ impl<'a> Line<'a> {
 
 /// Room for tidying one line at a time.
 #[derive(Default)]
-pub struct Tidier {
+pub(crate) struct Tidier {
     text: String,
     lower: String,
 }
 
 impl Tidier {
-    pub fn line<'a>(&'a mut self, raw: &'a str, number: u64) -> Line<'a> {
+    pub(crate) fn line<'a>(&'a mut self, raw: &'a str, number: u64) -> Line<'a> {
         let mut text = raw.trim_ascii();
         let is_printable = is_printable(text);
         if !is_printable || text.contains("  ") {
@@ -131,14 +131,14 @@ fn undressed(text: &str) -> String {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
+pub(crate) enum Ending {
     Whole,
     /// Only a compressed text can be seen to break off.
     CutShort,
 }
 
 /// Visits each line that is not blank, holding only a buffer's worth at a time.
-pub fn each(stream: impl Read, visit: impl FnMut(Line) -> Result<()>) -> Result<Ending> {
+pub(crate) fn each(stream: impl Read, visit: impl FnMut(Line) -> Result<()>) -> Result<Ending> {
     let mut decoded = DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)

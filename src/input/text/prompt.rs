@@ -32,13 +32,13 @@ const PROGRAMS: [&str; 24] = [
     "zcat",
 ];
 
-pub struct Prompt<'a> {
+pub(super) struct Prompt<'a> {
     pub host: Option<&'a str>,
     pub command: Line<'a>,
 }
 
 impl<'a> Prompt<'a> {
-    pub fn of(line: &Line<'a>) -> Option<Self> {
+    pub(super) fn of(line: &Line<'a>) -> Option<Self> {
         let has_sign = line.text.starts_with("$ ") || line.text.starts_with("# ");
         let rest = if has_sign { line.tail(2) } else { *line };
         if let Some(prompt) = Self::with_host(&rest) {
@@ -54,7 +54,7 @@ impl<'a> Prompt<'a> {
         })
     }
 
-    /// Reads `user@host:dir$ command` and `[user@host dir]# command`, perhaps after `(environment)`.
+    /// Reads `user@host:dir$ command` and `[user@host dir]# command`, perhaps after `(venv)`.
     fn with_host(line: &Line<'a>) -> Option<Self> {
         let (mut user, rest) = line.text.split_once('@')?;
         if user.starts_with('(') {

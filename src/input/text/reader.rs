@@ -8,10 +8,10 @@ use crate::evidence::Origin;
 use crate::input::section::Facts;
 
 /// Gives a reader if a line starts its tool's output. The reader is then offered that same line.
-pub type Start = fn(&Line, &mut Context) -> Option<Box<dyn Reader>>;
+pub(super) type Start = fn(&Line, &mut Context) -> Option<Box<dyn Reader>>;
 
 /// Reads one run of one tool into facts of its own.
-pub trait Reader {
+pub(super) trait Reader {
     fn read(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Result<Step>;
 
     /// Whether a line that it declined may still be its tool's, and so is not reported as unread.
@@ -24,7 +24,7 @@ pub trait Reader {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Step {
+pub(super) enum Step {
     Taken,
     /// The line is taken, and the output ends with it.
     Last,
@@ -34,7 +34,7 @@ pub enum Step {
 
 impl Step {
     /// `Taken` if a line could be parsed.
-    pub fn taken_if<T>(parsed: Option<T>) -> Self {
+    pub(super) fn taken_if<T>(parsed: Option<T>) -> Self {
         match parsed {
             Some(_) => Self::Taken,
             None => Self::Declined,
@@ -42,7 +42,7 @@ impl Step {
     }
 }
 
-pub enum Outcome {
+pub(super) enum Outcome {
     Recognised,
     /// The facts count only beside some that are recognised.
     Aside,
@@ -53,7 +53,7 @@ pub enum Outcome {
 }
 
 /// What surrounds a line.
-pub struct Context {
+pub(super) struct Context {
     pub file: Origin,
     /// The last command. A reader takes what it uses, so that it applies to one run only.
     pub command: Command,
@@ -63,21 +63,21 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn cite(&self, line: &Line) -> Origin {
+    pub(super) fn cite(&self, line: &Line) -> Origin {
         self.file.at_line(line.number)
     }
 }
 
 /// Which boot a log's lines are from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Era {
+pub(crate) enum Era {
     Present,
     Past,
 }
 
 impl Era {
     /// Files under /var/log span boots, and do not say which one the other evidence is from.
-    pub fn of_file(name: &str) -> Self {
+    pub(crate) fn of_file(name: &str) -> Self {
         if name.contains("var/log/") {
             Self::Past
         } else {

@@ -10,7 +10,7 @@ use crate::input::section::{
     Extent, Facts, Run, RunCounter, RunKind, Section, Sections, is_same_host,
 };
 
-pub struct TextRun {
+pub(super) struct TextRun {
     run: Run,
     prompt_host: Option<Text>,
     report: Option<BugReport>,
@@ -20,11 +20,15 @@ pub struct TextRun {
 }
 
 impl TextRun {
-    pub fn pasted(prompt_host: Option<Text>, runs: &mut RunCounter) -> Self {
+    pub(super) fn pasted(prompt_host: Option<Text>, runs: &mut RunCounter) -> Self {
         Self::new(runs.start(RunKind::Pasted), prompt_host, None)
     }
 
-    pub fn bug_report(prompt_host: Option<Text>, start: &Line, runs: &mut RunCounter) -> Self {
+    pub(super) fn bug_report(
+        prompt_host: Option<Text>,
+        start: &Line,
+        runs: &mut RunCounter,
+    ) -> Self {
         let report = BugReport::new(start);
         Self::new(runs.start(RunKind::Collected), prompt_host, Some(report))
     }
@@ -39,11 +43,11 @@ impl TextRun {
         }
     }
 
-    pub fn prompt_host(&self) -> Option<Text> {
+    pub(super) fn prompt_host(&self) -> Option<Text> {
         self.prompt_host.clone()
     }
 
-    pub fn is_bug_report(&self) -> bool {
+    pub(super) fn is_bug_report(&self) -> bool {
         self.report.is_some()
     }
 
@@ -53,26 +57,26 @@ impl TextRun {
         own.or(self.prompt_host.as_ref())
     }
 
-    pub fn is_on(&self, host: &str) -> bool {
+    pub(super) fn is_on(&self, host: &str) -> bool {
         self.host().is_some_and(|own| is_same_host(own, host))
     }
 
     /// Returns whether the line is a bug report's own.
-    pub fn read_heading(&mut self, line: &Line, era: &mut Era) -> bool {
+    pub(super) fn read_heading(&mut self, line: &Line, era: &mut Era) -> bool {
         match &mut self.report {
             Some(report) => report.read(line, era),
             None => false,
         }
     }
 
-    pub fn reach_end(&mut self, line: &Line) {
+    pub(super) fn reach_end(&mut self, line: &Line) {
         self.last_line = line.number;
         if let Some(report) = &mut self.report {
             report.is_whole = true;
         }
     }
 
-    pub fn add(
+    pub(super) fn add(
         &mut self,
         format: Option<&'static str>,
         extent: Extent,
@@ -88,7 +92,7 @@ impl TextRun {
     }
 
     /// Its sections, each with its host. Asides alone count for nothing.
-    pub fn finish(self, file: &Origin) -> Vec<Section> {
+    pub(super) fn finish(self, file: &Origin) -> Vec<Section> {
         let known_host = self.host().cloned();
         let mut sections = self.sections.into_vec();
         if let Some(report) = self.report {

@@ -21,13 +21,18 @@ const CUT_SHORT: Omission = Omission::broken("the file is cut short; get the who
 
 /// What a text held.
 #[derive(Default)]
-pub struct Found {
+pub(crate) struct Found {
     pub sections: Sections,
     pub unread: UnreadList,
     pub saved_diagnosis: Option<String>,
 }
 
-pub fn read(stream: impl Read, file: &Origin, era: Era, runs: &mut RunCounter) -> Result<Found> {
+pub(crate) fn read(
+    stream: impl Read,
+    file: &Origin,
+    era: Era,
+    runs: &mut RunCounter,
+) -> Result<Found> {
     let mut scanner = Scanner::new(file, era, runs);
     let ending = lines::each(stream, |line| {
         scanner

@@ -3,24 +3,24 @@
 use std::str::FromStr;
 
 /// A rate as a benchmark prints it.
-pub fn rate(text: &str) -> Option<f64> {
+pub(super) fn rate(text: &str) -> Option<f64> {
     text.parse().ok().filter(|rate| (1e-9..1e9).contains(rate))
 }
 
 /// The number at the start of a text.
-pub fn leading<T: FromStr>(text: &str) -> Option<T> {
+pub(super) fn leading<T: FromStr>(text: &str) -> Option<T> {
     let digits = text.bytes().take_while(u8::is_ascii_digit).count();
     text[..digits].parse().ok()
 }
 
 /// What follows the first `mark` in a text.
-pub fn past<'a>(text: &'a str, mark: &str) -> Option<&'a str> {
+pub(super) fn past<'a>(text: &'a str, mark: &str) -> Option<&'a str> {
     let start = memchr::memmem::find(text.as_bytes(), mark.as_bytes())?;
     Some(text[start + mark.len()..].trim_start())
 }
 
 /// The bytes in a size such as `16g`, `256mb` or `32 gb`, whose units are binary.
-pub fn size(text: &str) -> Option<u64> {
+pub(super) fn size(text: &str) -> Option<u64> {
     let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ');
     let shift = match unit.chars().next() {
         Some('k') => 10,

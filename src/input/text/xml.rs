@@ -17,16 +17,16 @@ const CUT_SHORT: Omission = Omission::broken("the XML is cut short; get the whol
 const MALFORMED: Omission = Omission::broken("the XML is damaged or cut short; get the whole file");
 
 /// Is given the root element.
-pub type ReadXml = fn(&Element, &Document, &mut Facts);
+pub(super) type ReadXml = fn(&Element, &Document, &mut Facts);
 
-pub struct XmlReader {
+pub(super) struct XmlReader {
     root: &'static str,
     read: ReadXml,
     document: Document,
 }
 
 impl XmlReader {
-    pub fn start(
+    pub(super) fn start(
         root: &'static str,
         read: ReadXml,
         line: &Line,
@@ -86,7 +86,7 @@ impl Reader for XmlReader {
     }
 }
 
-pub struct Element<'a> {
+pub(super) struct Element<'a> {
     /// Attributes are parsed when they are asked for, and few are.
     tag: BytesStart<'a>,
     pub text: &'a str,
@@ -96,25 +96,25 @@ pub struct Element<'a> {
 }
 
 impl<'a> Element<'a> {
-    pub fn is_named(&self, name: &str) -> bool {
+    pub(super) fn is_named(&self, name: &str) -> bool {
         self.tag.name().as_ref() == name.as_bytes()
     }
 
-    pub fn attribute(&self, name: &str) -> Option<Cow<'_, str>> {
+    pub(super) fn attribute(&self, name: &str) -> Option<Cow<'_, str>> {
         let attribute = self.tag.try_get_attribute(name).ok()??;
         attribute.unescape_value().ok()
     }
 
-    pub fn parsed<T: FromStr>(&self, attribute: &str) -> Option<T> {
+    pub(super) fn parsed<T: FromStr>(&self, attribute: &str) -> Option<T> {
         self.attribute(attribute)?.trim().parse().ok()
     }
 
-    pub fn has(&self, attribute: &str, value: &str) -> bool {
+    pub(super) fn has(&self, attribute: &str, value: &str) -> bool {
         self.attribute(attribute).as_deref() == Some(value)
     }
 
     /// The children with this name.
-    pub fn all(&self, name: &'static str) -> impl Iterator<Item = &Element<'a>> {
+    pub(super) fn all(&self, name: &'static str) -> impl Iterator<Item = &Element<'a>> {
         self.children
             .iter()
             .filter(move |child| child.is_named(name))

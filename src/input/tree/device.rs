@@ -7,14 +7,14 @@ use crate::evidence::{Function, Interface, Load, Origin, Parent, Reading, Stated
 use crate::pci::{Address, DeviceId, Link};
 
 /// The total in one of the `aer_dev_*` files.
-pub fn aer_total(text: &str) -> Option<u64> {
+pub(crate) fn aer_total(text: &str) -> Option<u64> {
     let total = text.lines().find(|line| line.starts_with("TOTAL_ERR_"))?;
     total.split(' ').next_back()?.parse().ok()
 }
 
 /// A function whose files are still coming in.
 #[derive(Default)]
-pub struct Device {
+pub(super) struct Device {
     function: Function,
     iommu_group: Option<u32>,
     current_link: LinkFiles,
@@ -36,18 +36,18 @@ impl LinkFiles {
 }
 
 impl Device {
-    pub fn new(address: Address, origin: Origin) -> Self {
+    pub(super) fn new(address: Address, origin: Origin) -> Self {
         Self {
             function: Function::new(address, origin),
             ..Self::default()
         }
     }
 
-    pub fn place_below(&mut self, parent: Option<Parent>) {
+    pub(super) fn place_below(&mut self, parent: Option<Parent>) {
         self.function.parent = self.function.parent.or(parent);
     }
 
-    pub fn read_config(&mut self, bytes: &[u8]) {
+    pub(super) fn read_config(&mut self, bytes: &[u8]) {
         const BYTES_IN_A_LINE_OF_LSPCI: u32 = 16;
         self.function.detail += bytes.len() as u32 / BYTES_IN_A_LINE_OF_LSPCI;
         self.function.fill_from_config(bytes);
@@ -55,7 +55,7 @@ impl Device {
 
     /// Reads a file's text or a link's target. These override config space, whichever comes first:
     /// the kernel remembers what a lost device was.
-    pub fn read(&mut self, file: &str, text: &str) {
+    pub(super) fn read(&mut self, file: &str, text: &str) {
         let function = &mut self.function;
         function.detail += 1;
         match file {
@@ -137,7 +137,7 @@ impl Device {
         }
     }
 
-    pub fn finish(self, system: &System) -> Function {
+    pub(super) fn finish(self, system: &System) -> Function {
         let mut function = self.function;
         if let Some(id) = DeviceId::from_parts(self.subsystem_vendor, self.subsystem_device) {
             function.identity.subsystem = Some(id);

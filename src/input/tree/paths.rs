@@ -4,20 +4,20 @@ use crate::evidence::Parent;
 use crate::pci::Address;
 
 /// Splits a path into its folder and its last name.
-pub fn split_last(path: &str) -> (&str, &str) {
+pub(super) fn split_last(path: &str) -> (&str, &str) {
     match path.bytes().rposition(|byte| byte == b'/') {
         Some(slash) => (&path[..slash], &path[slash + 1..]),
         None => ("", path),
     }
 }
 
-pub fn last_name(path: &str) -> &str {
+pub(super) fn last_name(path: &str) -> &str {
     let (_, name) = split_last(path);
     name
 }
 
 /// Whether a path ends in these whole names.
-pub fn ends_in(path: &str, names: &str) -> bool {
+pub(super) fn ends_in(path: &str, names: &str) -> bool {
     path.strip_suffix(names)
         .is_some_and(|before| before.is_empty() || before.ends_with('/'))
 }
@@ -28,7 +28,7 @@ fn is_root_bus(name: &str) -> bool {
 }
 
 /// What the folder that holds a device's folder says of the device's parent.
-pub fn parent_in(folder: &str) -> Option<Parent> {
+pub(super) fn parent_in(folder: &str) -> Option<Parent> {
     let name = last_name(folder);
     if is_root_bus(name) {
         return Some(Parent::RootBus);
@@ -37,7 +37,7 @@ pub fn parent_in(folder: &str) -> Option<Parent> {
 }
 
 /// Whether a path is in sysfs or procfs, where a file that is not known by name is left alone.
-pub fn is_system_file(path: &str) -> bool {
+pub(crate) fn is_system_file(path: &str) -> bool {
     let (folder, _) = split_last(path);
     let mut previous = "";
     for name in folder.split('/') {
@@ -55,7 +55,7 @@ pub fn is_system_file(path: &str) -> bool {
 
 /// Whether a folder of sysfs or procfs is sure to have nothing of use below it. Most of a whole
 /// copy is such folders.
-pub fn is_barren(path: &str) -> bool {
+pub(crate) fn is_barren(path: &str) -> bool {
     let (parent, name) = split_last(path);
     let (grandparent, parent_name) = split_last(parent);
     let leads_nowhere = if Address::parse(parent_name).is_some() {
@@ -74,7 +74,7 @@ pub fn is_barren(path: &str) -> bool {
 
 /// A member's name for citing. Its folders may be named after a user or a host, so all that is
 /// kept of them is whether it lies under `var/log`.
-pub fn without_private_folders(path: &str) -> String {
+pub(crate) fn without_private_folders(path: &str) -> String {
     let folder = if path.contains("var/log/") {
         "var/log/"
     } else {

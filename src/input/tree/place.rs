@@ -9,7 +9,7 @@ use crate::pci::Address;
 use crate::vendor::nvidia;
 
 /// `irq` and `resource` are what `lspci -A linux-sysfs` cannot do without.
-pub const DEVICE_FILES: [&str; 9] = [
+pub(crate) const DEVICE_FILES: [&str; 9] = [
     "vendor",
     "device",
     "class",
@@ -20,14 +20,14 @@ pub const DEVICE_FILES: [&str; 9] = [
     "irq",
     "resource",
 ];
-pub const DEVICE_LINKS: [&str; 3] = ["driver", "iommu_group", "physfn"];
-pub const LINK_FILES: [&str; 4] = [
+pub(crate) const DEVICE_LINKS: [&str; 3] = ["driver", "iommu_group", "physfn"];
+pub(crate) const LINK_FILES: [&str; 4] = [
     "current_link_speed",
     "current_link_width",
     "max_link_speed",
     "max_link_width",
 ];
-pub const DMI_FILES: [&str; 6] = [
+pub(crate) const DMI_FILES: [&str; 6] = [
     "sys_vendor",
     "product_name",
     "product_serial",
@@ -37,7 +37,7 @@ pub const DMI_FILES: [&str; 6] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Place<'a> {
+pub(crate) enum Place<'a> {
     Device {
         address: Address,
         parent: Option<Parent>,
@@ -51,7 +51,7 @@ pub enum Place<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum SystemFile<'a> {
+pub(crate) enum SystemFile<'a> {
     Node { id: u32, file: &'a str },
     CpuPackage { cpu: u32 },
     IommuType { group: u32 },
@@ -63,7 +63,7 @@ pub enum SystemFile<'a> {
 }
 
 impl<'a> Place<'a> {
-    pub fn of(path: &'a str) -> Option<Self> {
+    pub(crate) fn of(path: &'a str) -> Option<Self> {
         if let Some(place) = Self::in_device(path) {
             return Some(place);
         }
@@ -109,7 +109,7 @@ impl<'a> Place<'a> {
     }
 
     /// How much of the file is worth reading.
-    pub fn longest_bytes(self) -> usize {
+    pub(crate) fn longest_bytes(self) -> usize {
         match self {
             Self::Record(_) => limits::DOCUMENT_BYTES,
             Self::Smbios | Self::System(SystemFile::Proc("modules")) => 256 << 10,

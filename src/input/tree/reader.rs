@@ -19,7 +19,7 @@ use crate::input::section::Facts;
 use crate::pci::Address;
 
 /// What a tree held.
-pub struct Tree {
+pub(crate) struct Tree {
     /// `None` if it has no device, node or GPU, and is no capture.
     pub format: Option<&'static str>,
     pub facts: Facts,
@@ -28,7 +28,7 @@ pub struct Tree {
 }
 
 #[derive(Default)]
-pub struct TreeReader {
+pub(crate) struct TreeReader {
     origin: Origin,
     facts: Facts,
     devices: BTreeMap<Address, Device>,
@@ -39,7 +39,7 @@ pub struct TreeReader {
 }
 
 impl TreeReader {
-    pub fn new(origin: Origin) -> Self {
+    pub(crate) fn new(origin: Origin) -> Self {
         Self {
             origin,
             ..Self::default()
@@ -47,11 +47,11 @@ impl TreeReader {
     }
 
     /// Says where the files that follow are quoted.
-    pub fn cite(&mut self, origin: Origin) {
+    pub(crate) fn cite(&mut self, origin: Origin) {
         self.origin = origin;
     }
 
-    pub fn read_snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
+    pub(crate) fn read_snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
         for (path, stored) in &snapshot.entries {
             let Some(place) = Place::of(path) else {
                 continue;
@@ -64,7 +64,7 @@ impl TreeReader {
         Ok(())
     }
 
-    pub fn read(&mut self, place: Place, content: Content) -> Result<()> {
+    pub(crate) fn read(&mut self, place: Place, content: Content) -> Result<()> {
         self.buffer.clear();
         match content {
             Content::File(_) if place.is_only_for_lspci() => {}
@@ -117,7 +117,7 @@ impl TreeReader {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<Tree> {
+    pub(crate) fn finish(self) -> Result<Tree> {
         let mut facts = self.facts;
         facts.lists_every_function = !self.devices.is_empty();
         let devices = self.devices.into_values();

@@ -7,26 +7,26 @@ use crate::base::Text;
 use crate::evidence::{DriverState, GpuRecord, Origin, Probes};
 use crate::input::section::Facts;
 
-pub const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 1;
 
-pub const FOLDER: &str = "gputopo";
-pub const MANIFEST: &str = "MANIFEST.json";
-pub const NVML: &str = "nvml.json";
-pub const PROBES: &str = "probes.json";
-pub const JOB: &str = "job.json";
-pub const PROCESSES: &str = "processes.json";
-pub const FIRMWARE: &str = "smbios.json";
-pub const KERNEL_LOG: &str = "kernel.log";
-pub const NAMES: [&str; 7] = [MANIFEST, NVML, PROBES, JOB, PROCESSES, FIRMWARE, KERNEL_LOG];
+pub(crate) const FOLDER: &str = "gputopo";
+pub(crate) const MANIFEST: &str = "MANIFEST.json";
+pub(crate) const NVML: &str = "nvml.json";
+pub(crate) const PROBES: &str = "probes.json";
+pub(crate) const JOB: &str = "job.json";
+pub(crate) const PROCESSES: &str = "processes.json";
+pub(crate) const FIRMWARE: &str = "smbios.json";
+pub(crate) const KERNEL_LOG: &str = "kernel.log";
+pub(crate) const NAMES: [&str; 7] = [MANIFEST, NVML, PROBES, JOB, PROCESSES, FIRMWARE, KERNEL_LOG];
 
 /// Where a record lies in a capture.
-pub fn path(name: &str) -> String {
+pub(crate) fn path(name: &str) -> String {
     format!("{FOLDER}/{name}")
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Manifest {
+pub(crate) struct Manifest {
     pub format: u32,
     /// The version that wrote the capture.
     pub gputopo: Text,
@@ -37,13 +37,13 @@ pub struct Manifest {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct NvmlAnswers {
+pub(crate) struct NvmlAnswers {
     pub driver: DriverState,
     pub gpus: Vec<GpuRecord>,
 }
 
 #[derive(Debug, Error)]
-pub enum CaptureError {
+pub(crate) enum CaptureError {
     #[error("the record is damaged")]
     Damaged(#[from] serde_json::Error),
     #[error(
@@ -66,7 +66,7 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub fn read(
+    pub(super) fn read(
         &mut self,
         name: &str,
         bytes: &[u8],
@@ -106,7 +106,7 @@ impl Records {
         Ok(())
     }
 
-    pub fn is_capture(&self) -> Result<bool, CaptureError> {
+    pub(super) fn is_capture(&self) -> Result<bool, CaptureError> {
         if self.has_others && !self.has_manifest {
             return Err(CaptureError::NoManifest);
         }

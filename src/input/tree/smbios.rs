@@ -18,7 +18,7 @@ const DEVICE_LOCATOR: usize = 0x10;
 const BANK_LOCATOR: usize = 0x11;
 const EXTENDED_SIZE: usize = 0x1c;
 
-pub fn read(table: &[u8]) -> Firmware {
+pub(crate) fn read(table: &[u8]) -> Firmware {
     let mut firmware = Firmware::default();
     for entry in UndefinedStructTable::from(table.to_vec()).iter() {
         match entry.header.struct_type() {

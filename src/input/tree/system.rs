@@ -12,7 +12,7 @@ use crate::pci::Address;
 use crate::vendor::nvidia::driver::{self, Banner};
 
 /// The value of the first `key: value` line whose key ends in this one.
-pub fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+pub(crate) fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     for (name, value) in text.lines().filter_map(|line| line.split_once(':')) {
         if name.trim().ends_with(key) {
             return Some(value.trim());
@@ -22,7 +22,7 @@ pub fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
 }
 
 /// The kernel parameters that bear on transfers. Others are dropped: they can hold secrets.
-pub fn relevant_parameters(cmdline: &str) -> String {
+pub(crate) fn relevant_parameters(cmdline: &str) -> String {
     const NAMES: [&str; 9] = [
         "iommu",
         "iommu.passthrough",
@@ -42,7 +42,7 @@ pub fn relevant_parameters(cmdline: &str) -> String {
 }
 
 /// The loaded modules that bear on GPUs and RDMA.
-pub fn relevant_modules(modules: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn relevant_modules(modules: &str) -> impl Iterator<Item = &str> {
     const OTHER_PREFIXES: [&str; 5] = ["amdgpu", "mlx", "ib_", "efa", "vfio"];
     let names = modules.lines().filter_map(|line| line.split(' ').next());
     names.filter(|name| {
@@ -52,20 +52,20 @@ pub fn relevant_modules(modules: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The version in the driver's banner, and whether it is the open kernel module.
-pub fn nvidia_version(banner: &str) -> Option<(&str, bool)> {
+pub(crate) fn nvidia_version(banner: &str) -> Option<(&str, bool)> {
     Banner::parse(banner).map(|banner| (banner.version, banner.is_open_module))
 }
 
 /// What can be tied to devices and nodes only once all files are read.
 #[derive(Default)]
-pub struct System {
+pub(super) struct System {
     pub iommu_type_by_group: BTreeMap<u32, Text>,
     pub slot_by_address: BTreeMap<Address, Text>,
     socket_by_cpu: BTreeMap<u32, u32>,
 }
 
 impl System {
-    pub fn read(
+    pub(super) fn read(
         &mut self,
         file: SystemFile,
         text: &str,
@@ -119,7 +119,7 @@ impl System {
         )?)
     }
 
-    pub fn place_nodes_on_sockets(&self, host: &mut Host) {
+    pub(super) fn place_nodes_on_sockets(&self, host: &mut Host) {
         for node in host.nodes.values_mut() {
             if let Some(cpu) = node.cpus.as_ref().and_then(|cpus| cpus.first()) {
                 node.socket = self.socket_by_cpu.get(cpu).copied();

@@ -10,7 +10,7 @@ use crate::input::tree::{Snapshot, Stored};
 /// The second day of 1970. GNU tar warns of a time of zero.
 const FIXED_MTIME: u64 = 86_400;
 
-pub fn encode(snapshot: &Snapshot) -> io::Result<Vec<u8>> {
+pub(crate) fn encode(snapshot: &Snapshot) -> io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
     for (path, stored) in &snapshot.entries {
         let mut header = impersonal_header();

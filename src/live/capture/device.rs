@@ -17,7 +17,7 @@ const INFINIBAND_WORD_BYTES: u64 = 4;
 const ETHERNET_COUNTERS: [&str; 2] = ["statistics/rx_bytes", "statistics/tx_bytes"];
 
 /// A device's sysfs folder, kept open.
-pub struct SysfsDevice {
+pub(crate) struct SysfsDevice {
     folder: Folder,
 }
 
@@ -26,22 +26,22 @@ impl SysfsDevice {
         Self { folder }
     }
 
-    pub fn is_present(&self) -> bool {
+    pub(crate) fn is_present(&self) -> bool {
         self.folder.has("vendor")
     }
 
-    pub fn is_asleep(&self) -> bool {
+    pub(crate) fn is_asleep(&self) -> bool {
         is_asleep(&self.folder)
     }
 
-    pub fn link(&self) -> Option<Link> {
+    pub(crate) fn link(&self) -> Option<Link> {
         let speed = self.folder.text("current_link_speed")?;
         let width = self.folder.text("current_link_width")?;
         Link::from_files(&speed, &width)
     }
 
     /// Of all severities. The kernel keeps these counts, so reading them touches no device.
-    pub fn aer_errors(&self) -> Option<u64> {
+    pub(crate) fn aer_errors(&self) -> Option<u64> {
         AER_FILES
             .iter()
             .filter_map(|file| aer_total(&self.folder.text(file)?))
@@ -49,12 +49,12 @@ impl SysfsDevice {
     }
 
     /// amdgpu's own figure.
-    pub fn busy_percent(&self) -> Option<u64> {
+    pub(crate) fn busy_percent(&self) -> Option<u64> {
         self.number("gpu_busy_percent")
     }
 
     /// The bytes that a NIC has moved both ways. It wraps around, so only differences count.
-    pub fn traffic_bytes(&self) -> u64 {
+    pub(crate) fn traffic_bytes(&self) -> u64 {
         let infiniband_words = self.sum_over_interfaces("infiniband", &INFINIBAND_COUNTERS);
         let ethernet_bytes = self.sum_over_interfaces("net", &ETHERNET_COUNTERS);
         infiniband_words

@@ -33,7 +33,7 @@ fn copy_from_each(root: &Folder, parent: &str, file: &str, snapshot: &mut Snapsh
     }
 }
 
-pub fn add_numa_nodes(root: &Folder, snapshot: &mut Snapshot) {
+pub(super) fn add_numa_nodes(root: &Folder, snapshot: &mut Snapshot) {
     for name in root.names(NODES) {
         if name.starts_with("node") {
             add_numa_node(root, &format!("{NODES}/{name}"), snapshot);
@@ -66,7 +66,7 @@ fn first_cpu(cpulist: &[u8]) -> Option<u32> {
 }
 
 /// What the machine is: its board, slots, processor, kernel and driver.
-pub fn add_description(root: &Folder, snapshot: &mut Snapshot) {
+pub(super) fn add_description(root: &Folder, snapshot: &mut Snapshot) {
     copy_from_each(root, SLOTS, "address", snapshot);
     copy_from_each(root, NVIDIA_GPUS, "information", snapshot);
     for file in DMI_FILES {
@@ -111,7 +111,7 @@ fn short_cpu_info(root: &Folder) -> Option<String> {
 }
 
 /// The IOMMU's modes, and those kernel parameters and modules that bear on transfers.
-pub fn add_kernel_settings(root: &Folder, snapshot: &mut Snapshot) {
+pub(super) fn add_kernel_settings(root: &Folder, snapshot: &mut Snapshot) {
     copy_from_each(root, IOMMU_GROUPS, "type", snapshot);
     if let Some(command_line) = root.text(COMMAND_LINE) {
         snapshot.add(

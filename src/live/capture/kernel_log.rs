@@ -12,7 +12,7 @@ const MOST_LOG_BYTES: usize = 16 << 20;
 const LONGEST_RECORD_BYTES: usize = 8192;
 
 /// Adds nothing if the log cannot be read, so that an empty one means that nothing was logged.
-pub fn add(root: &Folder, snapshot: &mut Snapshot) {
+pub(super) fn add(root: &Folder, snapshot: &mut Snapshot) {
     let kmsg = read_kmsg(root);
     if kmsg.is_empty() {
         return;

@@ -3,14 +3,14 @@
 //! Only listed files are read, never a whole folder: a device's `rom`, `vpd` and `resourceN` can
 //! hang or disturb it, and other files hold secrets. docs/captures.md says what is kept.
 
-pub mod archive;
+pub(crate) mod archive;
 mod device;
 mod host;
 mod kernel_log;
 mod pci;
-pub mod privacy;
+pub(crate) mod privacy;
 mod processes;
 mod system;
 
-pub use device::SysfsDevice;
-pub use system::{Depth, System};
+pub(crate) use device::SysfsDevice;
+pub(crate) use system::{Depth, System};

@@ -17,7 +17,7 @@ use crate::evidence::NicPort;
 use crate::input::tree::{DEVICE_FILES, DEVICE_LINKS, LINK_FILES, Snapshot};
 use crate::pci::{Address, Identity, config, vendor_id};
 
-pub const PCI_DEVICES: &str = "sys/bus/pci/devices";
+pub(super) const PCI_DEVICES: &str = "sys/bus/pci/devices";
 
 /// Those of `DEVICE_FILES` that `Depth::Layout` does without.
 const DETAIL_FILES: [&str; 3] = ["irq", "resource", "revision"];
@@ -26,7 +26,7 @@ const CONVENTIONAL_CONFIG_BYTES: usize = 256;
 /// Threads pay off only with more functions than this.
 const MOST_FUNCTIONS_IN_ONE_THREAD: usize = 64;
 
-pub fn add_functions(root: &Folder, depth: Depth, snapshot: &mut Snapshot) -> Result<()> {
+pub(super) fn add_functions(root: &Folder, depth: Depth, snapshot: &mut Snapshot) -> Result<()> {
     let names = root.names(PCI_DEVICES);
     limits::within(names.len(), limits::FUNCTIONS, "PCI functions")?;
     let functions = read_each(&names, |name| Function::identify(root, name, depth));

@@ -11,7 +11,7 @@ const IMPERSONAL_GPU_KEYS: [&str; 2] = ["Model:", "Video BIOS:"];
 
 /// Removes the host's name, and every UUID and serial number. They are not hashed, because a hashed
 /// serial number can be found by trial.
-pub fn anonymize(snapshot: &mut Snapshot) {
+pub(crate) fn anonymize(snapshot: &mut Snapshot) {
     if let Some(mut answers) = snapshot.record::<NvmlAnswers>(records::NVML) {
         for gpu in &mut answers.gpus {
             gpu.anonymize();

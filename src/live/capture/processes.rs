@@ -13,7 +13,7 @@ const ALL_MAPPINGS_BYTES: usize = 64 << 20;
 const USUAL_PAGE_KIB: u64 = 4;
 
 impl System {
-    pub fn own_binding(&self) -> Binding {
+    pub(crate) fn own_binding(&self) -> Binding {
         let numa_maps = self
             .numa_maps("self", FIRST_MAPPING_BYTES)
             .unwrap_or_default();
@@ -21,12 +21,12 @@ impl System {
     }
 
     /// The nodes that this job's cpuset lets it allocate on, whatever its policy.
-    pub fn allowed_nodes(&self) -> Option<IdSet> {
+    pub(crate) fn allowed_nodes(&self) -> Option<IdSet> {
         self.cpuset("self")?.memory_nodes
     }
 
     /// Reading `numa_maps` can stall a large job for a moment, so do this only when asked to.
-    pub fn process(&self, pid: u32, gpus: Vec<Address>) -> Process {
+    pub(crate) fn process(&self, pid: u32, gpus: Vec<Address>) -> Process {
         let name = pid.to_string();
         let numa_maps = self
             .numa_maps(&name, ALL_MAPPINGS_BYTES)

@@ -24,21 +24,21 @@ const CONTAINER_VARIABLES: [&str; 3] = [
 
 /// How much a snapshot holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Depth {
+pub(crate) enum Depth {
     /// Enough to draw the machine.
     Layout,
     /// All that rules look at.
     Everything,
 }
 
-pub struct System {
+pub(crate) struct System {
     pub(super) root: Folder,
     root_path: PathBuf,
 }
 
 impl System {
     /// With a `sysroot`, reads its `sys` and `proc` in place of the real ones.
-    pub fn open(sysroot: Option<&Path>) -> Result<Self> {
+    pub(crate) fn open(sysroot: Option<&Path>) -> Result<Self> {
         let path = sysroot.unwrap_or(Path::new("/"));
         let root = Folder::open(path).with_context(|| path.display().to_string())?;
         ensure!(
@@ -53,17 +53,17 @@ impl System {
     }
 
     /// A folder that every user can open and none can replace, for runs to lock each other out.
-    pub fn lock_path(&self) -> PathBuf {
+    pub(crate) fn lock_path(&self) -> PathBuf {
         self.root_path.join("sys")
     }
 
-    pub fn device(&self, address: Address) -> Option<SysfsDevice> {
+    pub(crate) fn device(&self, address: Address) -> Option<SysfsDevice> {
         self.root
             .child(&format!("{PCI_DEVICES}/{address}"))
             .map(SysfsDevice::new)
     }
 
-    pub fn snapshot(&self, depth: Depth) -> Result<Snapshot> {
+    pub(crate) fn snapshot(&self, depth: Depth) -> Result<Snapshot> {
         let mut snapshot = Snapshot::default();
         snapshot.add_record(records::MANIFEST, &self.manifest());
         pci::add_functions(&self.root, depth, &mut snapshot)?;

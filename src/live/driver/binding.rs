@@ -13,7 +13,7 @@ const NO_FLAGS: c_long = 0;
 const MAX_NODE: c_ulong = limits::NODES as c_ulong + 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MemoryPolicy {
+pub(crate) enum MemoryPolicy {
     /// Falls back to other nodes where a binding would have the kernel kill something.
     Preferred,
     Bind,
@@ -29,7 +29,7 @@ impl MemoryPolicy {
 }
 
 /// Binds the calling thread, and whatever it executes.
-pub fn bind_cpus(cpus: &IdSet) -> io::Result<()> {
+pub(crate) fn bind_cpus(cpus: &IdSet) -> io::Result<()> {
     let mask = mask_of(cpus.iter().copied(), limits::CPUS);
     let mask_bytes = size_of_val(mask.as_slice());
     // SAFETY: the kernel only reads the mask, which is `mask_bytes` long.
@@ -37,7 +37,7 @@ pub fn bind_cpus(cpus: &IdSet) -> io::Result<()> {
 }
 
 /// Sets the policy of the calling thread, and of whatever it executes.
-pub fn bind_memory(policy: MemoryPolicy, node: u32) -> io::Result<()> {
+pub(crate) fn bind_memory(policy: MemoryPolicy, node: u32) -> io::Result<()> {
     let mask = mask_of([node], limits::NODES);
     // SAFETY: the kernel only reads the mask, which has more than `MAX_NODE` bits.
     check(unsafe {

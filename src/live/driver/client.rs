@@ -16,7 +16,7 @@ use crate::evidence::{DriverState, GpuRecord};
 use crate::pci::Address;
 
 /// A worker process. Any number of threads may ask it at once. Dropping it ends the process.
-pub struct Worker {
+pub(crate) struct Worker {
     connection: Connection,
     opened: Mutex<Vec<Address>>,
 }
@@ -26,7 +26,7 @@ impl Worker {
     ///
     /// CUDA sees only the GPUs in `visible_devices`, so that a broken one cannot stop the others.
     /// `deadline` is for each reply.
-    pub fn start(
+    pub(crate) fn start(
         cuda: CudaStart,
         visible_devices: Option<&str>,
         deadline: Duration,
@@ -38,7 +38,7 @@ impl Worker {
         })
     }
 
-    pub fn is_alive(&self) -> bool {
+    pub(crate) fn is_alive(&self) -> bool {
         self.connection.is_alive()
     }
 
@@ -54,24 +54,24 @@ impl Worker {
     }
 
     /// Waits for NVML to start. That it does not is a state, and no fault.
-    pub fn start_nvml(&self) -> Result<DriverState, Fault> {
+    pub(crate) fn start_nvml(&self) -> Result<DriverState, Fault> {
         match self.ask(&Request::StartNvml)? {
             Reply::Driver(state) => Ok(state),
             _ => Err(Fault::Died),
         }
     }
 
-    pub fn nvml_gpus(&self) -> Result<Vec<Address>, Fault> {
+    pub(crate) fn nvml_gpus(&self) -> Result<Vec<Address>, Fault> {
         self.ask_for_addresses(&Request::ListNvmlGpus)
     }
 
     /// The GPUs that CUDA sees, in the order in which it numbers them.
-    pub fn cuda_gpus(&self) -> Result<Vec<Address>, Fault> {
+    pub(crate) fn cuda_gpus(&self) -> Result<Vec<Address>, Fault> {
         self.ask_for_addresses(&Request::ListCudaGpus)
     }
 
     /// All that NVML says of a GPU. Measuring traffic also waits for a passing load to end.
-    pub fn describe(&self, gpu: Address, traffic: Traffic) -> Result<GpuRecord, Fault> {
+    pub(crate) fn describe(&self, gpu: Address, traffic: Traffic) -> Result<GpuRecord, Fault> {
         match self.ask(&Request::Describe { gpu, traffic })? {
             Reply::Gpu(record) => Ok(*record),
             _ => Err(Fault::Died),
@@ -79,7 +79,7 @@ impl Worker {
     }
 
     /// The GPUs whose memory `gpu` can write to.
-    pub fn peers(&self, gpu: Address, among: &[Address]) -> Result<Vec<Address>, Fault> {
+    pub(crate) fn peers(&self, gpu: Address, among: &[Address]) -> Result<Vec<Address>, Fault> {
         self.ask_for_addresses(&Request::Peers {
             gpu,
             among: among.to_vec(),
@@ -87,7 +87,7 @@ impl Worker {
     }
 
     /// A GPU's link and load now, without the worker's own process.
-    pub fn sample(&self, gpu: Address, traffic: Traffic) -> Result<Sample, Fault> {
+    pub(crate) fn sample(&self, gpu: Address, traffic: Traffic) -> Result<Sample, Fault> {
         match self.ask(&Request::Sample { gpu, traffic })? {
             Reply::Sample(sample) => Ok(sample),
             _ => Err(Fault::Died),
@@ -95,7 +95,7 @@ impl Worker {
     }
 
     /// Creates a context, and host buffers for copies of up to `buffer_bytes`.
-    pub fn open(
+    pub(crate) fn open(
         &self,
         gpu: Address,
         buffer_bytes: usize,
@@ -115,12 +115,12 @@ impl Worker {
         Ok(opened)
     }
 
-    pub fn has_opened(&self, gpu: Address) -> bool {
+    pub(crate) fn has_opened(&self, gpu: Address) -> bool {
         self.opened.lock().unwrap().contains(&gpu)
     }
 
     /// Replaces a GPU's far buffer with one in another place.
-    pub fn move_far_buffer(&self, gpu: Address, to: &Placement) -> Result<Placed, Fault> {
+    pub(crate) fn move_far_buffer(&self, gpu: Address, to: &Placement) -> Result<Placed, Fault> {
         match self.ask(&Request::MoveFarBuffer {
             gpu,
             to: to.clone(),
@@ -130,18 +130,27 @@ impl Worker {
         }
     }
 
-    pub fn copy(&self, gpu: Address, copy: CopySpec, stop: StopRule) -> Result<Throughput, Fault> {
+    pub(crate) fn copy(
+        &self,
+        gpu: Address,
+        copy: CopySpec,
+        stop: StopRule,
+    ) -> Result<Throughput, Fault> {
         throughput_in(self.ask(&Request::Copy { gpu, copy, stop })?)
     }
 
     /// Starts copies that go on until they are released, and does not wait for them.
-    pub fn hold_copy(&self, gpu: Address, copy: CopySpec) -> HeldCopy<'_> {
+    pub(crate) fn hold_copy(&self, gpu: Address, copy: CopySpec) -> HeldCopy<'_> {
         let stop = StopRule::OnRelease;
         HeldCopy(self.connection.call(&Request::Copy { gpu, copy, stop }))
     }
 
     /// Sends data to the GPU, on to the peer if there is one, and back.
-    pub fn check_bytes(&self, gpu: Address, peer: Option<Address>) -> Result<Comparison, Fault> {
+    pub(crate) fn check_bytes(
+        &self,
+        gpu: Address,
+        peer: Option<Address>,
+    ) -> Result<Comparison, Fault> {
         match self.ask(&Request::CheckBytes { gpu, peer })? {
             Reply::Checked(comparison) => Ok(comparison),
             _ => Err(Fault::Died),
@@ -150,19 +159,19 @@ impl Worker {
 }
 
 /// Copies that keep a link under load. Call the three methods in their order.
-pub struct HeldCopy<'a>(Call<'a>);
+pub(crate) struct HeldCopy<'a>(Call<'a>);
 
 impl HeldCopy<'_> {
-    pub fn wait_until_running(&self) -> Result<(), Fault> {
+    pub(crate) fn wait_until_running(&self) -> Result<(), Fault> {
         self.0.next_reply().map(drop)
     }
 
     /// Ends the copies, whose figure will cover their last `window`.
-    pub fn release(&self, window: Duration) {
+    pub(crate) fn release(&self, window: Duration) {
         self.0.follow_up(&Request::Release { window });
     }
 
-    pub fn wait_for_throughput(self) -> Result<Throughput, Fault> {
+    pub(crate) fn wait_for_throughput(self) -> Result<Throughput, Fault> {
         throughput_in(self.0.next_reply()?)
     }
 }

@@ -28,7 +28,7 @@ impl Listeners {
     }
 }
 
-pub struct Connection {
+pub(super) struct Connection {
     child: Mutex<Child>,
     requests: Mutex<ChildStdin>,
     listeners: Arc<Mutex<Listeners>>,
@@ -37,7 +37,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn spawn(mut command: Command, deadline: Duration) -> io::Result<Self> {
+    pub(super) fn spawn(mut command: Command, deadline: Duration) -> io::Result<Self> {
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -58,12 +58,12 @@ impl Connection {
         })
     }
 
-    pub fn is_alive(&self) -> bool {
+    pub(super) fn is_alive(&self) -> bool {
         !self.listeners.lock().unwrap().is_worker_gone
     }
 
     /// Sends a request, and does not wait.
-    pub fn call(&self, request: &Request) -> Call<'_> {
+    pub(super) fn call(&self, request: &Request) -> Call<'_> {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let replies = self.listen_for(id);
         self.send(id, request);
@@ -126,7 +126,7 @@ fn deliver(replies: ChildStdout, listeners: &Mutex<Listeners>) {
 }
 
 /// A request whose replies are still to come.
-pub struct Call<'a> {
+pub(super) struct Call<'a> {
     connection: &'a Connection,
     id: RequestId,
     replies: Receiver<Answer>,
@@ -134,7 +134,7 @@ pub struct Call<'a> {
 
 impl Call<'_> {
     /// A worker that misses its deadline is killed.
-    pub fn next_reply(&self) -> Answer {
+    pub(super) fn next_reply(&self) -> Answer {
         let deadline = self.connection.deadline;
         match self.replies.recv_timeout(deadline) {
             Ok(answer) => answer,
@@ -147,7 +147,7 @@ impl Call<'_> {
     }
 
     /// Sends another request under the same ID.
-    pub fn follow_up(&self, request: &Request) {
+    pub(super) fn follow_up(&self, request: &Request) {
         self.connection.send(self.id, request);
     }
 }

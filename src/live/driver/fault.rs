@@ -9,7 +9,7 @@ use crate::evidence::Skip;
 use crate::pci::Address;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
-pub enum Fault {
+pub(crate) enum Fault {
     #[error(transparent)]
     Refused(#[from] Refusal),
     /// The driver returned this error.
@@ -24,7 +24,7 @@ pub enum Fault {
 
 impl Fault {
     /// The record that `what` was not checked on a GPU.
-    pub fn into_skip(self, gpu: Address, what: &str) -> Skip {
+    pub(crate) fn into_skip(self, gpu: Address, what: &str) -> Skip {
         match self {
             Self::Refused(refusal) => refusal.into_skip(gpu, what),
             other => Refusal::unfinished(other.to_string()).into_skip(gpu, what),
@@ -35,7 +35,7 @@ impl Fault {
 /// Circumstances forbid a probe, and the GPU is not known to be at fault.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{why}")]
-pub struct Refusal {
+pub(crate) struct Refusal {
     why: Text,
     /// What to do so that the probe can run.
     how: Text,
@@ -44,7 +44,7 @@ pub struct Refusal {
 
 impl Refusal {
     /// Usual on a healthy machine, as when a GPU is busy. The verdict can still be a pass.
-    pub fn expected(why: impl Into<Text>, how: &str) -> Self {
+    pub(crate) fn expected(why: impl Into<Text>, how: &str) -> Self {
         Self {
             why: why.into(),
             how: how.into(),
@@ -53,7 +53,7 @@ impl Refusal {
     }
 
     /// The probe should have been possible, so the verdict cannot be a pass.
-    pub fn unexpected(why: impl Into<Text>, how: &str) -> Self {
+    pub(crate) fn unexpected(why: impl Into<Text>, how: &str) -> Self {
         Self {
             why: why.into(),
             how: how.into(),
@@ -62,12 +62,12 @@ impl Refusal {
     }
 
     /// The driver failed, but not often enough to blame the GPU.
-    pub fn unfinished(why: String) -> Self {
+    pub(crate) fn unfinished(why: String) -> Self {
         Self::unexpected(why, "see dmesg, and run again")
     }
 
     /// The record that `what` was not checked on a GPU.
-    pub fn into_skip(self, gpu: Address, what: &str) -> Skip {
+    pub(crate) fn into_skip(self, gpu: Address, what: &str) -> Skip {
         Skip {
             gpu,
             what: what.into(),

@@ -11,7 +11,7 @@ const WORD_BYTES: usize = size_of::<u64>();
 /// The kernel is asked about one page in every so many bytes.
 const SPOT_CHECK_BYTES: usize = HUGE_PAGE_BYTES / 4;
 
-pub struct HostBuffer {
+pub(super) struct HostBuffer {
     /// One huge page longer than the buffer.
     mapping: *mut u8,
     /// The first huge-page boundary in the mapping.
@@ -26,7 +26,7 @@ impl HostBuffer {
     /// A buffer whose first `noise_bytes` are noise, and whose rest is zeros.
     ///
     /// This binds the calling thread to the placement's CPUs.
-    pub fn new(
+    pub(super) fn new(
         bytes: usize,
         noise_bytes: usize,
         placement: &Placement,
@@ -116,18 +116,18 @@ impl HostBuffer {
         Placed::Unconfirmed(why.into())
     }
 
-    pub fn bytes(&self) -> usize {
+    pub(super) fn bytes(&self) -> usize {
         self.bytes
     }
 
     /// Panics unless `bytes` from `offset` on are inside the buffer.
-    pub fn pointer(&self, offset: usize, bytes: usize) -> *mut u8 {
+    pub(super) fn pointer(&self, offset: usize, bytes: usize) -> *mut u8 {
         assert!(offset <= self.bytes && bytes <= self.bytes - offset);
         self.start.wrapping_add(offset)
     }
 
     /// How many of `bytes` differ between two places. No copy may be under way.
-    pub fn count_differences(
+    pub(super) fn count_differences(
         &self,
         offset: usize,
         other: &Self,

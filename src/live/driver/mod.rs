@@ -4,7 +4,7 @@
 //! gputopo holds a [`Worker`], and sends it the requests of `protocol`. The process at the other
 //! end runs `worker`, which answers them with `nvml` and with one `copier` for each GPU.
 
-pub mod binding;
+pub(crate) mod binding;
 mod client;
 mod connection;
 mod copier;
@@ -13,11 +13,11 @@ mod fault;
 mod host_buffer;
 mod nvml;
 mod protocol;
-pub mod worker;
+pub(crate) mod worker;
 
-pub use client::{HeldCopy, Worker};
-pub use copier::RUN_LENGTH;
-pub use fault::{Fault, Refusal};
-pub use protocol::{
+pub(crate) use client::{HeldCopy, Worker};
+pub(crate) use copier::RUN_LENGTH;
+pub(crate) use fault::{Fault, Refusal};
+pub(crate) use protocol::{
     CopySpec, CudaStart, Distance, Placed, Placement, StopRule, Throughput, Traffic,
 };

@@ -10,23 +10,23 @@ use crate::evidence::{Activity, CopyKind, DriverState, GpuRecord, Memory};
 use crate::pci::{Address, Link};
 
 /// Ties replies to their request, since many are under way at once.
-pub type RequestId = u64;
+pub(super) type RequestId = u64;
 
 #[derive(Serialize, Deserialize)]
-pub struct Message<T> {
+pub(super) struct Message<T> {
     pub id: RequestId,
     pub body: T,
 }
 
 impl<T: Serialize> Message<T> {
-    pub fn to_line(&self) -> String {
+    pub(super) fn to_line(&self) -> String {
         serde_json::to_string(self).expect("messages have only string keys") + "\n"
     }
 }
 
 /// Each is explained at the method of `Worker` that sends it.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Request {
+pub(super) enum Request {
     StartNvml,
     ListNvmlGpus,
     ListCudaGpus,
@@ -68,7 +68,7 @@ pub enum Request {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Reply {
+pub(super) enum Reply {
     Driver(DriverState),
     Addresses(Vec<Address>),
     Gpu(Box<GpuRecord>),
@@ -81,11 +81,11 @@ pub enum Reply {
     Checked(Comparison),
 }
 
-pub type Answer = Result<Reply, Fault>;
+pub(super) type Answer = Result<Reply, Fault>;
 
 /// When a worker starts CUDA, which takes a tenth of a second or more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CudaStart {
+pub(crate) enum CudaStart {
     /// While gputopo walks sysfs.
     AtOnce,
     WhenNeeded,
@@ -93,14 +93,14 @@ pub enum CudaStart {
 
 /// Whether a sample includes the traffic on the GPU's link, which takes NVML 40 ms to measure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Traffic {
+pub(crate) enum Traffic {
     Measure,
     Ignore,
 }
 
 /// A link and the load on it, from one moment.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Sample {
+pub(crate) struct Sample {
     pub activity: Activity,
     pub link: Option<Link>,
     pub replays: Option<u64>,
@@ -108,7 +108,7 @@ pub struct Sample {
 
 /// Which of a GPU's two pinned host buffers is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Distance {
+pub(crate) enum Distance {
     /// On the closest node, or on the first that `--node` names. It never moves.
     Near,
     /// On each other node in turn.
@@ -117,28 +117,28 @@ pub enum Distance {
 
 /// Where a host buffer should be. With no node, wherever the kernel puts it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Placement {
+pub(crate) struct Placement {
     pub node: Option<u32>,
     pub cpus: Option<IdSet>,
 }
 
 /// Where a new host buffer turned out to be.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub enum Placed {
+pub(crate) enum Placed {
     AsAsked,
     /// Why its pages are not known to be on their node.
     Unconfirmed(Text),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Opened {
+pub(crate) struct Opened {
     pub near: Placed,
     pub far: Option<Placed>,
 }
 
 /// A copy to be made again and again.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CopySpec {
+pub(crate) struct CopySpec {
     pub kind: CopyKind,
     pub memory: Memory,
     /// The worker cuts this down to what its buffers hold.
@@ -149,7 +149,7 @@ pub struct CopySpec {
 
 /// When there are enough copies for a figure.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum StopRule {
+pub(crate) enum StopRule {
     Count(usize),
     /// Looks for the least disturbed run of copies, for a bounded time.
     BestRun {
@@ -164,7 +164,7 @@ pub enum StopRule {
 
 /// The rates of a series of like copies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Throughput {
+pub(crate) struct Throughput {
     /// The size of one copy.
     pub bytes: usize,
     pub samples: usize,
@@ -175,7 +175,7 @@ pub struct Throughput {
 
 /// How data that went to a GPU and back compares with the original.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Comparison {
+pub(crate) struct Comparison {
     pub bytes: u64,
     pub wrong_bytes: u64,
 }

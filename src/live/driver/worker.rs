@@ -21,9 +21,9 @@ use crate::evidence::DriverState;
 use crate::pci::Address;
 
 /// The hidden subcommand that makes gputopo a worker.
-pub const COMMAND: &str = "__worker";
+pub(crate) const COMMAND: &str = "__worker";
 /// Its flag for starting CUDA at once.
-pub const WITH_CUDA: &str = "--cuda";
+pub(crate) const WITH_CUDA: &str = "--cuda";
 
 /// The command line and environment of a new worker.
 pub(super) fn command(cuda: CudaStart, visible_devices: Option<&str>) -> io::Result<Command> {
@@ -54,7 +54,7 @@ fn library_path_without_stubs() -> Option<OsString> {
 }
 
 /// Serves requests until standard input closes.
-pub fn serve(with_cuda: bool) -> ! {
+pub(crate) fn serve(with_cuda: bool) -> ! {
     _ = process::set_parent_process_death_signal(Some(Signal::KILL));
     let server: &Server = Box::leak(Box::default());
     // Each takes a tenth of a second or more, which the parent spends walking sysfs.

@@ -9,7 +9,7 @@ use crate::live::driver::Refusal;
 use crate::machine::{Endpoint, Machine};
 
 /// Those of the chosen GPUs that may be probed. Why the others may not is added to `probes`.
-pub fn select<'a>(
+pub(super) fn select<'a>(
     machine: &Machine,
     chosen: &[&'a Endpoint],
     options: &ProbeOptions,

@@ -17,7 +17,7 @@ const DRIVERS_VIEW: &str = "The driver's view";
 type Records = BTreeMap<Address, GpuRecord>;
 
 /// GPUs on which NVML hangs or crashes are added to `probes`.
-pub fn take(
+pub(super) fn take(
     supervisor: &mut Supervisor,
     machine: &Machine,
     traffic: Traffic,

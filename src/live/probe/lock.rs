@@ -9,13 +9,13 @@ use crate::live::capture::System;
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// The right to probe, until it is dropped.
-pub struct ProbeLock {
+pub(super) struct ProbeLock {
     _folder: Option<File>,
 }
 
 impl ProbeLock {
     /// `None` if another run does not let go in time. Where locking is impossible, probes go ahead.
-    pub fn acquire(system: &System, patience: Duration, progress: Progress) -> Option<Self> {
+    pub(super) fn acquire(system: &System, patience: Duration, progress: Progress) -> Option<Self> {
         let give_up = Instant::now() + patience;
         let Ok(folder) = File::open(system.lock_path()) else {
             return Some(Self { _folder: None });

@@ -23,7 +23,7 @@ use anyhow::Result;
 use engine::Engine;
 use lock::ProbeLock;
 use plan::Plan;
-pub use scope::{GpuPair, PeerPairs, ProbeOptions, Scope};
+pub(crate) use scope::{GpuPair, PeerPairs, ProbeOptions, Scope};
 
 use super::capture::{Depth, System};
 use super::driver::{CudaStart, Traffic};
@@ -36,14 +36,14 @@ use crate::machine::{Endpoint, Machine, Selector};
 use crate::pci::Address;
 
 /// Is told what is being done, in a few words.
-pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
+pub(crate) type Progress<'a> = &'a (dyn Fn(&str) + Sync);
 
-pub fn machine_of(snapshot: &Snapshot) -> Result<Machine> {
+pub(crate) fn machine_of(snapshot: &Snapshot) -> Result<Machine> {
     Inputs::from_snapshot(snapshot).map(Machine::new)
 }
 
 /// `deadline` is for any one call into the driver, and for the wait for another gputopo.
-pub fn inspect(
+pub(crate) fn inspect(
     system: &System,
     scope: &Scope,
     deadline: Duration,
@@ -96,7 +96,7 @@ pub fn inspect(
 }
 
 /// Whether a GPU is in a power state in which its link cannot be read without waking it.
-pub fn has_sleeping_gpu(machine: &Machine) -> bool {
+pub(crate) fn has_sleeping_gpu(machine: &Machine) -> bool {
     let mut functions = machine
         .gpus()
         .iter()

@@ -4,19 +4,19 @@ use crate::base::Text;
 use crate::machine::{Endpoint, Machine};
 
 /// Paths that meet anywhere share their top hop.
-pub fn share_a_link(a: &Endpoint, b: &Endpoint) -> bool {
+pub(super) fn share_a_link(a: &Endpoint, b: &Endpoint) -> bool {
     a.path.last().is_some() && a.path.last() == b.path.last()
 }
 
 /// Whether one's copies could slow the other's. Where their nodes are unknown, they could.
-pub fn are_neighbours(a: &Endpoint, b: &Endpoint) -> bool {
+pub(super) fn are_neighbours(a: &Endpoint, b: &Endpoint) -> bool {
     let share_a_root_complex = a.root_bus.is_some() && a.root_bus == b.root_bus;
     let may_share_memory = a.node.is_none() || b.node.is_none() || a.node == b.node;
     share_a_link(a, b) || share_a_root_complex || may_share_memory
 }
 
 /// Why a GPU did not count as quiet when NVML was first asked.
-pub fn why_busy(gpu: &Endpoint) -> Option<String> {
+pub(super) fn why_busy(gpu: &Endpoint) -> Option<String> {
     let mut activity = gpu.record.activity.clone().unwrap_or_default();
     if gpu.is_coherent() {
         // Its memory is a NUMA node, in which the kernel's page cache counts as used.
@@ -26,7 +26,7 @@ pub fn why_busy(gpu: &Endpoint) -> Option<String> {
 }
 
 /// Why other traffic could share a GPU's path, by what was known before the probes.
-pub fn contention(machine: &Machine, gpu: &Endpoint) -> Option<Text> {
+pub(super) fn contention(machine: &Machine, gpu: &Endpoint) -> Option<Text> {
     machine
         .gpus()
         .iter()

@@ -6,7 +6,7 @@ use crate::machine::Selector;
 
 /// How much of the machine to look at. The default reads sysfs, and asks NVML.
 #[derive(Default)]
-pub struct Scope {
+pub(crate) struct Scope {
     /// `None` makes no CUDA context.
     pub probes: Option<ProbeOptions>,
     /// The GPUs to probe. Empty for all.
@@ -21,7 +21,7 @@ pub struct Scope {
 
 /// What to measure. The default is `doctor`'s.
 #[derive(Clone, Debug, Default)]
-pub struct ProbeOptions {
+pub(crate) struct ProbeOptions {
     pub include_busy: bool,
     /// Sizes in bytes of pinned copies, in place of the usual set of copies.
     pub sizes: Vec<usize>,
@@ -38,7 +38,7 @@ pub struct ProbeOptions {
 
 /// The GPUs to copy between.
 #[derive(Clone, Debug, Default)]
-pub enum PeerPairs {
+pub(crate) enum PeerPairs {
     #[default]
     None,
     /// All that support peer access.
@@ -48,7 +48,7 @@ pub enum PeerPairs {
 
 /// The two ends of a peer copy.
 #[derive(Clone, Copy, Debug)]
-pub struct GpuPair<Gpu> {
+pub(crate) struct GpuPair<Gpu> {
     pub from: Gpu,
     pub to: Gpu,
 }

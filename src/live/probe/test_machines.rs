@@ -94,7 +94,7 @@ fn two_sockets(populate: fn(&mut Socket)) -> Machine {
 }
 
 /// Each GPU has a root port of its own.
-pub fn two_sockets_with_root_ports() -> Machine {
+pub(super) fn two_sockets_with_root_ports() -> Machine {
     two_sockets(|socket| {
         for slot in 1..=4 {
             let port = socket.add_root_port(slot);
@@ -104,7 +104,7 @@ pub fn two_sockets_with_root_ports() -> Machine {
 }
 
 /// GPUs 0 and 1 share a switch, as do 2 and 3, and so on.
-pub fn two_sockets_with_switches() -> Machine {
+pub(super) fn two_sockets_with_switches() -> Machine {
     two_sockets(|socket| {
         for slot in 1..=2 {
             let bus = 0x10 * slot;
@@ -119,7 +119,11 @@ pub fn two_sockets_with_switches() -> Machine {
 }
 
 /// A plan for all of a machine's GPUs.
-pub fn plan_for(machine: &Machine, options: &ProbeOptions, allowed_nodes: Option<&str>) -> Plan {
+pub(super) fn plan_for(
+    machine: &Machine,
+    options: &ProbeOptions,
+    allowed_nodes: Option<&str>,
+) -> Plan {
     let gpus: Vec<&Endpoint> = machine.gpus().iter().collect();
     let allowed_nodes: Option<IdSet> = allowed_nodes.map(|list| list.parse().unwrap());
     Plan::new(machine, &gpus, options, allowed_nodes.as_ref()).unwrap()

@@ -13,17 +13,17 @@ use crate::pci::Address;
 
 /// Why work on a GPU did not finish.
 #[derive(Debug)]
-pub struct Incident {
+pub(crate) struct Incident {
     /// What was being done, in words that can follow "while".
     pub during: &'static str,
     pub fault: Fault,
 }
 
-pub type Incidents = BTreeMap<Address, Incident>;
+pub(crate) type Incidents = BTreeMap<Address, Incident>;
 
 /// How work that failed is tried again.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Retry {
+pub(crate) enum Retry {
     Never,
     /// On each GPU that did not finish, by itself.
     EachAlone,
@@ -32,13 +32,13 @@ pub enum Retry {
 }
 
 #[derive(Clone, Copy)]
-pub struct Task {
+pub(crate) struct Task {
     /// What is reported as unchecked where it cannot be done.
     pub name: &'static str,
     pub retry: Retry,
 }
 
-pub struct Blame<'a> {
+pub(super) struct Blame<'a> {
     task: Task,
     probes: &'a mut Probes,
     /// The GPUs that have not been given up.
@@ -51,7 +51,7 @@ pub struct Blame<'a> {
 }
 
 impl<'a> Blame<'a> {
-    pub fn new(task: Task, gpus: &[Address], probes: &'a mut Probes) -> Self {
+    pub(super) fn new(task: Task, gpus: &[Address], probes: &'a mut Probes) -> Self {
         Self {
             task,
             probes,
@@ -63,7 +63,7 @@ impl<'a> Blame<'a> {
     }
 
     /// Takes in how one attempt on a group of GPUs went.
-    pub fn judge(&mut self, group: &[Address], incidents: Incidents) {
+    pub(super) fn judge(&mut self, group: &[Address], incidents: Incidents) {
         let has_culprit = incidents
             .values()
             .any(|incident| matches!(incident.fault, Fault::Hung(_) | Fault::Failed(_)));
@@ -96,12 +96,12 @@ impl<'a> Blame<'a> {
         }
     }
 
-    pub fn next_retry(&mut self) -> Option<Vec<Address>> {
+    pub(super) fn next_retry(&mut self) -> Option<Vec<Address>> {
         self.retries.pop()
     }
 
     /// Records the failures that did not repeat, and returns the GPUs on which the work finished.
-    pub fn finish(self) -> Vec<Address> {
+    pub(super) fn finish(self) -> Vec<Address> {
         // A crash that no GPU turns out to be to blame for counts against all that were at work.
         let passing_failures = if self.first_failures.is_empty() {
             self.unexplained_deaths

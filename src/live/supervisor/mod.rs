@@ -8,13 +8,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use blame::Blame;
-pub use blame::{Incident, Incidents, Retry, Task};
+pub(super) use blame::{Incident, Incidents, Retry, Task};
 
 use super::driver::{CudaStart, Worker};
 use crate::evidence::Probes;
 use crate::pci::Address;
 
-pub struct Supervisor {
+pub(super) struct Supervisor {
     /// `None` only after one could not be started.
     worker: Option<Worker>,
     deadline: Duration,
@@ -25,7 +25,7 @@ pub struct Supervisor {
 
 impl Supervisor {
     /// `deadline` is for any one call into the driver.
-    pub fn start(cuda: CudaStart, deadline: Duration) -> Result<Self> {
+    pub(super) fn start(cuda: CudaStart, deadline: Duration) -> Result<Self> {
         let worker = Some(start_worker(cuda, None, deadline)?);
         Ok(Self {
             worker,
@@ -36,16 +36,16 @@ impl Supervisor {
     }
 
     /// From now on, a GPU's first fault leaves it unchecked.
-    pub fn forbid_retries(&mut self) {
+    pub(super) fn forbid_retries(&mut self) {
         self.may_retry = false;
     }
 
-    pub fn learn_uuid(&mut self, gpu: Address, uuid: &str) {
+    pub(super) fn learn_uuid(&mut self, gpu: Address, uuid: &str) {
         self.uuids.insert(gpu, uuid.to_owned());
     }
 
     /// The worker, which is replaced first if it has died.
-    pub fn worker(&mut self) -> Result<&Worker> {
+    pub(super) fn worker(&mut self) -> Result<&Worker> {
         if !self.worker.as_ref().is_some_and(Worker::is_alive) {
             self.restart(&[])?;
         }
@@ -53,7 +53,7 @@ impl Supervisor {
     }
 
     /// A new worker, whose CUDA sees only `gpus` where that can be arranged.
-    pub fn restart(&mut self, gpus: &[Address]) -> Result<&Worker> {
+    pub(super) fn restart(&mut self, gpus: &[Address]) -> Result<&Worker> {
         // The old one must let go of the GPUs first.
         self.worker = None;
         let visible_devices = self.visible_devices(gpus);
@@ -79,7 +79,7 @@ impl Supervisor {
     /// Runs `work` on all GPUs, and again in a new worker where it did not finish.
     ///
     /// Returns the GPUs on which it finished. What happened to the others is added to `probes`.
-    pub fn run(
+    pub(super) fn run(
         &mut self,
         mut task: Task,
         gpus: &[Address],

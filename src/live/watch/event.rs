@@ -10,7 +10,7 @@ use crate::pci::{Address, Link};
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum Change {
+pub(crate) enum Change {
     Link {
         before: Link,
         after: Link,
@@ -25,7 +25,7 @@ pub enum Change {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Event {
+pub(crate) struct Event {
     pub device: Address,
     /// The name of the device's hop.
     pub what: Text,
@@ -34,7 +34,7 @@ pub struct Event {
 }
 
 impl Event {
-    pub fn text_line(&self, time: Timestamp) -> String {
+    pub(crate) fn text_line(&self, time: Timestamp) -> String {
         let news = match self.change {
             Change::Link {
                 before,
@@ -62,7 +62,7 @@ impl Event {
         format!("{}  {} {news}\n", utc_timestamp(time), self.what)
     }
 
-    pub fn json_line(&self, time: Timestamp) -> String {
+    pub(crate) fn json_line(&self, time: Timestamp) -> String {
         let mut object = serde_json::json!(self);
         object["time"] = utc_timestamp(time).into();
         format!("{object}\n")

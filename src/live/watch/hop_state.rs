@@ -4,7 +4,7 @@ use super::Change;
 use crate::machine::Hop;
 use crate::pci::Link;
 
-pub struct HopState {
+pub(super) struct HopState {
     /// What was last reported.
     link: Option<Link>,
     /// A different link that the last sample showed.
@@ -14,7 +14,7 @@ pub struct HopState {
 
 impl HopState {
     /// A link starts as what it should be, so that one that is already bad is reported at once.
-    pub fn new(hop: &Hop) -> Self {
+    pub(super) fn new(hop: &Hop) -> Self {
         let link = match hop.best() {
             Some(best) if hop.has_both_ends() => Some(best),
             _ => hop.working(),
@@ -27,7 +27,7 @@ impl HopState {
     }
 
     /// A loss is reported once.
-    pub fn see_gone(&mut self) -> Option<Change> {
+    pub(super) fn see_gone(&mut self) -> Option<Change> {
         self.unconfirmed = None;
         if self.is_gone {
             return None;
@@ -37,13 +37,13 @@ impl HopState {
     }
 
     /// The device is there, but its link is unknown or has reason to idle.
-    pub fn see_no_news(&mut self) {
+    pub(super) fn see_no_news(&mut self) {
         self.is_gone = false;
         self.unconfirmed = None;
     }
 
     /// For a link that never idles.
-    pub fn see_link(&mut self, link: Link) -> Option<Change> {
+    pub(super) fn see_link(&mut self, link: Link) -> Option<Change> {
         self.see_no_news();
         let before = self.link.replace(link)?;
         if before == link {
@@ -57,7 +57,7 @@ impl HopState {
     }
 
     /// A GPU's link lags behind its load, so a new state counts only when it is seen twice running.
-    pub fn see_link_of_loaded_gpu(&mut self, link: Link) -> Option<Change> {
+    pub(super) fn see_link_of_loaded_gpu(&mut self, link: Link) -> Option<Change> {
         if self.link == Some(link) || self.unconfirmed == Some(link) {
             return self.see_link(link);
         }

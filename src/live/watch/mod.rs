@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use event::{Change, Event};
+pub(crate) use event::{Change, Event};
 use hop_state::HopState;
 
 use super::capture::System;
@@ -26,7 +26,7 @@ struct GpuSample {
     replays: Option<u64>,
 }
 
-pub struct Watcher<'a> {
+pub(crate) struct Watcher<'a> {
     machine: &'a Machine,
     devices: Devices,
     /// `None` where NVML answers for no GPU.
@@ -38,7 +38,7 @@ pub struct Watcher<'a> {
 
 impl<'a> Watcher<'a> {
     /// `deadline` is for any one call into the driver.
-    pub fn start(system: &System, machine: &'a Machine, deadline: Duration) -> Result<Self> {
+    pub(crate) fn start(system: &System, machine: &'a Machine, deadline: Duration) -> Result<Self> {
         let mut supervisor = None;
         if machine.gpus().iter().any(|gpu| gpu.record.answering) {
             supervisor = Some(Supervisor::start(CudaStart::WhenNeeded, deadline)?);
@@ -53,7 +53,7 @@ impl<'a> Watcher<'a> {
     }
 
     /// What has changed since the last call.
-    pub fn poll(&mut self) -> Vec<Event> {
+    pub(crate) fn poll(&mut self) -> Vec<Event> {
         let machine = self.machine;
         let mut counts = self.devices.aer_counts();
         let mut events = Vec::new();

@@ -13,7 +13,7 @@ const REBAR_ENTRY_BYTES: usize = 2 * DWORD_BYTES;
 
 impl Config<'_> {
     /// Where the Device Serial Number is. A NIC derives it from its MAC address.
-    pub fn serial_number(&self) -> Option<Range<usize>> {
+    pub(crate) fn serial_number(&self) -> Option<Range<usize>> {
         let start = self.extended_capability(PCI_EXT_CAP_ID_DSN)?.start;
         let end = start + PCI_EXT_CAP_DSN_SIZEOF;
         if end > self.0.len() {

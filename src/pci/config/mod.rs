@@ -13,10 +13,10 @@ use super::{DeviceId, Identity, Registers};
 use regs::*;
 
 /// The header, which any user may read.
-pub const HEADER_BYTES: usize = 64;
+pub(crate) const HEADER_BYTES: usize = 64;
 /// The config space of conventional PCI. The extended capabilities come after it.
-pub const STANDARD_BYTES: usize = 256;
-pub const WHOLE_BYTES: usize = 4096;
+pub(crate) const STANDARD_BYTES: usize = 256;
+pub(crate) const WHOLE_BYTES: usize = 4096;
 
 /// The part of the header that is the same for endpoints and bridges.
 const COMMON_HEADER_BYTES: usize = 16;
@@ -25,15 +25,15 @@ const DWORD_BYTES: usize = 4;
 const MOST_CAPABILITIES: usize = (STANDARD_BYTES - HEADER_BYTES) / DWORD_BYTES;
 
 /// A function's config space from offset 0, as far as it was read.
-pub struct Config<'a>(pub &'a [u8]);
+pub(crate) struct Config<'a>(pub &'a [u8]);
 
 impl Config<'_> {
     /// A device that is gone or powered off reads as all ones.
-    pub fn is_all_ones(&self) -> bool {
+    pub(crate) fn is_all_ones(&self) -> bool {
         self.bytes(0) == Some([0xff; COMMON_HEADER_BYTES])
     }
 
-    pub fn identity(&self) -> Identity {
+    pub(crate) fn identity(&self) -> Identity {
         let mut identity = Identity::default();
         if self.is_all_ones() {
             return identity;
@@ -48,7 +48,7 @@ impl Config<'_> {
         identity
     }
 
-    pub fn registers(&self) -> Registers {
+    pub(crate) fn registers(&self) -> Registers {
         let mut registers = Registers::default();
         if self.is_all_ones() {
             return registers;

@@ -7,13 +7,13 @@ const PREFIX: &str = "gputopo_";
 
 /// A metric, apart from its labels and values. Metrics sort by name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Metric {
+pub(super) struct Metric {
     name: &'static str,
     kind: &'static str,
     help: &'static str,
 }
 
-pub const fn gauge(name: &'static str, help: &'static str) -> Metric {
+pub(super) const fn gauge(name: &'static str, help: &'static str) -> Metric {
     Metric {
         name,
         kind: "gauge",
@@ -21,7 +21,7 @@ pub const fn gauge(name: &'static str, help: &'static str) -> Metric {
     }
 }
 
-pub const fn counter(name: &'static str, help: &'static str) -> Metric {
+pub(super) const fn counter(name: &'static str, help: &'static str) -> Metric {
     Metric {
         name,
         kind: "counter",
@@ -31,16 +31,16 @@ pub const fn counter(name: &'static str, help: &'static str) -> Metric {
 
 /// What tells one series of a metric from the others. Each pair is `name="value"`, escaped.
 #[derive(Clone, Default)]
-pub struct Labels(Vec<String>);
+pub(super) struct Labels(Vec<String>);
 
 impl Labels {
-    pub const NONE: Self = Self(Vec::new());
+    pub(super) const NONE: Self = Self(Vec::new());
 
-    pub fn of(name: &'static str, value: impl Display) -> Self {
+    pub(super) fn of(name: &'static str, value: impl Display) -> Self {
         Self::NONE.and(name, value)
     }
 
-    pub fn and(mut self, name: &'static str, value: impl Display) -> Self {
+    pub(super) fn and(mut self, name: &'static str, value: impl Display) -> Self {
         let value = value
             .to_string()
             .replace('\\', r"\\")
@@ -62,11 +62,11 @@ impl Display for Labels {
 
 /// Each metric that has a series, with its values by their labels.
 #[derive(Default)]
-pub struct Exposition(BTreeMap<Metric, BTreeMap<String, f64>>);
+pub(super) struct Exposition(BTreeMap<Metric, BTreeMap<String, f64>>);
 
 impl Exposition {
     /// A series that is set twice keeps its larger value, since a scraper refuses a repeated one.
-    pub fn set(&mut self, metric: Metric, labels: &Labels, value: impl Into<f64>) {
+    pub(super) fn set(&mut self, metric: Metric, labels: &Labels, value: impl Into<f64>) {
         let value = value.into();
         let series = self.0.entry(metric).or_default();
         let kept = series.entry(labels.to_string()).or_insert(value);

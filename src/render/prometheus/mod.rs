@@ -54,7 +54,7 @@ const GPU_REPLAYS: Metric = counter("gpu_replays_total", "PCIe replays since the
 const COPY_RATE: Metric = gauge("copy_bytes_per_second", "A measured copy rate.");
 
 /// `now` stands in for evidence that has no time of its own.
-pub fn text(diagnosis: &Diagnosis, now: Timestamp) -> String {
+pub(crate) fn text(diagnosis: &Diagnosis, now: Timestamp) -> String {
     let mut metrics = Exposition::default();
     add_run(&mut metrics, diagnosis, now);
     add_checks(&mut metrics, diagnosis);

@@ -7,7 +7,11 @@ use crate::machine::Machine;
 use crate::render::phrases::headline;
 use crate::render::table::row;
 
-pub fn blocks(good_machine: &Machine, good: &Diagnosis, diagnosis: &Diagnosis) -> Vec<Block> {
+pub(super) fn blocks(
+    good_machine: &Machine,
+    good: &Diagnosis,
+    diagnosis: &Diagnosis,
+) -> Vec<Block> {
     let mut table = Table::new(&["What", "Baseline", "This machine"]);
     for change in Diff::new(good, diagnosis).changes {
         if !change.is_serial_number() {

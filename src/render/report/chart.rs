@@ -56,7 +56,7 @@ enum Tone {
     Aside,
 }
 
-pub fn blocks(diagnosis: &Diagnosis, baseline: Option<&Diagnosis>) -> Vec<Block> {
+pub(super) fn blocks(diagnosis: &Diagnosis, baseline: Option<&Diagnosis>) -> Vec<Block> {
     let good_gpus = baseline.map_or(&[][..], |good| &good.gpus);
     let mut groups = Vec::new();
     for gpu in &diagnosis.gpus {

@@ -10,7 +10,7 @@ const LEAD: &str = "The verdict comes from these. Each rule answers once for eac
     the evidence does not say.";
 
 /// A row for each rule, since a large machine has hundreds of checks.
-pub fn by_rule(diagnosis: &Diagnosis) -> Vec<Block> {
+pub(super) fn by_rule(diagnosis: &Diagnosis) -> Vec<Block> {
     let mut table = Table::new(&["Rule", "Verified", "Failed", "Unknown"]);
     for tally in Tally::by_rule(&diagnosis.checks) {
         table.rows.push(Row {
@@ -26,7 +26,7 @@ pub fn by_rule(diagnosis: &Diagnosis) -> Vec<Block> {
     table.after_paragraph(LEAD)
 }
 
-pub fn unread(diagnosis: &Diagnosis) -> Option<Block> {
+pub(super) fn unread(diagnosis: &Diagnosis) -> Option<Block> {
     let mut table = Table::new(&["Evidence", "Why"]);
     for unread in &diagnosis.unread {
         table.add(vec![unread.source.to_string(), capitalised(&unread.why)]);
@@ -34,7 +34,7 @@ pub fn unread(diagnosis: &Diagnosis) -> Option<Block> {
     table.into_block()
 }
 
-pub fn unchecked(diagnosis: &Diagnosis) -> Option<Block> {
+pub(super) fn unchecked(diagnosis: &Diagnosis) -> Option<Block> {
     let mut table = Table::new(&["What", "Why", "How to check it"]);
     for entry in &diagnosis.unchecked {
         table.add(vec![

@@ -7,7 +7,7 @@ use maud::Markup;
 use crate::checks::{Severity, Verdict};
 use crate::render::phrases::DASH;
 
-pub struct Document {
+pub(super) struct Document {
     pub title: String,
     pub subtitle: String,
     pub verdict: Verdict,
@@ -16,14 +16,18 @@ pub struct Document {
     pub sections: Vec<Section>,
 }
 
-pub struct Section {
+pub(super) struct Section {
     pub heading: &'static str,
     pub blocks: Vec<Block>,
 }
 
 impl Document {
     /// A section with nothing in it is left out.
-    pub fn add_section(&mut self, heading: &'static str, blocks: impl IntoIterator<Item = Block>) {
+    pub(super) fn add_section(
+        &mut self,
+        heading: &'static str,
+        blocks: impl IntoIterator<Item = Block>,
+    ) {
         let blocks: Vec<Block> = blocks.into_iter().collect();
         if !blocks.is_empty() {
             self.sections.push(Section { heading, blocks });
@@ -31,7 +35,7 @@ impl Document {
     }
 }
 
-pub enum Block {
+pub(super) enum Block {
     Paragraph(String),
     Facts(Vec<Fact>),
     Table(Table),
@@ -44,13 +48,13 @@ pub enum Block {
     Finding(Card),
 }
 
-pub struct Fact {
+pub(super) struct Fact {
     pub term: &'static str,
     pub value: String,
 }
 
 impl Fact {
-    pub fn new(term: &'static str, value: &str) -> Self {
+    pub(super) fn new(term: &'static str, value: &str) -> Self {
         Self {
             term,
             value: value.to_owned(),
@@ -59,7 +63,7 @@ impl Fact {
 }
 
 /// One finding.
-pub struct Card {
+pub(super) struct Card {
     pub rule: String,
     /// "error", "accepted warning".
     pub label: String,
@@ -69,12 +73,12 @@ pub struct Card {
     pub facts: Vec<Fact>,
 }
 
-pub struct Table {
+pub(super) struct Table {
     pub head: Vec<&'static str>,
     pub rows: Vec<Row>,
 }
 
-pub struct Row {
+pub(super) struct Row {
     /// One for each column.
     pub cells: Vec<String>,
     /// It stands out, as what is at fault or worse.
@@ -82,7 +86,7 @@ pub struct Row {
 }
 
 impl Table {
-    pub fn new(head: &[&'static str]) -> Self {
+    pub(super) fn new(head: &[&'static str]) -> Self {
         Self {
             head: head.to_vec(),
             rows: Vec::new(),
@@ -90,14 +94,14 @@ impl Table {
     }
 
     /// Adds a row that is not marked.
-    pub fn add(&mut self, cells: Vec<String>) {
+    pub(super) fn add(&mut self, cells: Vec<String>) {
         self.rows.push(Row {
             cells,
             is_marked: false,
         });
     }
 
-    pub fn without_blank_columns(mut self) -> Self {
+    pub(super) fn without_blank_columns(mut self) -> Self {
         for column in (0..self.head.len()).rev() {
             if self.rows.iter().all(|row| is_blank(&row.cells[column])) {
                 self.head.remove(column);
@@ -110,7 +114,7 @@ impl Table {
     }
 
     /// `None` for a table with no rows.
-    pub fn into_block(self) -> Option<Block> {
+    pub(super) fn into_block(self) -> Option<Block> {
         if self.rows.is_empty() {
             return None;
         }
@@ -118,7 +122,7 @@ impl Table {
     }
 
     /// The table under the words that explain it, or neither if it has no rows.
-    pub fn after_paragraph(self, paragraph: &str) -> Vec<Block> {
+    pub(super) fn after_paragraph(self, paragraph: &str) -> Vec<Block> {
         match self.into_block() {
             Some(table) => vec![Block::Paragraph(paragraph.to_owned()), table],
             None => Vec::new(),

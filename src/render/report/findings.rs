@@ -4,7 +4,7 @@ use super::document::{Block, Card, Fact};
 use crate::checks::Severity;
 use crate::diagnosis::{Diagnosis, FindingSummary};
 
-pub fn blocks(diagnosis: &Diagnosis) -> impl Iterator<Item = Block> {
+pub(super) fn blocks(diagnosis: &Diagnosis) -> impl Iterator<Item = Block> {
     diagnosis.findings.iter().map(card).map(Block::Finding)
 }
 

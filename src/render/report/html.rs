@@ -10,7 +10,7 @@ use super::document::{Block, Card, Document, Fact, Table};
 const STYLE: PreEscaped<&str> = PreEscaped(include_str!("report.css"));
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
-pub fn page(Report(document): &Report) -> String {
+pub(crate) fn page(Report(document): &Report) -> String {
     let page = html! {
         (DOCTYPE) "\n"
         html lang="en" {

@@ -6,7 +6,7 @@ use crate::evidence::Host;
 use crate::machine::Machine;
 use crate::render::phrases::or_dash;
 
-pub fn blocks(machine: &Machine) -> Vec<Block> {
+pub(super) fn blocks(machine: &Machine) -> Vec<Block> {
     let host = &machine.evidence.host;
     let mut blocks = Vec::new();
     let facts = host_facts(host);

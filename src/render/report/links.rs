@@ -18,7 +18,7 @@ const HEAD: [&str; 5] = [
 ];
 
 /// The `blamed` links come first, and are marked.
-pub fn blocks(machine: &Machine, blamed: &BTreeSet<HopId>) -> Vec<Block> {
+pub(super) fn blocks(machine: &Machine, blamed: &BTreeSet<HopId>) -> Vec<Block> {
     let mut hops: Vec<&Hop> = machine.hops.iter().collect();
     hops.retain(|hop| hop.state().is_some());
     hops.sort_by_key(|hop| (!blamed.contains(&hop.id), hop.device));

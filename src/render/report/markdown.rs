@@ -8,7 +8,7 @@ use crate::base::words;
 const SPECIAL: &str = r"\`*_[]<>|#~&!@$";
 const SHORTEST_FENCE: usize = 3;
 
-pub fn page(Report(document): &Report) -> String {
+pub(crate) fn page(Report(document): &Report) -> String {
     let verdict = document.verdict.name().to_uppercase();
     let mut paragraphs = vec![
         format!("# {}", escaped(&document.title)),

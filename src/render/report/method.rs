@@ -15,7 +15,7 @@ const OWN_COPIES: &str = "Copies ran through the CUDA driver, timed with the GPU
     buffer's pages were on it, or the machine has only that node.";
 const UNITS: &str = "Rates are decimal GB/s; \"both ways\" is the sum of the two directions.";
 
-pub fn blocks(machine: &Machine, diagnosis: &Diagnosis) -> Vec<Block> {
+pub(super) fn blocks(machine: &Machine, diagnosis: &Diagnosis) -> Vec<Block> {
     let mut measurements = Table::new(&probe::HEAD);
     for cells in probe::rows(diagnosis) {
         measurements.add(cells);

@@ -6,10 +6,10 @@ mod chart;
 mod checks;
 mod document;
 mod findings;
-pub mod html;
+pub(crate) mod html;
 mod inventory;
 mod links;
-pub mod markdown;
+pub(crate) mod markdown;
 mod method;
 mod reproduce;
 mod summary;
@@ -24,18 +24,18 @@ use crate::diagnosis::Diagnosis;
 use crate::machine::{HopId, Machine};
 use document::{Block, Document};
 
-pub struct Report(Document);
+pub(crate) struct Report(Document);
 
 /// A machine with its diagnosis.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
+pub(crate) struct Subject<'a> {
     pub machine: &'a Machine,
     pub diagnosis: &'a Diagnosis,
 }
 
 impl Report {
     /// `baseline` is a healthy sibling to set beside the subject.
-    pub fn new(subject: Subject, baseline: Option<Subject>) -> Self {
+    pub(crate) fn new(subject: Subject, baseline: Option<Subject>) -> Self {
         let Subject { machine, diagnosis } = subject;
         let blamed = blamed_hops(diagnosis);
         let mut document = Document {

@@ -12,7 +12,7 @@ lspci -tv; nvidia-smi topo -m; nvidia-smi -q | grep -A10 'GPU Link Info'";
 /// A finding about many links makes its point with the first few.
 const MOST_LINK_ENDS: usize = 8;
 
-pub fn script(machine: &Machine, diagnosis: &Diagnosis) -> Block {
+pub(super) fn script(machine: &Machine, diagnosis: &Diagnosis) -> Block {
     let mut stanzas = vec![LAYOUT.to_owned()];
     for finding in diagnosis.alarms() {
         stanzas.push(confirmation(machine, finding));

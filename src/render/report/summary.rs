@@ -6,7 +6,7 @@ use crate::checks::{Scope, Verdict};
 use crate::diagnosis::{CheckResult, Diagnosis, FindingSummary, GpuSummary};
 use crate::render::phrases::topics;
 
-pub fn paragraph(diagnosis: &Diagnosis) -> String {
+pub(super) fn paragraph(diagnosis: &Diagnosis) -> String {
     let sentences = match diagnosis.alarms().next() {
         Some(finding) => about_finding(diagnosis, finding),
         None => about_no_finding(diagnosis),

@@ -27,7 +27,7 @@ impl<'a> Finding<'a> for MissingModules {
     }
 }
 
-pub fn check(machine: &Machine, checks: &mut Checks) {
+pub(super) fn check(machine: &Machine, checks: &mut Checks) {
     let Some(present) = module_ids(machine) else {
         return;
     };

@@ -7,12 +7,12 @@ use crate::checks::{Blame, Context, Finding, Scope, Severity, Wording};
 use crate::machine::{Endpoint, Measurement, labels};
 use crate::pci::Link;
 
-pub const FIX: &str = "For a missing device, cut the power fully, then read the BMC's log and check \
+pub(super) const FIX: &str = "For a missing device, cut the power fully, then read the BMC's log and check \
     cables and seating. If the machine was changed on purpose, write the policy again with \
     `gputopo policy`.";
-pub const CONFIRM: &str = "lspci -d 10de: ; nvidia-smi -L; ibstat";
+pub(super) const CONFIRM: &str = "lspci -d 10de: ; nvidia-smi -L; ibstat";
 
-pub enum Departure<'a> {
+pub(super) enum Departure<'a> {
     /// `noun` is such as "H100 GPU". With no number expected, any but none would do.
     Count {
         noun: String,

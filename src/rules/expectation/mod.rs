@@ -12,7 +12,7 @@ use crate::policy::{ExpectedNics, PortState, is_of_model};
 use crate::thresholds::POLICY_LINK_RATIO;
 use departure::Departure;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "expectation",
     severity: "error; warning for a gap in a baseboard's module IDs",
     summary: "The machine differs from the one that the site declared.",

@@ -3,13 +3,13 @@
 use crate::evidence::Dimm;
 
 #[derive(Debug, PartialEq)]
-pub struct Position {
+pub(super) struct Position {
     pub socket: Option<String>,
     pub channel: Option<String>,
 }
 
 impl Position {
-    pub fn of(dimm: &Dimm) -> Self {
+    pub(super) fn of(dimm: &Dimm) -> Self {
         let locator = dimm.locator.to_ascii_lowercase();
         let bank = dimm.bank.to_ascii_lowercase();
         Self {

@@ -12,7 +12,7 @@ use crate::machine::{Endpoint, Machine, labels};
 use crate::thresholds::EVEN_SOCKETS_RATIO;
 use dimm_names::Position;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "memory-population",
     severity: "warning",
     summary: "A GPU's node has no memory, or DIMMs are uneven across sockets or channels.",

@@ -87,7 +87,7 @@ fn rerun_on(machine: &Machine, node: u32, figure: &Measurement) -> Fix {
     Fix::Command(format!("{} {command}", placement::numactl(machine, node)))
 }
 
-pub fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+pub(super) fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     let machine = context.machine;
     for assessment in context.assessed() {
         let gpu = assessment.gpu;

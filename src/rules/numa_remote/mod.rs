@@ -6,7 +6,7 @@ mod process;
 use super::rule::Rule;
 use crate::checks::{Checks, Context};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     name: "numa-remote",
     severity: "warning",
     summary: "A job is bound to, or has its memory on, another socket than the GPUs that it uses.",

@@ -37,7 +37,7 @@ impl<'a> Finding<'a> for JobBoundFarAway<'a> {
     }
 }
 
-pub fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+pub(super) fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     let machine = context.machine;
     let Some(job) = &machine.evidence.job else {
         return;

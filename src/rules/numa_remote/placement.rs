@@ -7,18 +7,18 @@ use crate::checks::{Blame, Context, Gap, Scope, Severity, Subject};
 use crate::evidence::Binding;
 use crate::machine::{Endpoint, Machine, labels};
 
-pub const CONFIRM: &str = "numactl --show; nvidia-smi topo -m";
+pub(super) const CONFIRM: &str = "numactl --show; nvidia-smi topo -m";
 
 /// The part of a binding that is on other sockets than a GPU.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum RemoteBinding {
+pub(super) enum RemoteBinding {
     Whole(IdSet),
     Memory(IdSet),
     Cpus(IdSet),
 }
 
 impl RemoteBinding {
-    pub fn of(machine: &Machine, binding: &Binding, gpu: &Endpoint) -> Option<Self> {
+    pub(super) fn of(machine: &Machine, binding: &Binding, gpu: &Endpoint) -> Option<Self> {
         let numa = &machine.numa;
         let own = gpu.node?;
         let cpus = numa
@@ -47,17 +47,17 @@ impl fmt::Display for RemoteBinding {
     }
 }
 
-pub fn node_names(nodes: &IdSet) -> String {
+pub(super) fn node_names(nodes: &IdSet) -> String {
     words::numbered("node", nodes.iter().copied())
 }
 
 /// Why a job that shows nothing remote is not known to be near either.
-pub fn gap(machine: &Machine, gpus: &[&Endpoint]) -> Option<Gap> {
+pub(super) fn gap(machine: &Machine, gpus: &[&Endpoint]) -> Option<Gap> {
     let is_placed = machine.numa.host_nodes.len() == 1 || gpus.iter().all(|gpu| gpu.node.is_some());
     (!is_placed).then(|| Gap::minor("the NUMA nodes of its GPUs are not in the evidence"))
 }
 
-pub fn blame<'a>(severity: Severity, gpus: &[&'a Endpoint]) -> Blame<'a> {
+pub(super) fn blame<'a>(severity: Severity, gpus: &[&'a Endpoint]) -> Blame<'a> {
     Blame {
         subjects: vec![Subject::Job(gpus.to_vec())],
         ..Blame::devices(severity, Scope::Job, gpus.to_vec())
@@ -65,7 +65,7 @@ pub fn blame<'a>(severity: Severity, gpus: &[&'a Endpoint]) -> Blame<'a> {
 }
 
 /// "GPUs 0 and 1 are on node 0".
-pub fn whereabouts(gpus: &[&Endpoint]) -> String {
+pub(super) fn whereabouts(gpus: &[&Endpoint]) -> String {
     format!(
         "{} {} on {}",
         labels(gpus.to_vec()),
@@ -75,7 +75,7 @@ pub fn whereabouts(gpus: &[&Endpoint]) -> String {
 }
 
 /// The price of far memory: as measured, where it was.
-pub fn cost(context: Context, gpu: &Endpoint) -> String {
+pub(super) fn cost(context: Context, gpu: &Endpoint) -> String {
     let own = context.assessment(gpu);
     let name = gpu.label();
     let Some(far) = own.first_far() else {
@@ -103,7 +103,7 @@ pub fn cost(context: Context, gpu: &Endpoint) -> String {
 }
 
 /// Binds to a node's CPUs, and to the nearest node that has memory.
-pub fn numactl(machine: &Machine, node: u32) -> String {
+pub(super) fn numactl(machine: &Machine, node: u32) -> String {
     let numa = &machine.numa;
     let by_distance = numa.by_distance(node, &numa.memory_nodes());
     let memory = by_distance.first().unwrap_or(&node);

@@ -74,7 +74,7 @@ impl<'a> Finding<'a> for ProcessFarAway<'a> {
     }
 }
 
-pub fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+pub(super) fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     let Some(processes) = &context.machine.evidence.processes else {
         let gap = Gap::new(
             "Running processes",

@@ -4,10 +4,10 @@ use crate::machine::{Endpoint, Machine};
 use crate::pci::Address;
 use crate::vendor::nvidia;
 
-pub const LINK_LINES: &str = "LnkCap|LnkSta";
+pub(crate) const LINK_LINES: &str = "LnkCap|LnkSta";
 
 /// `lspci` on one function, filtered to the lines that match a pattern.
-pub fn lspci(address: impl Into<Option<Address>>, pattern: &str) -> String {
+pub(crate) fn lspci(address: impl Into<Option<Address>>, pattern: &str) -> String {
     match address.into() {
         Some(address) => format!("sudo lspci -vv -s {address} | grep -E '{pattern}'"),
         None => format!("sudo lspci -vv | grep -E '{pattern}'"),
@@ -15,7 +15,7 @@ pub fn lspci(address: impl Into<Option<Address>>, pattern: &str) -> String {
 }
 
 /// Prints a file in a device's sysfs folder.
-pub fn sysfs_file(address: impl Into<Option<Address>>, file: &str) -> String {
+pub(crate) fn sysfs_file(address: impl Into<Option<Address>>, file: &str) -> String {
     match address.into() {
         Some(address) => format!("cat /sys/bus/pci/devices/{address}/{file}"),
         None => format!("cat /sys/bus/pci/devices/*/{file}"),
@@ -23,6 +23,6 @@ pub fn sysfs_file(address: impl Into<Option<Address>>, file: &str) -> String {
 }
 
 /// Measures one GPU's copies with the host.
-pub fn host_copies(machine: &Machine, gpu: &Endpoint) -> String {
+pub(crate) fn host_copies(machine: &Machine, gpu: &Endpoint) -> String {
     nvidia::commands::host_copies_of(machine.cuda_number(gpu))
 }

@@ -6,16 +6,16 @@ use crate::checks::{Context, Suspect};
 use crate::machine::{Endpoint, Hop, Machine, labels};
 use crate::pci::Link;
 
-pub const ASK_FOR_LINKS: &str = "ask the machine's owner for the output of `sudo lspci -nnvvv`, \
+pub(crate) const ASK_FOR_LINKS: &str = "ask the machine's owner for the output of `sudo lspci -nnvvv`, \
     `nvidia-smi -q` and `nvidia-smi topo -m`, or for `sudo gputopo capture -o host.tar.gz`";
 
 /// The devices behind some hops, by name.
-pub fn served_labels(machine: &Machine, hops: &[&Hop]) -> String {
+pub(crate) fn served_labels(machine: &Machine, hops: &[&Hop]) -> String {
     labels(hops.iter().flat_map(|hop| machine.served(hop)))
 }
 
 /// "the link of GPU 0", "the links of GPUs 0-2".
-pub fn names(machine: &Machine, hops: &[&Hop]) -> String {
+pub(crate) fn names(machine: &Machine, hops: &[&Hop]) -> String {
     match hops {
         [hop] => machine.hop_name(hop),
         _ => format!("the links of {}", served_labels(machine, hops)),
@@ -23,7 +23,7 @@ pub fn names(machine: &Machine, hops: &[&Hop]) -> String {
 }
 
 /// "0000:01:00.0 reads Gen4 x8 (lspci.txt:212)".
-pub fn reading(hop: &Hop) -> Option<String> {
+pub(crate) fn reading(hop: &Hop) -> Option<String> {
     let reading = hop.reading.as_ref()?;
     Some(format!(
         "{} reads {} ({})",
@@ -32,7 +32,7 @@ pub fn reading(hop: &Hop) -> Option<String> {
 }
 
 /// What to do about a bad contact, in terms that fit the hardware.
-pub fn reseat(machine: &Machine, hop: &Hop) -> String {
+pub(crate) fn reseat(machine: &Machine, hop: &Hop) -> String {
     if machine.is_guest {
         return "Only the host can see or change this link. Send `gputopo report` to whoever runs it."
             .into();
@@ -64,7 +64,7 @@ pub fn reseat(machine: &Machine, hop: &Hop) -> String {
 }
 
 /// What to do about a GPU whose fault may be its own or its link's.
-pub fn reseat_gpu(machine: &Machine, gpu: &Endpoint) -> String {
+pub(crate) fn reseat_gpu(machine: &Machine, gpu: &Endpoint) -> String {
     match machine.own_hop(gpu) {
         Some(hop) => reseat(machine, hop),
         None => "Cut the power fully, and open a case with the vendor if the fault returns.".into(),
@@ -72,7 +72,7 @@ pub fn reseat_gpu(machine: &Machine, gpu: &Endpoint) -> String {
 }
 
 /// What the devices behind some links lose when those run as `actual` and not as `possible`.
-pub fn loss(machine: &Machine, hops: &[&Hop], actual: Link, possible: Link) -> String {
+pub(crate) fn loss(machine: &Machine, hops: &[&Hop], actual: Link, possible: Link) -> String {
     format!(
         "At most {:.1} GB/s instead of {:.1} ({}) for {}.",
         actual.gb_s(),
@@ -83,7 +83,7 @@ pub fn loss(machine: &Machine, hops: &[&Hop], actual: Link, possible: Link) -> S
 }
 
 /// The measurements of the GPUs behind some links, and whether the links account for them.
-pub fn measured_behind(context: Context, hops: &[&Hop]) -> Vec<String> {
+pub(crate) fn measured_behind(context: Context, hops: &[&Hop]) -> Vec<String> {
     let gpus = hops.iter().flat_map(|hop| context.machine.served_gpus(hop));
     gpus.filter_map(|gpu| measured_against_links(context.machine, context.assessment(gpu)))
         .collect()
@@ -103,7 +103,7 @@ fn measured_against_links(machine: &Machine, assessment: &Assessment) -> Option<
 }
 
 /// What else could have slowed the GPUs behind a blamed link, and did not.
-pub fn suspects_beside(context: Context, blamed: &Hop) -> Vec<Suspect> {
+pub(crate) fn suspects_beside(context: Context, blamed: &Hop) -> Vec<Suspect> {
     let machine = context.machine;
     let mut suspects = Vec::new();
     let Some(gpu) = machine.served_gpus(blamed).next() else {

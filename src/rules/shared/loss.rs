@@ -7,7 +7,7 @@ use crate::evidence::{Event, EventKind, Function, Origin, Trouble};
 use crate::machine::{Endpoint, Machine};
 
 /// The log's lines of one kind about a GPU.
-pub fn events<'a>(
+pub(crate) fn events<'a>(
     machine: &'a Machine,
     gpu: &'a Endpoint,
     kind: EventKind,
@@ -17,7 +17,7 @@ pub fn events<'a>(
 }
 
 /// Such a line from this boot, unless the driver has since heard from the GPU.
-pub fn standing_event<'a>(
+pub(crate) fn standing_event<'a>(
     machine: &'a Machine,
     gpu: &'a Endpoint,
     kind: EventKind,
@@ -28,7 +28,7 @@ pub fn standing_event<'a>(
     events(machine, gpu, kind).find(|event| !event.earlier)
 }
 
-pub enum Sign<'a> {
+pub(crate) enum Sign<'a> {
     /// It is awake, and its config space reads as all ones.
     AllOnes(&'a Origin),
     DriverSays(&'a Text),
@@ -62,7 +62,7 @@ impl fmt::Display for Sign<'_> {
 }
 
 /// The proofs that a GPU is off the bus now.
-pub fn signs_of_loss<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Vec<Sign<'a>> {
+pub(crate) fn signs_of_loss<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Vec<Sign<'a>> {
     let mut signs = Vec::new();
     if let Some(function) = machine.function(gpu.address)
         && function.all_ones
@@ -77,12 +77,12 @@ pub fn signs_of_loss<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Vec<Sign<'a
     signs
 }
 
-pub fn is_lost(machine: &Machine, gpu: &Endpoint) -> bool {
+pub(crate) fn is_lost(machine: &Machine, gpu: &Endpoint) -> bool {
     !signs_of_loss(machine, gpu).is_empty()
 }
 
 /// The proofs that a GPU's memory has no address. One that is asleep or lost forgets its BARs.
-pub fn signs_of_missing_bar<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Vec<Sign<'a>> {
+pub(crate) fn signs_of_missing_bar<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Vec<Sign<'a>> {
     let mut signs = Vec::new();
     let Some(function) = machine.function(gpu.address) else {
         return signs;

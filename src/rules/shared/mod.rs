@@ -1,7 +1,7 @@
 //! What several rules have in common.
 
-pub mod commands;
-pub mod links;
-pub mod loss;
-pub mod rates;
-pub mod training;
+pub(crate) mod commands;
+pub(super) mod links;
+pub(super) mod loss;
+pub(super) mod rates;
+pub(super) mod training;

@@ -4,7 +4,7 @@ use crate::assessment::{Assessment, HostRates};
 use crate::checks::Suspect;
 use crate::machine::{Endpoint, Hop, Machine, Measurement};
 
-pub const FIX_IN_A_GUEST: &str =
+pub(crate) const FIX_IN_A_GUEST: &str =
     "Try again at another time. If it stays, send `gputopo report` to whoever runs the host.";
 
 /// " (bandwidth.txt:12)" for a pasted figure, and nothing for gputopo's own.
@@ -16,7 +16,7 @@ fn citation(measurement: &Measurement) -> String {
 }
 
 /// "H2D of 13.1 GB/s (bandwidth.txt:12)".
-pub fn figure(measurement: &Measurement) -> String {
+pub(crate) fn figure(measurement: &Measurement) -> String {
     format!(
         "{} of {:.1} GB/s{}",
         measurement.kind(),
@@ -26,13 +26,13 @@ pub fn figure(measurement: &Measurement) -> String {
 }
 
 /// "GPU 0 measured H2D 13.1 and D2H 13.2 GB/s (bandwidth.txt:12)".
-pub fn measured(gpu: &Endpoint, rates: HostRates) -> String {
+pub(crate) fn measured(gpu: &Endpoint, rates: HostRates) -> String {
     let citation = rates.slowest().map(citation).unwrap_or_default();
     format!("{} measured {rates}{citation}", gpu.label())
 }
 
 /// The end of a message about a slow rate.
-pub fn neighbour_caveat(machine: &Machine) -> &'static str {
+pub(crate) fn neighbour_caveat(machine: &Machine) -> &'static str {
     if machine.has_invisible_neighbours() {
         "; a neighbour that cannot be seen from here could be the cause"
     } else {
@@ -41,7 +41,7 @@ pub fn neighbour_caveat(machine: &Machine) -> &'static str {
 }
 
 /// The usual causes of a slow copy, and whether the evidence rules each out.
-pub fn suspects(machine: &Machine, assessment: &Assessment) -> Vec<Suspect> {
+pub(crate) fn suspects(machine: &Machine, assessment: &Assessment) -> Vec<Suspect> {
     vec![
         links(machine, assessment.gpu),
         placement(machine, assessment),
@@ -67,7 +67,7 @@ fn links(machine: &Machine, gpu: &Endpoint) -> Suspect {
     }
 }
 
-pub fn placement(machine: &Machine, assessment: &Assessment) -> Suspect {
+pub(crate) fn placement(machine: &Machine, assessment: &Assessment) -> Suspect {
     const NAME: &str = "NUMA placement";
     let near = assessment.near.slowest().and_then(Measurement::host_nodes);
     if let (Some(near), Some((far, rates))) = (near, assessment.far.first_key_value()) {

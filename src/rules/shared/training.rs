@@ -7,7 +7,7 @@ use crate::machine::{Endpoint, Hop, Machine};
 use crate::pci::Link;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Dimension {
+pub(crate) enum Dimension {
     Width,
     Speed,
 }
@@ -196,7 +196,7 @@ fn certainty_in_guest(
 }
 
 /// Raises a finding for each hop. Those of a guest that are alike share a note.
-pub fn report<'a>(
+pub(crate) fn report<'a>(
     machine: &Machine,
     checks: &mut Checks<'a>,
     dimension: Dimension,

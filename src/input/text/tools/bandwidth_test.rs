@@ -14,7 +14,7 @@ const SUMMED: Omission =
     Omission::unused("the run adds up several GPUs; run it once for each, with --device=N");
 const CSV_START: &str = "bandwidthtest-";
 
-pub fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
+pub(crate) fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
     // An excerpt may start anywhere above a table.
     let is_start = line.lower.starts_with("running on..")
         || device_in(line).is_some()

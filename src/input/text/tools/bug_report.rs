@@ -7,7 +7,7 @@ use crate::input::section::{Facts, Omission};
 use crate::input::text::lines::Line;
 use crate::input::text::reader::Era;
 
-pub const NAME: &str = "nvidia-bug-report";
+pub(crate) const NAME: &str = "nvidia-bug-report";
 
 const BULK: Omission = Omission::unused("no check uses the bug report's other logs and settings");
 const NO_END: Omission = Omission::broken(
@@ -16,22 +16,22 @@ const NO_END: Omission = Omission::broken(
 );
 const ARCHITECTURES: [&str; 3] = ["x86_64", "aarch64", "ppc64le"];
 
-pub fn is_start(line: &Line) -> bool {
+pub(crate) fn is_start(line: &Line) -> bool {
     line.lower.starts_with("start of nvidia bug report")
 }
 
-pub fn is_end(line: &Line) -> bool {
+pub(crate) fn is_end(line: &Line) -> bool {
     line.lower.starts_with("end of nvidia bug report")
 }
 
-pub struct BugReport {
+pub(crate) struct BugReport {
     pub first_line: u64,
     pub is_whole: bool,
     host: Host,
 }
 
 impl BugReport {
-    pub fn new(start: &Line) -> Self {
+    pub(crate) fn new(start: &Line) -> Self {
         Self {
             first_line: start.number,
             is_whole: false,
@@ -39,12 +39,12 @@ impl BugReport {
         }
     }
 
-    pub fn host_name(&self) -> Option<&Text> {
+    pub(crate) fn host_name(&self) -> Option<&Text> {
         self.host.name.as_ref()
     }
 
     /// Returns whether the line is the script's own. It may change the era of the lines below.
-    pub fn read(&mut self, line: &Line, era: &mut Era) -> bool {
+    pub(crate) fn read(&mut self, line: &Line, era: &mut Era) -> bool {
         if let Some(uname) = line.after("uname: linux") {
             self.read_uname(line.cased(uname));
         } else if line.lower.starts_with("scanning kernel log files") {
@@ -70,7 +70,7 @@ impl BugReport {
         self.host.architecture = architecture.map(Text::new);
     }
 
-    pub fn into_facts(self) -> Facts {
+    pub(crate) fn into_facts(self) -> Facts {
         Facts {
             host: self.host,
             omission: Some(if self.is_whole { BULK } else { NO_END }),

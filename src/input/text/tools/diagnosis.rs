@@ -7,9 +7,9 @@ use crate::input::text::document::Document;
 use crate::input::text::reader::{Context, Outcome};
 
 /// As it is written, and with its keys sorted.
-pub const FIRST_KEYS: &[&str] = &["schema", "assumptions"];
+pub(crate) const FIRST_KEYS: &[&str] = &["schema", "assumptions"];
 
-pub fn read(document: Document, _: &mut Context, _: &mut Facts) -> Result<Outcome> {
+pub(crate) fn read(document: Document, _: &mut Context, _: &mut Facts) -> Result<Outcome> {
     // The JSON of other commands starts the same way.
     if !document.text.contains("\"verdict\"") {
         return Ok(Outcome::Nothing);

@@ -29,7 +29,7 @@ const PORTABLE: [&str; 8] = [
     "detachable",
 ];
 
-pub fn start(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
+pub(crate) fn start(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
     Some(Box::new(Structure::starting_at(line)?))
 }
 

@@ -9,7 +9,7 @@ use crate::input::text::values::rate;
 use crate::input::text::xml::Element;
 use crate::pci::{Address, DeviceId, Identity, vendor_id};
 
-pub fn read(root: &Element, document: &Document, facts: &mut Facts) {
+pub(crate) fn read(root: &Element, document: &Document, facts: &mut Facts) {
     let Some(machine) = root.all("object").next() else {
         return;
     };

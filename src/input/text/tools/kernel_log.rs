@@ -20,7 +20,7 @@ pub(in crate::input::text) fn start(line: &Line, _: &mut Context) -> Option<Box<
 }
 
 /// What a capture keeps of a line, if anything.
-pub fn worth_keeping<'a>(line: &Line<'a>) -> Option<&'a str> {
+pub(crate) fn worth_keeping<'a>(line: &Line<'a>) -> Option<&'a str> {
     let Logged { start, message } = log_message::parse(line.lower)?;
     match message {
         // A capture has its devices from sysfs, and the kernel's banner names a user.

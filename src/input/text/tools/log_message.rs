@@ -10,7 +10,7 @@ use crate::pci::{Address, DeviceId, Identity};
 use crate::vendor::nvidia;
 use crate::vendor::nvidia::driver::Banner;
 
-pub enum Message<'a> {
+pub(super) enum Message<'a> {
     Boot {
         kernel: &'a str,
     },
@@ -32,7 +32,7 @@ pub enum Message<'a> {
 }
 
 /// A message, and where in its line it starts. The time and the host come before that.
-pub struct Logged<'a> {
+pub(super) struct Logged<'a> {
     pub start: usize,
     pub message: Message<'a>,
 }
@@ -49,7 +49,7 @@ const PARSERS: [(&str, Parser); 5] = [
     ("hypervisor detected: ", hypervisor),
 ];
 
-pub fn parse(line: &str) -> Option<Logged<'_>> {
+pub(super) fn parse(line: &str) -> Option<Logged<'_>> {
     static FINDERS: LazyLock<[(Finder, Parser); PARSERS.len()]> =
         LazyLock::new(|| PARSERS.map(|(mark, parser)| (Finder::new(mark), parser)));
     FINDERS

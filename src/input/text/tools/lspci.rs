@@ -8,7 +8,7 @@ use crate::input::text::lines::Line;
 use crate::input::text::reader::{Context, Outcome, Reader, Step};
 use crate::pci::Address;
 
-pub fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
+pub(crate) fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
     let selected = context.command.lspci_device.take();
     if address_of(line).is_some() {
         return Some(Box::<Lspci>::default());

@@ -45,7 +45,7 @@ const BARS: u8 = 6;
 const ROW_BYTES: usize = 16;
 
 #[derive(Clone, Default)]
-pub struct Listed {
+pub(super) struct Listed {
     function: Function,
     /// Whether the first line alone proves it lspci's, and no prose that starts with an address.
     is_certain: bool,
@@ -62,7 +62,7 @@ pub struct Listed {
 
 impl Listed {
     /// A function that is known by its address alone.
-    pub fn bare(address: Address, origin: Origin) -> Self {
+    pub(super) fn bare(address: Address, origin: Origin) -> Self {
         let mut function = Function::new(address, origin);
         function.detail = 1;
         Self {
@@ -72,7 +72,7 @@ impl Listed {
     }
 
     /// Reads `3b:00.0 3D controller: NVIDIA Corporation Device 26b9 (rev a1)`.
-    pub fn from_first_line(address: Address, line: &Line, origin: Origin) -> Self {
+    pub(super) fn from_first_line(address: Address, line: &Line, origin: Origin) -> Self {
         let mut listed = Self::bare(address, origin);
         let (_, rest) = line.lower.split_once(' ').unwrap_or_default();
         let Some((class_name, description)) = rest.split_once(": ") else {
@@ -88,18 +88,18 @@ impl Listed {
         listed
     }
 
-    pub fn is_one_line(&self) -> bool {
+    pub(super) fn is_one_line(&self) -> bool {
         self.function.detail == 1
     }
 
     /// A second LnkCap or LnkSta belongs to a function whose first line was filtered out.
-    pub fn is_overrun_by(&self, line: &Line) -> bool {
+    pub(super) fn is_overrun_by(&self, line: &Line) -> bool {
         self.status_line.is_some()
             && (line.lower.starts_with("lnkcap:") || line.lower.starts_with("lnksta:"))
     }
 
     /// Returns whether the line is this function's.
-    pub fn read(&mut self, line: &Line) -> bool {
+    pub(super) fn read(&mut self, line: &Line) -> bool {
         let is_own = self.read_hex_row(line.lower)
             || self.read_unlabelled(line.lower)
             || self.read_field(line)
@@ -239,7 +239,7 @@ impl Listed {
     }
 
     /// `None` if it was prose after all.
-    pub fn finish(self) -> Option<Function> {
+    pub(super) fn finish(self) -> Option<Function> {
         if !self.is_certain && self.is_one_line() {
             return None;
         }

@@ -15,7 +15,7 @@ use crate::input::text::lines::Line;
 use crate::input::text::reader::{Context, Outcome, Reader, Step};
 use crate::pci::{Address, Identity, class};
 
-pub fn start(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
+pub(crate) fn start(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
     Row::of(line.lower)?;
     Some(Box::<LspciTree>::default())
 }

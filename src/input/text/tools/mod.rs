@@ -5,7 +5,7 @@ pub(super) mod bug_report;
 pub(super) mod diagnosis;
 pub(super) mod dmidecode;
 pub(super) mod hwloc;
-pub mod kernel_log;
+pub(crate) mod kernel_log;
 mod log_message;
 pub(super) mod lspci;
 mod lspci_function;

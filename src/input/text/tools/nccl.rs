@@ -9,7 +9,7 @@ use crate::input::text::values::rate;
 use crate::input::text::xml::Element;
 use crate::pci::{Address, DeviceId, Identity, Link, PortKind, class, vendor_id};
 
-pub fn read(root: &Element, document: &Document, facts: &mut Facts) {
+pub(crate) fn read(root: &Element, document: &Document, facts: &mut Facts) {
     for cpu in root.all("cpu") {
         let id = cpu.parsed("numaid");
         if let Some(node) = id.and_then(|id| facts.host.node(id)) {

@@ -8,7 +8,7 @@ use crate::input::text::lines::Line;
 use crate::input::text::reader::{Context, Outcome, Reader, Step};
 use crate::input::text::values::size;
 
-pub fn start(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
+pub(crate) fn start(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
     line.after("node ")?;
     read_node(line, &mut Host::default())?;
     Some(Box::<Numactl>::default())

@@ -130,7 +130,7 @@ impl Results {
     }
 }
 
-pub fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
+pub(crate) fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
     if !line.lower.starts_with("nvbandwidth version") {
         // An excerpt may start at a test.
         kind_of(test_in(line)?)?;
@@ -229,7 +229,11 @@ struct JsonTest {
     bandwidth_matrix: Vec<Vec<Value>>,
 }
 
-pub fn read_json(document: Document, context: &mut Context, facts: &mut Facts) -> Result<Outcome> {
+pub(crate) fn read_json(
+    document: Document,
+    context: &mut Context,
+    facts: &mut Facts,
+) -> Result<Outcome> {
     let Json { nvbandwidth: json } = serde_json::from_str(&document.text)
         .context("nvbandwidth's JSON is damaged or cut short")?;
     let origin = document.cite(0);

@@ -13,7 +13,7 @@ use crate::input::text::values::past;
 use crate::input::text::xml::Element;
 use crate::pci::Address;
 
-pub fn start_query(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
+pub(crate) fn start_query(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
     let is_title = line.lower.starts_with("==============nvsmi log");
     if is_title || gpu_address(line).is_some() || driver_version(line).is_some() {
         Some(Box::<Query>::default())
@@ -28,7 +28,7 @@ fn gpu_address(line: &Line) -> Option<Address> {
 }
 
 /// Reads `Driver Version : 570.1`, and the banner of nvidia-smi's table.
-pub fn driver_version<'a>(line: &Line<'a>) -> Option<&'a str> {
+pub(crate) fn driver_version<'a>(line: &Line<'a>) -> Option<&'a str> {
     let text = line.lower.trim_start_matches(['|', ' ']);
     if !text.starts_with("nvidia-smi ") && !text.starts_with("driver version") {
         return None;
@@ -95,7 +95,7 @@ impl Reader for Query {
     }
 }
 
-pub fn read_xml(root: &Element, document: &Document, facts: &mut Facts) {
+pub(crate) fn read_xml(root: &Element, document: &Document, facts: &mut Facts) {
     let version = root.all("driver_version").next();
     facts.host.driver = version.and_then(|version| Text::known(version.text));
     for element in root.all("gpu").take(limits::GPUS + 1) {
@@ -121,7 +121,7 @@ fn read_xml_fields(parent: &Element, gpu: &mut QueriedGpu) {
     }
 }
 
-pub fn start_errors(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
+pub(crate) fn start_errors(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
     if lost_gpu(line).is_some() || says_driver_is_unavailable(line) {
         Some(Box::new(Errors))
     } else {

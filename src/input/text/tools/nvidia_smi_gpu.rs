@@ -7,7 +7,7 @@ use crate::input::text::xml::Element;
 use crate::pci::{Address, Link};
 
 #[derive(Clone, Copy)]
-pub enum Field {
+pub(super) enum Field {
     Name,
     Serial,
     Uuid,
@@ -56,7 +56,7 @@ const XML_FABRIC_TAGS: [(&str, Field); 2] = [
 
 impl Field {
     /// `heading` is the last line that had no value.
-    pub fn in_text(heading: &str, key: &str) -> Option<Self> {
+    pub(super) fn in_text(heading: &str, key: &str) -> Option<Self> {
         Some(match (heading, key) {
             (_, "product name") => Self::Name,
             (_, "serial number") => Self::Serial,
@@ -81,7 +81,7 @@ impl Field {
         })
     }
 
-    pub fn in_xml(parent: &Element, element: &Element) -> Option<Self> {
+    pub(super) fn in_xml(parent: &Element, element: &Element) -> Option<Self> {
         let tags: &[_] = if parent.is_named("fabric") {
             &XML_FABRIC_TAGS
         } else {
@@ -106,7 +106,7 @@ impl LinkFields {
 
 /// A GPU whose fields are still coming in.
 #[derive(Default)]
-pub struct QueriedGpu {
+pub(super) struct QueriedGpu {
     record: GpuRecord,
     activity: Activity,
     max: LinkFields,
@@ -116,14 +116,14 @@ pub struct QueriedGpu {
 }
 
 impl QueriedGpu {
-    pub fn new(address: Address, origin: Origin) -> Self {
+    pub(super) fn new(address: Address, origin: Origin) -> Self {
         Self {
             record: GpuRecord::new(GpuKey::Address(address), origin),
             ..Self::default()
         }
     }
 
-    pub fn set(&mut self, field: Field, value: &str) {
+    pub(super) fn set(&mut self, field: Field, value: &str) {
         let record = &mut self.record;
         if value.eq_ignore_ascii_case("gpu is lost") {
             record.trouble = Some(Trouble::Lost("GPU is lost".into()));
@@ -158,7 +158,7 @@ impl QueriedGpu {
         }
     }
 
-    pub fn finish(self) -> GpuRecord {
+    pub(super) fn finish(self) -> GpuRecord {
         GpuRecord {
             answering: self.record.trouble.is_none(),
             link: self.current.link(),

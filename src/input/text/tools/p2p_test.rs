@@ -12,7 +12,7 @@ use crate::input::text::reader::{Context, Outcome, Reader, Step};
 use crate::input::text::values::{leading, past, rate};
 use crate::pci::Address;
 
-pub fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
+pub(crate) fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
     Device::of(line, context)?;
     Some(Box::<P2pTest>::default())
 }

@@ -9,7 +9,7 @@ use crate::input::text::lines::Line;
 use crate::input::text::reader::{Context, Outcome, Reader, Step};
 use crate::input::tree::{Place, TreeReader};
 
-pub fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
+pub(crate) fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
     path_in(line)?;
     Some(Box::new(QuotedFiles {
         tree: TreeReader::new(context.file.clone()),

@@ -12,7 +12,7 @@ const MOST_COLUMNS: usize = 512;
 /// What can follow `GPU0` in the header.
 const SECOND_COLUMNS: [&str; 4] = ["gpu1", "nic0", "mlx", "cpu affinity"];
 
-pub fn start(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
+pub(crate) fn start(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
     // Some pastes keep what is left of the underline code.
     let header = line
         .lower

@@ -18,7 +18,7 @@ fn next_source_offset() -> usize {
 
 impl Copier {
     /// Sends noise to the GPU, on to a peer if there is one, and back to the host.
-    pub fn check_bytes(&self, peer: Option<&Self>) -> Result<Comparison, Fault> {
+    pub(crate) fn check_bytes(&self, peer: Option<&Self>) -> Result<Comparison, Fault> {
         let last = peer.unwrap_or(self);
         let bytes = MOST_CHECKED_BYTES
             .min(self.buffer_bytes)

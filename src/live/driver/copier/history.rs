@@ -8,13 +8,13 @@ const MOST_BATCHES: usize = 20_000;
 
 /// The end of a held copy.
 #[derive(Clone, Copy)]
-pub struct Release {
+pub(crate) struct Release {
     pub time: Instant,
     /// How far back from `time` the copies count.
     pub window: Duration,
 }
 
-pub struct Batch {
+pub(super) struct Batch {
     pub start: Instant,
     pub end: Instant,
     pub samples: Samples,
@@ -27,7 +27,7 @@ impl Batch {
 }
 
 /// An even spread of the batches so far. It is never empty.
-pub struct History {
+pub(super) struct History {
     kept: Vec<Batch>,
     seen: usize,
     /// One in so many batches is kept.
@@ -35,7 +35,7 @@ pub struct History {
 }
 
 impl History {
-    pub fn new(first: Batch) -> Self {
+    pub(super) fn new(first: Batch) -> Self {
         Self {
             kept: vec![first],
             seen: 1,
@@ -43,7 +43,7 @@ impl History {
         }
     }
 
-    pub fn push(&mut self, batch: Batch) {
+    pub(super) fn push(&mut self, batch: Batch) {
         if self.seen.is_multiple_of(self.stride) {
             self.kept.push(batch);
         }
@@ -59,7 +59,7 @@ impl History {
 
     /// The samples of the batches within the window. If it holds no whole batch, those of the last
     /// but one: the last outlasted the release, when other GPUs may have stopped.
-    pub fn samples_before(mut self, release: &Release) -> Samples {
+    pub(super) fn samples_before(mut self, release: &Release) -> Samples {
         if !self.kept.iter().any(|batch| batch.is_in_window(release)) {
             let last_but_one = self.kept.len().saturating_sub(2);
             return self.kept.swap_remove(last_but_one).samples;

@@ -9,10 +9,10 @@ mod transfer;
 use std::cell::Cell;
 use std::thread::ScopedJoinHandle;
 
-pub use history::Release;
+pub(super) use history::Release;
 use pinned::PinnedBuffer;
-pub use samples::RUN_LENGTH;
-pub use transfer::Transfer;
+pub(crate) use samples::RUN_LENGTH;
+pub(super) use transfer::Transfer;
 
 use super::cuda::{Context, Event, Location, Stream};
 use super::host_buffer::HostBuffer;
@@ -50,7 +50,7 @@ impl Queue {
     }
 }
 
-pub struct Copier {
+pub(super) struct Copier {
     context: Context,
     queues: [Queue; 2],
     /// The largest pinned copy.
@@ -65,7 +65,7 @@ pub struct Copier {
 impl Copier {
     /// `find_ordinal` waits for CUDA to start. The host buffers are filled meanwhile, and while the
     /// context is made, which takes longer than they do.
-    pub fn open(
+    pub(super) fn open(
         find_ordinal: impl FnOnce() -> Result<usize, Fault>,
         buffer_bytes: usize,
         near: &Placement,
@@ -110,7 +110,7 @@ impl Copier {
     }
 
     /// The old buffer goes first, so that there are never more than two.
-    pub fn move_far_buffer(&mut self, to: &Placement) -> Result<Placed, Fault> {
+    pub(super) fn move_far_buffer(&mut self, to: &Placement) -> Result<Placed, Fault> {
         self.context.make_current()?;
         if let Some(old) = self.far.take() {
             self.context.unpin(&old.memory)?;

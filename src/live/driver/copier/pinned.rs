@@ -9,9 +9,9 @@ use crate::live::driver::{Placed, Placement, Refusal};
 
 /// The source is longer than the largest copy by so many times `ALIGNMENT`, which lets byte checks
 /// start at different places in it.
-pub const SOURCE_SHIFTS: usize = 256;
+pub(super) const SOURCE_SHIFTS: usize = 256;
 
-pub struct PinnedBuffer {
+pub(super) struct PinnedBuffer {
     pub memory: HostBuffer,
     pub placement: Placement,
     largest_copy_bytes: usize,
@@ -22,7 +22,7 @@ pub struct PinnedBuffer {
 
 impl PinnedBuffer {
     /// The caller pins it.
-    pub fn new(
+    pub(super) fn new(
         largest_copy_bytes: usize,
         placement: &Placement,
     ) -> Result<(Self, Placed), Refusal> {
@@ -44,7 +44,7 @@ impl PinnedBuffer {
     }
 
     /// Where the copy with this number in a series reads.
-    pub fn source(&self, number: usize, copy_bytes: usize) -> Location<'_> {
+    pub(super) fn source(&self, number: usize, copy_bytes: usize) -> Location<'_> {
         Location::Host(
             &self.memory,
             rotate(number, copy_bytes, self.largest_copy_bytes),
@@ -52,7 +52,7 @@ impl PinnedBuffer {
     }
 
     /// Where the copy with this number in a series writes.
-    pub fn sink(&self, number: usize, copy_bytes: usize) -> Location<'_> {
+    pub(super) fn sink(&self, number: usize, copy_bytes: usize) -> Location<'_> {
         Location::Host(
             &self.memory,
             self.sink_offset + rotate(number, copy_bytes, self.sink_bytes),

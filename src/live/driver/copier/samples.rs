@@ -4,7 +4,7 @@ use crate::base::median;
 use crate::live::driver::{StopRule, Throughput};
 
 /// A figure on a quiet path is the median of this many copies in a row.
-pub const RUN_LENGTH: usize = 7;
+pub(crate) const RUN_LENGTH: usize = 7;
 /// A tenth of a second of copies. On busy hosts, other guests' traffic holds the rate down for up
 /// to half of that at a time.
 const LONGEST_SEARCH: usize = 87;
@@ -15,17 +15,17 @@ const STEADY_RATIO: f64 = 0.98;
 
 /// The rates of single copies, in GB/s and in their order.
 #[derive(Default)]
-pub struct Samples {
+pub(super) struct Samples {
     /// Copies both ways at once keep two streams busy, whose figures are added.
     by_stream: Vec<Vec<f64>>,
 }
 
 impl Samples {
-    pub fn new(by_stream: Vec<Vec<f64>>) -> Self {
+    pub(super) fn new(by_stream: Vec<Vec<f64>>) -> Self {
         Self { by_stream }
     }
 
-    pub fn append(&mut self, later: Self) {
+    pub(super) fn append(&mut self, later: Self) {
         self.by_stream.resize(later.by_stream.len(), Vec::new());
         for (rates, later_rates) in self.by_stream.iter_mut().zip(later.by_stream) {
             rates.extend(later_rates);
@@ -33,7 +33,7 @@ impl Samples {
     }
 
     /// How many more copies are worth making, after `done`.
-    pub fn still_wanted(&self, stop: StopRule, done: usize, copy_bytes: usize) -> usize {
+    pub(super) fn still_wanted(&self, stop: StopRule, done: usize, copy_bytes: usize) -> usize {
         match stop {
             StopRule::Count(count) => count - done,
             StopRule::OnRelease => 0,
@@ -54,7 +54,7 @@ impl Samples {
         }
     }
 
-    pub fn summarise(&self, stop: StopRule, copy_bytes: usize) -> Throughput {
+    pub(super) fn summarise(&self, stop: StopRule, copy_bytes: usize) -> Throughput {
         let median_gb_s = match stop {
             StopRule::BestRun { .. } => self.total(best_run),
             StopRule::Count(_) | StopRule::OnRelease => self.total(middle),

@@ -21,7 +21,7 @@ struct Route<'a> {
     to: Location<'a>,
 }
 
-pub struct Transfer<'a> {
+pub(crate) struct Transfer<'a> {
     gpu: &'a Copier,
     /// The peer of a peer copy, and else the GPU itself.
     destination: &'a Copier,
@@ -32,7 +32,7 @@ pub struct Transfer<'a> {
 
 impl<'a> Transfer<'a> {
     /// Readies the calling thread to make the copies.
-    pub fn prepare(
+    pub(crate) fn prepare(
         gpu: &'a Copier,
         peer: Option<&'a Copier>,
         copy: CopySpec,
@@ -59,7 +59,7 @@ impl<'a> Transfer<'a> {
         })
     }
 
-    pub fn measure(&self, stop: StopRule) -> Result<Throughput, Fault> {
+    pub(crate) fn measure(&self, stop: StopRule) -> Result<Throughput, Fault> {
         let mut samples = Samples::default();
         let mut done = 0;
         loop {
@@ -75,7 +75,7 @@ impl<'a> Transfer<'a> {
     }
 
     /// Copies until `release` is set. `on_running` is called once the first copies are queued.
-    pub fn hold(
+    pub(crate) fn hold(
         &self,
         on_running: impl FnOnce(),
         release: &OnceLock<Release>,

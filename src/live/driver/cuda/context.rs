@@ -11,7 +11,7 @@ use crate::live::driver::host_buffer::HostBuffer;
 use crate::live::driver::{Fault, Refusal};
 
 /// A GPU's primary context, and the one allocation in it.
-pub struct Context {
+pub(crate) struct Context {
     pub(super) handle: sys::CUcontext,
     device: sys::CUdevice,
     memory: sys::CUdeviceptr,
@@ -24,7 +24,10 @@ unsafe impl Send for Context {}
 impl Context {
     /// Leaves the new context current. `choose_size` is given the free bytes, and picks how many
     /// to allocate.
-    pub fn new(ordinal: usize, choose_size: impl FnOnce(usize) -> usize) -> Result<Self, Fault> {
+    pub(crate) fn new(
+        ordinal: usize,
+        choose_size: impl FnOnce(usize) -> usize,
+    ) -> Result<Self, Fault> {
         let device = device(ordinal as c_int)?;
         let mut handle = std::ptr::null_mut();
         // SAFETY: the driver writes one handle.
@@ -49,12 +52,12 @@ impl Context {
     }
 
     /// Every other call acts on the context that its thread made current last.
-    pub fn make_current(&self) -> Result<(), Fault> {
+    pub(crate) fn make_current(&self) -> Result<(), Fault> {
         // SAFETY: the handle stays valid.
         check(unsafe { sys::cuCtxSetCurrent(self.handle) })
     }
 
-    pub fn memory_bytes(&self) -> usize {
+    pub(crate) fn memory_bytes(&self) -> usize {
         self.memory_bytes
     }
 
@@ -64,7 +67,7 @@ impl Context {
         self.memory + offset as u64
     }
 
-    pub fn pin(&self, buffer: &HostBuffer) -> Result<(), Refusal> {
+    pub(crate) fn pin(&self, buffer: &HostBuffer) -> Result<(), Refusal> {
         let bytes = buffer.bytes();
         let start = buffer.pointer(0, bytes).cast();
         // SAFETY: the range is mapped, and no copy uses it after its buffer is dropped.
@@ -81,14 +84,14 @@ impl Context {
         })
     }
 
-    pub fn unpin(&self, buffer: &HostBuffer) -> Result<(), Fault> {
+    pub(crate) fn unpin(&self, buffer: &HostBuffer) -> Result<(), Fault> {
         let start = buffer.pointer(0, buffer.bytes()).cast();
         // SAFETY: the range is mapped, and every copy is waited for before its request is answered.
         check(unsafe { sys::cuMemHostUnregister(start) })
     }
 
     /// This context must be current.
-    pub fn enable_peer_access(&self, peer: &Self) -> Result<(), Fault> {
+    pub(crate) fn enable_peer_access(&self, peer: &Self) -> Result<(), Fault> {
         let mut can_access = 0;
         // SAFETY: the driver writes one integer.
         check(unsafe { sys::cuDeviceCanAccessPeer(&mut can_access, self.device, peer.device) })?;

@@ -12,9 +12,9 @@ use std::ffi::{CStr, c_int};
 
 use cudarc::driver::sys;
 
-pub use context::Context;
+pub(super) use context::Context;
 use status::{CUDA_ERROR_NO_DEVICE, CUDA_ERROR_STUB_LIBRARY, check};
-pub use stream::{Event, Location, Stream};
+pub(super) use stream::{Event, Location, Stream};
 
 use super::{Fault, Refusal};
 use crate::pci::Address;
@@ -23,7 +23,7 @@ use crate::pci::Address;
 const NO_FLAGS: u32 = 0;
 
 /// Starts CUDA, and lists its GPUs in its own order.
-pub fn start() -> Result<Vec<Address>, Fault> {
+pub(super) fn start() -> Result<Vec<Address>, Fault> {
     // SAFETY: this loads NVIDIA's library, whose initialisers ask nothing of the caller.
     if !unsafe { sys::is_culib_present() } {
         return Err(not_installed());

@@ -12,12 +12,12 @@ const CUDA_SUCCESS: u32 = CUresult::CUDA_SUCCESS as u32;
 const CUDA_ERROR_OUT_OF_MEMORY: u32 = CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32;
 const CUDA_ERROR_OPERATING_SYSTEM: u32 = CUresult::CUDA_ERROR_OPERATING_SYSTEM as u32;
 const CUDA_ERROR_NOT_PERMITTED: u32 = CUresult::CUDA_ERROR_NOT_PERMITTED as u32;
-pub const CUDA_ERROR_STUB_LIBRARY: u32 = CUresult::CUDA_ERROR_STUB_LIBRARY as u32;
-pub const CUDA_ERROR_NO_DEVICE: u32 = CUresult::CUDA_ERROR_NO_DEVICE as u32;
-pub const CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED: u32 =
+pub(super) const CUDA_ERROR_STUB_LIBRARY: u32 = CUresult::CUDA_ERROR_STUB_LIBRARY as u32;
+pub(super) const CUDA_ERROR_NO_DEVICE: u32 = CUresult::CUDA_ERROR_NO_DEVICE as u32;
+pub(super) const CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED: u32 =
     CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED as u32;
 
-pub fn check(result: CUresult) -> Result<(), Fault> {
+pub(super) fn check(result: CUresult) -> Result<(), Fault> {
     match result as u32 {
         CUDA_SUCCESS => Ok(()),
         CUDA_ERROR_OUT_OF_MEMORY => {
@@ -33,7 +33,7 @@ pub fn check(result: CUresult) -> Result<(), Fault> {
 }
 
 /// The driver's own name for a code, such as `CUDA_ERROR_UNKNOWN`.
-pub fn name_of(result: CUresult) -> String {
+pub(super) fn name_of(result: CUresult) -> String {
     let mut name: *const c_char = std::ptr::null();
     // SAFETY: the driver writes one pointer.
     if unsafe { sys::cuGetErrorName(result, &mut name) } as u32 != CUDA_SUCCESS {

@@ -9,20 +9,20 @@ use crate::live::driver::host_buffer::HostBuffer;
 
 /// One end of a copy: some memory, and an offset into it.
 #[derive(Clone, Copy)]
-pub enum Location<'a> {
+pub(crate) enum Location<'a> {
     Host(&'a HostBuffer, usize),
     Device(&'a Context, usize),
 }
 
 #[derive(Clone, Copy)]
-pub struct Stream(sys::CUstream);
+pub(crate) struct Stream(sys::CUstream);
 
 // SAFETY: the driver lets any thread use a stream once it has made its context current.
 unsafe impl Send for Stream {}
 
 impl Stream {
     /// In the current context.
-    pub fn new() -> Result<Self, Fault> {
+    pub(crate) fn new() -> Result<Self, Fault> {
         let mut handle = std::ptr::null_mut();
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the driver writes one handle.
@@ -31,7 +31,7 @@ impl Stream {
     }
 
     /// Queues a copy. The caller waits for the stream before it reads or drops a host buffer.
-    pub fn copy(self, from: Location, to: Location, bytes: usize) -> Result<(), Fault> {
+    pub(crate) fn copy(self, from: Location, to: Location, bytes: usize) -> Result<(), Fault> {
         let Self(stream) = self;
         check(match (from, to) {
             (Location::Host(host, from_offset), Location::Device(gpu, to_offset)) => {
@@ -74,33 +74,33 @@ impl Stream {
     }
 
     /// The event takes the time at which all that is queued so far is done.
-    pub fn record(self, event: Event) -> Result<(), Fault> {
+    pub(crate) fn record(self, event: Event) -> Result<(), Fault> {
         // SAFETY: both handles stay valid.
         check(unsafe { sys::cuEventRecord(event.0, self.0) })
     }
 
-    pub fn wait(self) -> Result<(), Fault> {
+    pub(crate) fn wait(self) -> Result<(), Fault> {
         // SAFETY: the handle stays valid.
         check(unsafe { sys::cuStreamSynchronize(self.0) })
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Event(sys::CUevent);
+pub(crate) struct Event(sys::CUevent);
 
 // SAFETY: the driver lets any thread use an event once it has made its context current.
 unsafe impl Send for Event {}
 
 impl Event {
     /// In the current context.
-    pub fn new() -> Result<Self, Fault> {
+    pub(crate) fn new() -> Result<Self, Fault> {
         let mut handle = std::ptr::null_mut();
         // SAFETY: the driver writes one handle.
         check(unsafe { sys::cuEventCreate(&mut handle, CUevent_flags::CU_EVENT_DEFAULT as u32) })?;
         Ok(Self(handle))
     }
 
-    pub fn seconds_since(self, earlier: Self) -> Result<f64, Fault> {
+    pub(crate) fn seconds_since(self, earlier: Self) -> Result<f64, Fault> {
         let mut milliseconds = 0f32;
         // SAFETY: both handles stay valid, and the driver writes one float.
         check(unsafe { sys::cuEventElapsedTime(&mut milliseconds, earlier.0, self.0) })?;

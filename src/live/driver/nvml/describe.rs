@@ -16,7 +16,7 @@ const CPU_MASK_WORDS: usize = (limits::CPUS / c_ulong::BITS) as usize;
 const NODE_MASK_WORDS: usize = (limits::NODES / c_ulong::BITS) as usize;
 
 /// The caller fills in the key.
-pub fn device(device: &Device, traffic: Traffic) -> Result<GpuRecord, Trouble> {
+pub(super) fn device(device: &Device, traffic: Traffic) -> Result<GpuRecord, Trouble> {
     // A GPU can have a handle and still be lost, which the first real question shows.
     let max_generation = match device.max_pcie_link_gen() {
         Err(error) if means_lost(&error) => return Err(lost(&error)),

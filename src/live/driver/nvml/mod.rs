@@ -14,16 +14,16 @@ use crate::base::Text;
 use crate::evidence::{DriverState, GpuKey, GpuRecord, Trouble};
 use crate::pci::{Address, Link};
 
-pub struct Nvml(nvml_wrapper::Nvml);
+pub(super) struct Nvml(nvml_wrapper::Nvml);
 
 impl Nvml {
-    pub fn start() -> Result<Self, DriverState> {
+    pub(super) fn start() -> Result<Self, DriverState> {
         nvml_wrapper::Nvml::init()
             .map(Self)
             .map_err(|error| state_after(&error))
     }
 
-    pub fn state(&self) -> DriverState {
+    pub(super) fn state(&self) -> DriverState {
         let confidential = raw::is_confidential(&self.0);
         DriverState {
             version: known_text(self.0.sys_driver_version()),
@@ -32,7 +32,7 @@ impl Nvml {
         }
     }
 
-    pub fn gpus(&self) -> Vec<Address> {
+    pub(super) fn gpus(&self) -> Vec<Address> {
         let count = self.0.device_count().unwrap_or(0);
         (0..count)
             .filter_map(|index| self.address_of(index))
@@ -48,7 +48,7 @@ impl Nvml {
         self.0.device_by_pci_bus_id(gpu.to_string())
     }
 
-    pub fn describe(&self, gpu: Address, traffic: Traffic) -> GpuRecord {
+    pub(super) fn describe(&self, gpu: Address, traffic: Traffic) -> GpuRecord {
         let record = match self.device(gpu) {
             Ok(device) => describe::device(&device, traffic),
             Err(error) if means_lost(&error) || matches!(error, NvmlError::Unknown) => {
@@ -67,7 +67,7 @@ impl Nvml {
     }
 
     /// The GPUs whose memory `gpu` can write to.
-    pub fn peers(&self, gpu: Address, among: &[Address]) -> Result<Vec<Address>, Refusal> {
+    pub(super) fn peers(&self, gpu: Address, among: &[Address]) -> Result<Vec<Address>, Refusal> {
         let unknown = Refusal::expected("the driver cannot say", "");
         if !raw::has_p2p_status(&self.0) {
             return Err(unknown);
@@ -85,7 +85,7 @@ impl Nvml {
         Ok(peers)
     }
 
-    pub fn sample(&self, gpu: Address, traffic: Traffic) -> Result<Sample, Fault> {
+    pub(super) fn sample(&self, gpu: Address, traffic: Traffic) -> Result<Sample, Fault> {
         match self.device(gpu) {
             Ok(device) => Ok(sample::now(&device, traffic)),
             Err(error) => Err(Fault::Failed(error.to_string().into())),

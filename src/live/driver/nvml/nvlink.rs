@@ -14,7 +14,7 @@ use crate::pci::Address;
 const MOST_LINKS: u32 = 36;
 
 /// `None` for a GPU that has no NVLinks, active or not.
-pub fn links(device: &Device) -> Option<NvLinks> {
+pub(super) fn links(device: &Device) -> Option<NvLinks> {
     let mut has_links = false;
     let mut active_links = Vec::new();
     for number in 0..MOST_LINKS {
@@ -38,7 +38,7 @@ pub fn links(device: &Device) -> Option<NvLinks> {
     })
 }
 
-pub fn fabric(device: &Device) -> Option<Fabric> {
+pub(super) fn fabric(device: &Device) -> Option<Fabric> {
     let info = raw::fabric_info(device)?;
     match info.state {
         NVML_GPU_FABRIC_STATE_IN_PROGRESS => Some(Fabric::Pending),

@@ -33,7 +33,7 @@ const fn struct_version<T>(version: u32) -> u32 {
 }
 
 /// Whether confidential computing is known to be on.
-pub fn is_confidential(nvml: &Nvml) -> bool {
+pub(super) fn is_confidential(nvml: &Nvml) -> bool {
     let Ok(get_state) = &nvml.lib().nvmlSystemGetConfComputeState else {
         return false;
     };
@@ -47,12 +47,12 @@ pub fn is_confidential(nvml: &Nvml) -> bool {
     status == NVML_SUCCESS && state.ccFeature != NVML_CC_SYSTEM_FEATURE_DISABLED
 }
 
-pub fn module_id(device: &Device) -> Option<u32> {
+pub(super) fn module_id(device: &Device) -> Option<u32> {
     get(&device.nvml().lib().nvmlDeviceGetModuleId, device, 0)
 }
 
 /// The PCIe generation that the GPU supports, whatever its slot.
-pub fn own_max_generation(device: &Device) -> Option<u32> {
+pub(super) fn own_max_generation(device: &Device) -> Option<u32> {
     get(
         &device.nvml().lib().nvmlDeviceGetGpuMaxPcieLinkGeneration,
         device,
@@ -60,7 +60,7 @@ pub fn own_max_generation(device: &Device) -> Option<u32> {
     )
 }
 
-pub fn is_c2c_enabled(device: &Device) -> Option<bool> {
+pub(super) fn is_c2c_enabled(device: &Device) -> Option<bool> {
     let blank = sys::nvmlC2cModeInfo_v1_t { isC2cEnabled: 0 };
     let info = get(
         &device.nvml().lib().nvmlDeviceGetC2cModeInfoV,
@@ -70,7 +70,7 @@ pub fn is_c2c_enabled(device: &Device) -> Option<bool> {
     Some(info.isC2cEnabled != 0)
 }
 
-pub struct FabricInfo {
+pub(super) struct FabricInfo {
     /// One of `NVML_GPU_FABRIC_STATE_*`.
     pub state: u32,
     /// How registration ended, once the state says that it has.
@@ -78,7 +78,7 @@ pub struct FabricInfo {
 }
 
 /// Older drivers have only the first version of the call, which CUDA 13 deprecates.
-pub fn fabric_info(device: &Device) -> Option<FabricInfo> {
+pub(super) fn fabric_info(device: &Device) -> Option<FabricInfo> {
     fabric_info_v2(device).or_else(|| fabric_info_v1(device))
 }
 
@@ -112,11 +112,11 @@ fn fabric_info_v1(device: &Device) -> Option<FabricInfo> {
     })
 }
 
-pub fn has_p2p_status(nvml: &Nvml) -> bool {
+pub(super) fn has_p2p_status(nvml: &Nvml) -> bool {
     nvml.lib().nvmlDeviceGetP2PStatus.is_ok()
 }
 
-pub fn can_write_to(device: &Device, peer: &Device) -> bool {
+pub(super) fn can_write_to(device: &Device, peer: &Device) -> bool {
     let Ok(get_status) = &device.nvml().lib().nvmlDeviceGetP2PStatus else {
         return false;
     };
@@ -133,14 +133,14 @@ pub fn can_write_to(device: &Device, peer: &Device) -> bool {
     status == NVML_SUCCESS && p2p_status == NVML_P2P_STATUS_OK
 }
 
-pub fn compute_pids(device: &Device) -> Option<Vec<u32>> {
+pub(super) fn compute_pids(device: &Device) -> Option<Vec<u32>> {
     list_pids(
         &device.nvml().lib().nvmlDeviceGetComputeRunningProcesses,
         device,
     )
 }
 
-pub fn graphics_pids(device: &Device) -> Option<Vec<u32>> {
+pub(super) fn graphics_pids(device: &Device) -> Option<Vec<u32>> {
     list_pids(
         &device.nvml().lib().nvmlDeviceGetGraphicsRunningProcesses,
         device,

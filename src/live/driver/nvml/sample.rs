@@ -15,7 +15,7 @@ const UTILISATION_LAG: Duration = Duration::from_millis(1200);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Where utilisation is the only sign of another user, waits to see whether it lasts.
-pub fn after_passing_load(device: &Device) -> Sample {
+pub(super) fn after_passing_load(device: &Device) -> Sample {
     let give_up = Instant::now() + UTILISATION_LAG;
     loop {
         let sample = now(device, Traffic::Measure);
@@ -27,7 +27,7 @@ pub fn after_passing_load(device: &Device) -> Sample {
     }
 }
 
-pub fn now(device: &Device, traffic: Traffic) -> Sample {
+pub(super) fn now(device: &Device, traffic: Traffic) -> Sample {
     // The link is read between two readings of the state, and the idler one counts. So a GPU that
     // is just waking or dozing off is not taken for a busy one with a slow link.
     let state_before = performance_state(device);

@@ -22,7 +22,7 @@ enum Occasion<'a> {
 }
 
 impl Attempt<'_> {
-    pub fn measure_each_alone(&self) {
+    pub(super) fn measure_each_alone(&self) {
         self.in_waves(Distance::Near, "copying", |target, occasion| {
             self.measure_host(target, Distance::Near, occasion)
         });

@@ -18,13 +18,13 @@ use crate::pci::Address;
 const LINK_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A copy that a GPU is to keep making.
-pub struct Load<'a> {
+pub(super) struct Load<'a> {
     pub target: &'a Target,
     pub copy: CopySpec,
 }
 
 /// A GPU that fails sits out the rest of the attempt.
-pub struct Attempt<'a> {
+pub(super) struct Attempt<'a> {
     pub engine: &'a Engine<'a>,
     pub worker: &'a Worker,
     pub gpus: &'a [Address],
@@ -33,7 +33,7 @@ pub struct Attempt<'a> {
 
 impl<'a> Attempt<'a> {
     /// Opens, all at once, the GPUs that the worker does not have yet.
-    pub fn open(engine: &'a Engine, worker: &'a Worker, gpus: &'a [Address]) -> Self {
+    pub(super) fn open(engine: &'a Engine, worker: &'a Worker, gpus: &'a [Address]) -> Self {
         let attempt = Self {
             engine,
             worker,
@@ -51,12 +51,12 @@ impl<'a> Attempt<'a> {
         attempt
     }
 
-    pub fn into_incidents(self) -> Incidents {
+    pub(super) fn into_incidents(self) -> Incidents {
         self.incidents.into_inner().unwrap()
     }
 
     /// Only a GPU's first failure is kept.
-    pub fn fail(&self, gpu: Address, during: &'static str, fault: Fault) {
+    pub(super) fn fail(&self, gpu: Address, during: &'static str, fault: Fault) {
         self.incidents
             .lock()
             .unwrap()
@@ -65,12 +65,12 @@ impl<'a> Attempt<'a> {
     }
 
     /// Whether a GPU is in this attempt, and has not failed.
-    pub fn is_working(&self, gpu: Address) -> bool {
+    pub(super) fn is_working(&self, gpu: Address) -> bool {
         self.gpus.contains(&gpu) && !self.incidents.lock().unwrap().contains_key(&gpu)
     }
 
     /// In the plan's order.
-    pub fn working_targets(&self, among: &[Address]) -> Vec<&'a Target> {
+    pub(super) fn working_targets(&self, among: &[Address]) -> Vec<&'a Target> {
         let targets = self.engine.plan.targets.iter();
         targets
             .filter(|target| among.contains(&target.address) && self.is_working(target.address))
@@ -78,7 +78,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// Takes the same step on several GPUs side by side.
-    pub fn on_each(
+    pub(super) fn on_each(
         &self,
         gpus: &[Address],
         during: &'static str,
@@ -105,7 +105,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// Records which node a buffer is known to be on, or why that is not known.
-    pub fn note_new_buffer(
+    pub(super) fn note_new_buffer(
         &self,
         target: &Target,
         distance: Distance,
@@ -127,7 +127,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// Takes one figure, over the chosen duration or else from as many copies as it needs.
-    pub fn measure(&self, target: &Target, copy: CopySpec) -> Result<(), Fault> {
+    pub(super) fn measure(&self, target: &Target, copy: CopySpec) -> Result<(), Fault> {
         let Engine {
             machine,
             plan,
@@ -144,7 +144,7 @@ impl<'a> Attempt<'a> {
         Ok(())
     }
 
-    pub fn hold_one(
+    pub(super) fn hold_one(
         &self,
         target: &Target,
         copy: CopySpec,
@@ -155,7 +155,7 @@ impl<'a> Attempt<'a> {
 
     /// Keeps copies going while their links wake, and then for `window`, which the figures cover.
     /// The outcomes are in the order of the loads.
-    pub fn hold(&self, loads: &[Load], window: Duration) -> Vec<Result<Throughput, Fault>> {
+    pub(super) fn hold(&self, loads: &[Load], window: Duration) -> Vec<Result<Throughput, Fault>> {
         let copies: Vec<HeldCopy> = loads
             .iter()
             .map(|load| self.worker.hold_copy(load.target.address, load.copy))
@@ -198,7 +198,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    pub fn check_bytes(&self, gpu: Address, peer: Option<Address>) -> Result<(), Fault> {
+    pub(super) fn check_bytes(&self, gpu: Address, peer: Option<Address>) -> Result<(), Fault> {
         let comparison = self.worker.check_bytes(gpu, peer)?;
         self.engine.results.add_byte_check(ByteCheck {
             gpu,
@@ -210,7 +210,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// Comes after the figures, because comparing pulls the buffers into the CPU's cache.
-    pub fn check_bytes_and_replays(&self) {
+    pub(super) fn check_bytes_and_replays(&self) {
         self.on_each(self.gpus, "checking copied bytes", |target| {
             self.check_bytes(target.address, None)?;
             if let Ok(sample) = self.worker.sample(target.address, Traffic::Ignore)

@@ -16,7 +16,7 @@ const WAKE_POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// A link that is retraining shows anything, but not for this long.
 const RETRAINING_TIME: Duration = Duration::from_millis(2);
 
-pub struct LoadedLinks<'a> {
+pub(super) struct LoadedLinks<'a> {
     machine: &'a Machine,
     devices: Devices,
     /// By the hop's device: its best state under load, and then every drop from that.
@@ -26,7 +26,7 @@ pub struct LoadedLinks<'a> {
 }
 
 impl<'a> LoadedLinks<'a> {
-    pub fn new(machine: &'a Machine, devices: Devices) -> Self {
+    pub(super) fn new(machine: &'a Machine, devices: Devices) -> Self {
         Self {
             machine,
             devices,
@@ -35,12 +35,12 @@ impl<'a> LoadedLinks<'a> {
         }
     }
 
-    pub fn devices(&self) -> &Devices {
+    pub(super) fn devices(&self) -> &Devices {
         &self.devices
     }
 
     /// Waits, within a bound, for the links of GPUs that are under load to come up to speed.
-    pub fn wait_until_awake(&self, worker: &Worker, gpus: &[&Endpoint]) {
+    pub(super) fn wait_until_awake(&self, worker: &Worker, gpus: &[&Endpoint]) {
         let give_up = Instant::now() + WAKE_PATIENCE;
         for hop in gpus.iter().filter_map(|gpu| self.machine.own_hop(gpu)) {
             while !self.is_stuck(hop) && self.is_below_best(worker, hop) {
@@ -53,7 +53,7 @@ impl<'a> LoadedLinks<'a> {
     }
 
     /// Records the links on the paths of GPUs that are under load.
-    pub fn observe(&self, worker: &Worker, gpus: &[&Endpoint]) {
+    pub(super) fn observe(&self, worker: &Worker, gpus: &[&Endpoint]) {
         let hop_ids: BTreeSet<HopId> = gpus
             .iter()
             .flat_map(|gpu| gpu.path.iter().copied())
@@ -65,7 +65,7 @@ impl<'a> LoadedLinks<'a> {
         }
     }
 
-    pub fn seen(&self) -> Vec<LoadedLink> {
+    pub(super) fn seen(&self) -> Vec<LoadedLink> {
         let mut seen = Vec::new();
         for (&device, links) in self.states.lock().unwrap().iter() {
             seen.extend(links.iter().map(|&link| LoadedLink { device, link }));

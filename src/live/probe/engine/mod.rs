@@ -39,7 +39,7 @@ const TOGETHER: Task = Task {
     retry: Retry::AllTogether,
 };
 
-pub struct Engine<'a> {
+pub(super) struct Engine<'a> {
     snapshot: &'a Snapshot,
     machine: &'a Machine,
     plan: &'a Plan,
@@ -50,7 +50,7 @@ pub struct Engine<'a> {
 
 impl<'a> Engine<'a> {
     /// `machine` is the one that `snapshot` describes.
-    pub fn new(
+    pub(super) fn new(
         system: &System,
         snapshot: &'a Snapshot,
         machine: &'a Machine,
@@ -68,7 +68,7 @@ impl<'a> Engine<'a> {
         }
     }
 
-    pub fn run(&self, supervisor: &mut Supervisor, probes: &mut Probes) -> Result<()> {
+    pub(super) fn run(&self, supervisor: &mut Supervisor, probes: &mut Probes) -> Result<()> {
         probes.skipped.extend(self.plan.skipped.clone());
         let gpus: Vec<Address> = self
             .plan

@@ -25,27 +25,27 @@ struct State {
 }
 
 #[derive(Default)]
-pub struct Results(Mutex<State>);
+pub(super) struct Results(Mutex<State>);
 
 impl Results {
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap()
     }
 
-    pub fn probes(&self) -> Probes {
+    pub(super) fn probes(&self) -> Probes {
         self.state().probes.clone()
     }
 
     /// Each GPU's replay counter, as it was after its last copies.
-    pub fn replays(&self) -> Counts {
+    pub(super) fn replays(&self) -> Counts {
         self.state().replays.clone()
     }
 
-    pub fn set_replays(&self, gpu: Address, replays: u64) {
+    pub(super) fn set_replays(&self, gpu: Address, replays: u64) {
         self.state().replays.insert(Counter::replays(gpu), replays);
     }
 
-    pub fn buffer_node(&self, gpu: Address, distance: Distance) -> Option<u32> {
+    pub(super) fn buffer_node(&self, gpu: Address, distance: Distance) -> Option<u32> {
         let nodes = *self.state().buffer_nodes.get(&gpu)?;
         match distance {
             Distance::Near => nodes.near,
@@ -53,7 +53,7 @@ impl Results {
         }
     }
 
-    pub fn set_buffer_node(&self, gpu: Address, distance: Distance, node: Option<u32>) {
+    pub(super) fn set_buffer_node(&self, gpu: Address, distance: Distance, node: Option<u32>) {
         let mut state = self.state();
         let nodes = state.buffer_nodes.entry(gpu).or_default();
         match distance {
@@ -62,16 +62,21 @@ impl Results {
         }
     }
 
-    pub fn add_skip(&self, skip: Skip) {
+    pub(super) fn add_skip(&self, skip: Skip) {
         self.state().probes.skipped.push(skip);
     }
 
-    pub fn add_byte_check(&self, check: ByteCheck) {
+    pub(super) fn add_byte_check(&self, check: ByteCheck) {
         self.state().probes.byte_checks.push(check);
     }
 
     /// The record of a first figure, taken alone, with the host buffer where it is now.
-    pub fn new_figure(&self, target: &Target, copy: CopySpec, rates: Throughput) -> CopyRecord {
+    pub(super) fn new_figure(
+        &self,
+        target: &Target,
+        copy: CopySpec,
+        rates: Throughput,
+    ) -> CopyRecord {
         let host_node = match copy.memory {
             Memory::Device => None,
             Memory::Pinned | Memory::Pageable => self.buffer_node(target.address, copy.distance),
@@ -92,21 +97,21 @@ impl Results {
         }
     }
 
-    pub fn add_figure(&self, figure: CopyRecord) {
+    pub(super) fn add_figure(&self, figure: CopyRecord) {
         self.state().probes.measurements.push(figure);
     }
 
-    pub fn figure_count(&self) -> usize {
+    pub(super) fn figure_count(&self) -> usize {
         self.state().probes.measurements.len()
     }
 
     /// Removes and returns all figures after the first `count`.
-    pub fn take_figures_after(&self, count: usize) -> Vec<CopyRecord> {
+    pub(super) fn take_figures_after(&self, count: usize) -> Vec<CopyRecord> {
         self.state().probes.measurements.split_off(count)
     }
 
     /// Says of all of a GPU's figures so far that other traffic may have lowered them.
-    pub fn mark_contended(&self, gpu: Address, why: &Text) {
+    pub(super) fn mark_contended(&self, gpu: Address, why: &Text) {
         for figure in &mut self.state().probes.measurements {
             if figure.gpu == GpuKey::Address(gpu) {
                 figure.contended = Some(why.clone());

@@ -15,7 +15,7 @@ use crate::machine::Endpoint;
 const QUIET_NICS_GB_S: f64 = 0.5;
 
 /// Says who the rival is, if there is one.
-pub fn find(attempt: &Attempt, target: &Target) -> Option<Text> {
+pub(super) fn find(attempt: &Attempt, target: &Target) -> Option<Text> {
     let machine = attempt.engine.machine;
     let gpu = target.endpoint(machine);
     let nics: Vec<&SysfsDevice> = machine

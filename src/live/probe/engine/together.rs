@@ -16,7 +16,7 @@ const USUAL_WINDOW: Duration = Duration::from_millis(15);
 const COPYING_TOGETHER: &str = "copying on several GPUs at once";
 
 impl Attempt<'_> {
-    pub fn measure_together(&self) {
+    pub(super) fn measure_together(&self) {
         let Engine { machine, plan, .. } = self.engine;
         if !plan.has_chosen_sizes() {
             for wave in uplink_waves(machine, plan, self.gpus) {

@@ -6,7 +6,7 @@ mod target;
 
 use anyhow::{Result, bail};
 
-pub use target::Target;
+pub(super) use target::Target;
 
 use super::{GpuPair, ProbeOptions};
 use crate::base::IdSet;
@@ -17,12 +17,12 @@ use crate::machine::{Endpoint, Machine};
 use crate::pci::Address;
 
 // What is reported as unchecked when a probe cannot run.
-pub const COPIES: &str = "Copies";
-pub const PEER_COPIES: &str = "Peer copies";
-pub const FAR_MEMORY: &str = "The effect of NUMA placement";
+pub(super) const COPIES: &str = "Copies";
+pub(super) const PEER_COPIES: &str = "Peer copies";
+pub(super) const FAR_MEMORY: &str = "The effect of NUMA placement";
 
 #[derive(Debug)]
-pub struct Plan {
+pub(super) struct Plan {
     pub options: ProbeOptions,
     pub targets: Vec<Target>,
     /// For each uplink that cannot carry all that is below it, the targets that share it.
@@ -34,7 +34,7 @@ pub struct Plan {
 
 impl Plan {
     /// `allowed_nodes` are those that the job's cpuset lets it allocate on.
-    pub fn new(
+    pub(super) fn new(
         machine: &Machine,
         gpus: &[&Endpoint],
         options: &ProbeOptions,
@@ -67,12 +67,12 @@ impl Plan {
     }
 
     /// Whether sizes were chosen, which replace the usual set of copies.
-    pub fn has_chosen_sizes(&self) -> bool {
+    pub(super) fn has_chosen_sizes(&self) -> bool {
         !self.options.sizes.is_empty()
     }
 
     /// The chosen sizes, or else the usual one.
-    pub fn sizes_or(&self, usual_bytes: usize) -> Vec<usize> {
+    pub(super) fn sizes_or(&self, usual_bytes: usize) -> Vec<usize> {
         if self.has_chosen_sizes() {
             self.options.sizes.clone()
         } else {
@@ -81,7 +81,7 @@ impl Plan {
     }
 
     /// The copies between a GPU and one of its host buffers, in their order.
-    pub fn host_copies(&self, target: &Target, distance: Distance) -> Vec<CopySpec> {
+    pub(super) fn host_copies(&self, target: &Target, distance: Distance) -> Vec<CopySpec> {
         let mut copies = Vec::new();
         for kind in CopyKind::ONE_WAY {
             for bytes in self.sizes_or(target.usual_bytes(distance)) {

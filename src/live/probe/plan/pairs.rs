@@ -10,7 +10,7 @@ use crate::machine::{Endpoint, Machine};
 use crate::pci::Address;
 
 /// The wanted pairs that can be probed. Why the others cannot is added to `skipped`.
-pub fn plan(
+pub(super) fn plan(
     machine: &Machine,
     probed: &[&Endpoint],
     wanted: &PeerPairs,

@@ -23,7 +23,7 @@ const FULL_RATE_SHARE: f64 = 0.865;
 
 /// A GPU that is to be probed.
 #[derive(Clone, Debug)]
-pub struct Target {
+pub(crate) struct Target {
     pub id: EndpointId,
     pub address: Address,
     /// The size of its pinned copies.
@@ -92,11 +92,11 @@ impl Target {
         }
     }
 
-    pub fn endpoint<'a>(&self, machine: &'a Machine) -> &'a Endpoint {
+    pub(crate) fn endpoint<'a>(&self, machine: &'a Machine) -> &'a Endpoint {
         &machine.endpoints[self.id]
     }
 
-    pub fn usual_bytes(&self, distance: Distance) -> usize {
+    pub(crate) fn usual_bytes(&self, distance: Distance) -> usize {
         match distance {
             Distance::Near => self.copy_bytes,
             // Far copies must take turns, and half the size costs under 0.5% of the rate.
@@ -105,7 +105,7 @@ impl Target {
     }
 
     /// A copy of the usual size, with the near buffer and no peer.
-    pub fn copy(&self, kind: CopyKind, memory: Memory) -> CopySpec {
+    pub(crate) fn copy(&self, kind: CopyKind, memory: Memory) -> CopySpec {
         // An on-device copy is as large as the worker can make it.
         let bytes = if kind == CopyKind::D2d {
             usize::MAX
@@ -122,7 +122,7 @@ impl Target {
     }
 
     /// How many such copies make a figure.
-    pub fn stop_rule(&self, machine: &Machine, copy: &CopySpec) -> StopRule {
+    pub(crate) fn stop_rule(&self, machine: &Machine, copy: &CopySpec) -> StopRule {
         if copy.bytes < MIB {
             return StopRule::Count(LATENCY_SAMPLES);
         }

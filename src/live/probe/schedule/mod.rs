@@ -59,7 +59,7 @@ struct SoloFigure<'a> {
 }
 
 /// The order in which GPUs copy with their near buffers, or with their far ones.
-pub struct Schedule<'a> {
+pub(super) struct Schedule<'a> {
     machine: &'a Machine,
     distance: Distance,
     allows_crowds: bool,
@@ -69,7 +69,7 @@ pub struct Schedule<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(
+    pub(super) fn new(
         machine: &'a Machine,
         plan: &Plan,
         targets: &[&'a Target],
@@ -99,7 +99,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// The GPUs to measure now, if any are left. Give their figures to `finish_wave`.
-    pub fn next_wave(&mut self) -> Option<Vec<Address>> {
+    pub(super) fn next_wave(&mut self) -> Option<Vec<Address>> {
         // Those that must be alone go first, since their figures may let others join a crowd.
         let waiting = std::mem::take(&mut self.waiting);
         let (crowd, alone): (Vec<_>, Vec<_>) = waiting
@@ -125,7 +125,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// Whether a GPU in this wave still lacks the figure of such a copy.
-    pub fn wants(&self, gpu: Address, copy: &CopySpec) -> bool {
+    pub(super) fn wants(&self, gpu: Address, copy: &CopySpec) -> bool {
         let Some(entry) = self.wave.iter().find(|entry| entry.target.address == gpu) else {
             return false;
         };
@@ -139,7 +139,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// Takes the wave's figures, and returns those that stand.
-    pub fn finish_wave(&mut self, figures: &[CopyRecord]) -> Vec<CopyRecord> {
+    pub(super) fn finish_wave(&mut self, figures: &[CopyRecord]) -> Vec<CopyRecord> {
         let wave = std::mem::take(&mut self.wave);
         let mut standing = Vec::new();
         for entry in &wave {
@@ -250,7 +250,7 @@ fn have_something_in_common(machine: &Machine, a: &Target, b: &Target) -> bool {
 
 /// Waves in which the GPUs below each shared uplink copy together, on purpose. No group in a wave
 /// could slow another, and GPUs other than `gpus` are left out.
-pub fn uplink_waves(machine: &Machine, plan: &Plan, gpus: &[Address]) -> Vec<Vec<Address>> {
+pub(super) fn uplink_waves(machine: &Machine, plan: &Plan, gpus: &[Address]) -> Vec<Vec<Address>> {
     let mut waves: Vec<Vec<&Target>> = Vec::new();
     for addresses in &plan.uplink_groups {
         let group: Vec<&Target> = plan
