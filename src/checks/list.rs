@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use super::context::Context;
-use super::finding::{Blame, Finding, Severity};
+use super::finding::{Blame, Culprit, Finding, Severity};
 use super::gap::{Blocker, Gap};
 use super::standing::{Standing, Standings, Topic};
 use super::subject::Subject;
 use super::verdict::Verdict;
 use crate::base::Text;
+use crate::machine::Endpoint;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Answer {
@@ -175,6 +176,16 @@ impl<'a> Checks<'a> {
         }
         let gpus: Vec<_> = subject.gpus(self.context.machine).collect();
         gpus.is_empty() || gpus.iter().any(|gpu| self.context.is_chosen(gpu))
+    }
+
+    /// The findings so far that blame a link on a device's path.
+    pub fn link_findings(&self, device: &Endpoint) -> impl Iterator<Item = &Raised<'a>> {
+        self.findings
+            .iter()
+            .filter(|raised| match &raised.blame.culprit {
+                Culprit::Links(hops) => hops.iter().any(|hop| device.path.contains(&hop.id)),
+                _ => false,
+            })
     }
 
     /// Findings of one severity keep the order of their rules.

@@ -46,10 +46,11 @@ pub(crate) const RULES: &[Rule] = &[
     gpu_lost::RULE,
     gpu_unusable::RULE,
     bar_unassigned::RULE,
-    expectation::RULE,
     copy_corrupt::RULE,
     link_width::RULE,
     link_speed::RULE,
+    // After the links, whose errors it does not repeat.
+    expectation::RULE,
     link_errors::RULE,
     nvlink_down::RULE,
     slot_limit::RULE,

@@ -167,3 +167,16 @@ fn an_accepted_uplink_is_neither_covered_by_the_pass_nor_marked() {
     assert!(marked.contains("wire fault"));
     assert!(!accepted.contains("wire fault"));
 }
+
+#[test]
+fn accepting_a_narrow_link_keeps_the_policys_floors() {
+    let accepting = "[[accept]]\nrule = \"link-width\"\nreason = \"x8 risers\"\n";
+    let link_floor = format!("[[gpus]]\nlink = \"Gen4 x8\"\n{accepting}");
+    let rate_floor = format!("[[gpus]]\nmin_h2d_gb_s = 12.0\n{accepting}");
+    let mut machine = workstation(L40S, 1, 1);
+
+    for policy in [link_floor, rate_floor] {
+        judged_by(&policy, machine.train(machine.gpus[0], (4, 8))).is("pass");
+        judged_by(&policy, machine.train(machine.gpus[0], (4, 1))).is("fail");
+    }
+}

@@ -4,7 +4,7 @@ mod departure;
 use super::rule::Rule;
 use crate::assessment::Cause;
 use crate::base::{Text, words};
-use crate::checks::{Checks, Context, Gap, Subject};
+use crate::checks::{Checks, Context, Gap, Severity, Subject};
 use crate::evidence::CopyKind;
 use crate::machine::{Endpoint, Machine, Role};
 use crate::pci::Link;
@@ -108,6 +108,12 @@ fn check_count<'a>(
     matching
 }
 
+/// One cause gives one finding. But a link error that the policy accepts excuses none of its floors.
+fn has_link_error(checks: &Checks, device: &Endpoint) -> bool {
+    let mut findings = checks.link_findings(device);
+    findings.any(|raised| raised.counts() && raised.blame.severity == Severity::Error)
+}
+
 fn check_links<'a>(
     machine: &'a Machine,
     checks: &mut Checks<'a>,
@@ -129,10 +135,7 @@ fn check_links<'a>(
                 device,
                 format!("{} to the host, as expected", bottleneck.link),
             );
-        } else if machine
-            .path(device)
-            .any(|hop| hop.is_degraded() && hop.has_both_ends())
-        {
+        } else if has_link_error(checks, device) {
             checks.unknown(
                 device,
                 Gap::told_elsewhere("a link on its path has a finding of its own"),
@@ -178,7 +181,7 @@ fn check_floor<'a>(
                 gpu,
                 format!("{kind} of {:.1} GB/s is over its floor", measured.gb_s()),
             );
-        } else if assessment.cause == Cause::Link {
+        } else if assessment.cause == Cause::Link && has_link_error(checks, gpu) {
             checks.unknown(
                 gpu,
                 Gap::told_elsewhere("a link on its path has a finding of its own"),
