@@ -6,7 +6,7 @@ use crate::machine::{Endpoint, labels};
 
 pub(super) const RULE: Rule = Rule {
     name: "numa-unknown",
-    severity: "warning",
+    severity: "warning; note in a guest, whose tenant cannot change it",
     summary: "The machine has several NUMA nodes, and firmware gives a GPU none.",
     meaning: "NCCL, schedulers and numactl then cannot keep a job next to its GPU, and about half \
         of them land on the far socket. With one node, a numa_node of -1 is normal.",
@@ -22,8 +22,13 @@ struct NumaUnknown<'a> {
 }
 
 impl<'a> Finding<'a> for NumaUnknown<'a> {
-    fn blame(&self, _: Context<'a>) -> Blame<'a> {
-        Blame::devices(Severity::Warning, Scope::Config, self.gpus.clone())
+    fn blame(&self, context: Context<'a>) -> Blame<'a> {
+        let severity = if context.machine.is_guest {
+            Severity::Note
+        } else {
+            Severity::Warning
+        };
+        Blame::devices(severity, Scope::Config, self.gpus.clone())
     }
 
     fn wording(&self, context: Context<'a>) -> Wording {
@@ -66,6 +71,7 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         }
     }
     if !unplaced.is_empty() {
-        checks.found(NumaUnknown { gpus: unplaced });
+        let gap = Gap::told_elsewhere("the hypervisor gives it no node");
+        checks.found_in_doubt(NumaUnknown { gpus: unplaced }, gap);
     }
 }

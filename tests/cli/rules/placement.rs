@@ -147,3 +147,14 @@ fn channels_must_hold_the_same() {
         "channel B has 32 GiB, and channel A has 64 GiB",
     );
 }
+
+#[test]
+fn a_tenant_is_not_warned_of_nodes_that_the_host_withholds() {
+    let mut guest = without_nodes(two_sockets());
+    guest.each_gpu(|gpu| gpu.passed_through = true);
+
+    assert_eq!(
+        unprobed(&guest).is("pass").finding("numa-unknown")["severity"],
+        "note"
+    );
+}
