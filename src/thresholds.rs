@@ -6,18 +6,14 @@
 
 /// Smaller copies show the cost of a call more than the rate of a link.
 pub(crate) const LARGE_COPY_BYTES: u64 = 8_000_000;
-/// The least that healthy bare metal reaches.
-pub(crate) const BARE_METAL_LOW_SHARE: f64 = 0.72;
-/// The least that healthy cloud guests reach.
+/// Healthy bare metal reaches 72%, and this leaves room for noise. Under it a copy is slow.
+pub(crate) const BARE_METAL_LOW_SHARE: f64 = 0.70;
+/// The same for a guest, or a machine that may be one. Healthy cloud guests reach 62%.
 pub(crate) const GUEST_LOW_SHARE: f64 = 0.61;
 /// The most that packet overhead leaves.
 pub(crate) const HIGH_SHARE: f64 = 0.92;
 /// What `matrix --bandwidth` expects.
 pub(crate) const USUAL_SHARE: f64 = 0.85;
-/// Under this a copy is slow: the low end of bare metal, less noise.
-pub(crate) const SLOW_SHARE: f64 = 0.70;
-/// The same where no link is in the evidence, and the machine may be of any kind.
-pub(crate) const SLOW_SHARE_OF_MODEL: f64 = 0.60;
 /// Under this a copy is faulty. A link at half width cannot pass 46%.
 pub(crate) const FAULTY_SHARE: f64 = 0.55;
 /// Gen3 x8, the least that a slot meant for a GPU is likely to offer.
@@ -27,6 +23,10 @@ pub(crate) const MODEST_SLOT_GB_S: f64 = 7.88;
 pub(crate) const EVEN_DIRECTIONS_RATIO: f64 = 0.75;
 /// Under this, a GPU is clearly slower than like GPUs, which agree within a few percent.
 pub(crate) const LIKE_SIBLINGS_RATIO: f64 = 0.85;
+/// The same where their links are not known to be alike. Healthy guests differ by up to 16%.
+pub(crate) const UNSEEN_SIBLINGS_RATIO: f64 = 0.7;
+/// Under this, pageable memory has clearly cost a benchmark its rate.
+pub(crate) const PAGEABLE_RATIO: f64 = 0.85;
 /// Under this, two runs on one GPU disagree by more than a busy host explains.
 pub(crate) const LIKE_RUNS_RATIO: f64 = 0.6;
 /// Over this, one node's memory is clearly faster than another's.
@@ -38,6 +38,10 @@ pub(crate) const DISTURBED_RATIO: f64 = 1.05;
 
 // Links
 
+/// Nearly every host is of this generation or older, whatever its GPUs support.
+pub(crate) const FASTEST_COMMON_HOST_GENERATION: u8 = 5;
+/// From this many like GPUs that trained down alike, bad seating is an unlikely cause.
+pub(crate) const TOO_MANY_TO_BE_CHANCE: usize = 3;
 /// Over this, GPUs ask more of their uplink than it has.
 pub(crate) const OVERSUBSCRIBED_RATIO: f64 = 1.05;
 /// Under this, an uplink is slower than the device below it needs.

@@ -6,7 +6,7 @@ use crate::base::Text;
 use crate::evidence::CopyKind;
 use crate::machine::{HopKind, Machine, Measurement};
 use crate::thresholds::{
-    DISTURBED_RATIO, EVEN_DIRECTIONS_RATIO, LIKE_SIBLINGS_RATIO, SLOW_SHARE, SLOW_SHARE_OF_MODEL,
+    DISTURBED_RATIO, EVEN_DIRECTIONS_RATIO, LIKE_SIBLINGS_RATIO, UNSEEN_SIBLINGS_RATIO,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,12 +39,7 @@ pub(super) fn find(machine: &Machine, assessment: &Assessment) -> Cause {
         };
     };
 
-    let slow_share = if assessment.has_known_links() {
-        SLOW_SHARE
-    } else {
-        SLOW_SHARE_OF_MODEL
-    };
-    let is_slow = assessment.is_under(slow_share, slowest);
+    let is_slow = assessment.is_slow(machine, slowest);
     let is_faulty = assessment.is_faulty(slowest);
     // NVLink-C2C is uneven by design.
     let is_uneven = near.are_uneven() && !gpu.is_coherent();
@@ -79,13 +74,18 @@ pub(super) fn find(machine: &Machine, assessment: &Assessment) -> Cause {
     if let Some(node) = faster_node {
         return Cause::WrongNode(node);
     }
+    // With no links to hold it against, a GPU far below its siblings is told by that.
+    if let Some(kind) = odd_direction
+        && !assessment.has_known_links()
+    {
+        return Cause::BelowSiblings(kind);
+    }
     let are_both_faulty = assessment.has_known_links() && assessment.is_faulty(fastest);
     if is_uneven && !are_both_faulty {
         return Cause::OneDirection;
     }
     match odd_direction {
-        // With its links known, a faulty rate is better held against them.
-        Some(kind) if !is_faulty || !assessment.has_known_links() => Cause::BelowSiblings(kind),
+        Some(kind) if !is_faulty => Cause::BelowSiblings(kind),
         _ => Cause::Unexplained,
     }
 }
@@ -99,11 +99,17 @@ fn faster_far_node(assessment: &Assessment) -> Option<u32> {
 }
 
 fn direction_below_siblings(assessment: &Assessment) -> Option<CopyKind> {
+    let is_known_alike = assessment.has_known_links() || assessment.gpu.is_coherent();
+    let ratio = if is_known_alike {
+        LIKE_SIBLINGS_RATIO
+    } else {
+        UNSEEN_SIBLINGS_RATIO
+    };
     let odd = assessment
         .near
         .iter()
         .find(|own| match assessment.sibling_gb_s.get(&own.kind()) {
-            Some(typical) => own.gb_s() < LIKE_SIBLINGS_RATIO * typical,
+            Some(typical) => own.gb_s() < ratio * typical,
             None => false,
         });
     odd.map(Measurement::kind)

@@ -5,55 +5,18 @@
 
 mod cause;
 mod rates;
+mod yardstick;
 
 use std::collections::BTreeMap;
 
 pub(crate) use cause::Cause;
 pub(crate) use rates::HostRates;
+pub(crate) use yardstick::Yardstick;
 
 use crate::base::{grouped, median};
 use crate::evidence::{Company, CopyKind};
-use crate::machine::{Endpoint, EndpointId, Machine, Measurement, RateRange};
-use crate::pci::Link;
+use crate::machine::{Endpoint, EndpointId, Machine, Measurement};
 use crate::thresholds::{FAULTY_SHARE, LIKE_RUNS_RATIO};
-
-/// What a GPU's rates are held against.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(crate) enum Yardstick {
-    /// The slowest link of its path.
-    Path(Link),
-    /// The best link that its model is built for, where no link is in the evidence.
-    Model(Link),
-    /// The line rate that its model has to the processor, with no PCIe between.
-    Coherent { gb_s: f64 },
-}
-
-impl Yardstick {
-    fn of(machine: &Machine, gpu: &Endpoint) -> Option<Self> {
-        let way = machine.way_to_host(gpu);
-        if let Some(bottleneck) = way.bottleneck() {
-            Some(Self::Path(bottleneck.link))
-        } else if let Some(gb_s) = way.line_rate_gb_s() {
-            Some(Self::Coherent { gb_s })
-        } else {
-            gpu.model.link.map(Self::Model)
-        }
-    }
-
-    pub(crate) fn gb_s(self) -> f64 {
-        match self {
-            Self::Path(link) | Self::Model(link) => link.gb_s(),
-            Self::Coherent { gb_s } => gb_s,
-        }
-    }
-
-    pub(crate) fn link(self) -> Option<Link> {
-        match self {
-            Self::Path(link) | Self::Model(link) => Some(link),
-            Self::Coherent { .. } => None,
-        }
-    }
-}
 
 /// A pasted figure that is far below another run's, though neither is known to be from far memory.
 #[derive(Clone, Copy, Debug)]
@@ -86,13 +49,13 @@ pub(crate) struct Assessment<'a> {
 }
 
 impl<'a> Assessment<'a> {
-    fn new(machine: &Machine, gpu: &'a Endpoint) -> Self {
+    fn new(gpu: &'a Endpoint) -> Self {
         Self {
             gpu,
             near: HostRates::default(),
             far: BTreeMap::new(),
             unlike_runs: None,
-            yardstick: Yardstick::of(machine, gpu),
+            yardstick: None,
             sibling_gb_s: BTreeMap::new(),
             cause: Cause::Unmeasured,
         }
@@ -145,50 +108,30 @@ impl<'a> Assessment<'a> {
         matches!(self.yardstick, Some(Yardstick::Path(_)))
     }
 
-    /// Whether a measurement is known to be under this share of the yardstick.
-    pub(crate) fn is_under(&self, share: f64, measurement: &Measurement) -> bool {
+    /// Whether a measurement is known to be under what healthy machines reach.
+    pub(crate) fn is_slow(&self, machine: &Machine, measurement: &Measurement) -> bool {
         self.yardstick
-            .is_some_and(|yardstick| measurement.gb_s() < share * yardstick.gb_s())
+            .is_some_and(|yardstick| measurement.gb_s() < yardstick.healthy_range(machine).low_gb_s)
     }
 
+    /// Whether it is known to be as low as over half of the lanes.
     pub(crate) fn is_faulty(&self, measurement: &Measurement) -> bool {
-        self.is_under(FAULTY_SHARE, measurement)
-    }
-
-    /// What a healthy machine gives: over this way with no fault on it, or else with this model.
-    pub(crate) fn healthy_range(&self, machine: &Machine) -> Option<RateRange> {
-        let line_rate = match self.yardstick? {
-            Yardstick::Path(_) => machine.way_to_host(self.gpu).sound_rate_gb_s()?,
-            _ if self.cause == Cause::Unmeasured => return None,
-            by_model => by_model.gb_s(),
-        };
-        Some(machine.healthy_range(line_rate))
+        self.yardstick
+            .is_some_and(|yardstick| measurement.gb_s() < FAULTY_SHARE * yardstick.gb_s())
     }
 
     /// Whether its figures are bad enough to be repeated, alone and for longer.
-    pub(crate) fn is_in_doubt(&self, machine: &Machine) -> bool {
-        match self.cause {
-            Cause::Unmeasured | Cause::Healthy | Cause::Link | Cause::RemoteMemory => false,
-            // Healthy guests reach down into the band that earns a note, and should not pay for a
-            // repeat every time.
-            Cause::Unexplained => match (self.near.slowest(), self.yardstick) {
-                (Some(slowest), Some(yardstick)) => {
-                    slowest.gb_s() < machine.healthy_range(yardstick.gb_s()).low_gb_s
-                }
-                _ => true,
-            },
-            _ => true,
-        }
+    pub(crate) fn is_in_doubt(&self) -> bool {
+        !matches!(
+            self.cause,
+            Cause::Unmeasured | Cause::Healthy | Cause::Link | Cause::RemoteMemory
+        )
     }
 }
 
 /// One assessment for each GPU, indexed by its `EndpointId`.
 pub(crate) fn assess(machine: &Machine) -> Vec<Assessment<'_>> {
-    let mut all: Vec<Assessment> = machine
-        .gpus()
-        .iter()
-        .map(|gpu| Assessment::new(machine, gpu))
-        .collect();
+    let mut all: Vec<Assessment> = machine.gpus().iter().map(Assessment::new).collect();
     let tests: Vec<&Measurement> = machine
         .measurements
         .iter()
@@ -200,6 +143,9 @@ pub(crate) fn assess(machine: &Machine) -> Vec<Assessment<'_>> {
     for &measurement in &tests {
         all[measurement.gpu].note_if_slow_run(measurement);
     }
+    for assessment in &mut all {
+        assessment.yardstick = Yardstick::of(machine, assessment.gpu, assessment.near);
+    }
     add_sibling_rates(&mut all);
     for assessment in &mut all {
         assessment.cause = cause::find(machine, assessment);
@@ -208,17 +154,14 @@ pub(crate) fn assess(machine: &Machine) -> Vec<Assessment<'_>> {
 }
 
 fn add_sibling_rates(all: &mut [Assessment]) {
-    let comparable = all.iter_mut().filter(|assessment| {
+    // Old benchmarks name no model. Their GPUs are siblings too, held to a wider margin.
+    let groups = grouped(all.iter_mut(), |assessment| {
         let gpu = assessment.gpu;
-        gpu.name.is_some() && (assessment.has_known_links() || gpu.is_coherent())
-    });
-    let groups = grouped(comparable, |assessment| {
-        let gpu = assessment.gpu;
-        (
-            &gpu.name,
-            assessment.yardstick.and_then(Yardstick::link),
-            gpu.path.len(),
-        )
+        let path = match assessment.yardstick {
+            Some(Yardstick::Path(link)) => Some(link),
+            _ => None,
+        };
+        (&gpu.name, path, gpu.path.len())
     });
     for mut siblings in groups {
         for kind in CopyKind::ONE_WAY {

@@ -51,9 +51,9 @@ pub(crate) fn percent(part: f64, whole: f64) -> String {
     format!("{:.0}%", 100.0 * part / whole)
 }
 
-/// "23-29", "5.8-7.4".
+/// "22.1-29.0", "274-414". As exact as the rates that are shown beside it.
 pub(crate) fn range(low: f64, high: f64) -> String {
-    let decimals = usize::from(high < 10.0) + usize::from(high < 1.0);
+    let decimals = usize::from(high < 100.0) + usize::from(high < 1.0);
     format!("{low:.decimals$}-{high:.decimals$}")
 }
 

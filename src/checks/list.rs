@@ -179,7 +179,7 @@ impl<'a> Checks<'a> {
     }
 
     /// The findings so far that blame a link on a device's path.
-    pub fn link_findings(&self, device: &Endpoint) -> impl Iterator<Item = &Raised<'a>> {
+    pub(crate) fn link_findings(&self, device: &Endpoint) -> impl Iterator<Item = &Raised<'a>> {
         self.findings
             .iter()
             .filter(|raised| match &raised.blame.culprit {

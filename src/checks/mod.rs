@@ -17,6 +17,6 @@ pub(crate) use finding::{Blame, Culprit, Finding, Fix, Suspect, Wording};
 pub use finding::{Scope, Severity};
 pub(crate) use gap::{Blocker, Gap, Listing};
 pub(crate) use list::{Answer, Check, Checks, Raised};
-pub(crate) use standing::{Standing, Standings, Topic};
+pub(crate) use standing::{Standing, Topic};
 pub(crate) use subject::Subject;
 pub use verdict::Verdict;

@@ -59,7 +59,7 @@ pub(super) fn summarise<'a>(context: Context<'a>, checks: &Checks<'a>) -> Vec<Gp
             ceiling_gb_s: machine.ceiling_gb_s(gpu).map(|ceiling| rounded(ceiling, 2)),
             status: status_by_standing(checks, gpu),
             measurements: Vec::new(),
-            rates: GpuRates::new(machine, context.assessment(gpu), &checks.standings),
+            rates: GpuRates::new(machine, context.assessment(gpu), checks),
         });
     }
     for check in &checks.list {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::assessment::{Assessment, Cause, HostRates, Yardstick, rates_in_company};
 use crate::base::{IdSet, median};
-use crate::checks::{Context, Standings, Topic};
+use crate::checks::{Checks, Context, Raised, Topic};
 use crate::evidence::{Company, CopyKind};
-use crate::machine::{Machine, RateRange};
+use crate::machine::{Bottleneck, Machine, RateRange};
 use crate::pci::Link;
 
 /// What limits a GPU's way to the host.
@@ -16,7 +16,41 @@ pub(crate) enum HostPath {
     Unknown,
     /// The slowest PCIe hop, as it runs under load.
     Pcie(Link),
+    /// The same, where a finding blames it for being below this.
+    FaultyPcie {
+        link: Link,
+        should_be: Link,
+    },
+    /// The rate that an uplink claims, where the figures bear it out.
+    Claimed {
+        gb_s: f64,
+    },
     Coherent,
+}
+
+impl HostPath {
+    fn of(machine: &Machine, assessment: &Assessment, checks: &Checks) -> Self {
+        let gpu = assessment.gpu;
+        let way = machine.way_to_host(gpu);
+        if let Some(Yardstick::ClaimedUplink { gb_s, .. }) = assessment.yardstick {
+            return Self::Claimed { gb_s };
+        }
+        let Some(Bottleneck { link, .. }) = way.bottleneck() else {
+            return if gpu.is_coherent() {
+                Self::Coherent
+            } else {
+                Self::Unknown
+            };
+        };
+        match way.sound_link() {
+            Some(should_be)
+                if should_be != link && checks.link_findings(gpu).any(Raised::counts) =>
+            {
+                Self::FaultyPcie { link, should_be }
+            }
+            _ => Self::Pcie(link),
+        }
+    }
 }
 
 /// The best pinned figure in one direction, from one place.
@@ -25,46 +59,50 @@ pub(crate) struct Rate {
     pub kind: CopyKind,
     pub gb_s: f64,
     pub host_nodes: Option<IdSet>,
-    /// It is under the healthy range, and the GPU's rates are not in order.
+    /// It is under the healthy range.
     pub is_low: bool,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct GpuRates {
     pub path: HostPath,
-    /// What a healthy machine gives, with no fault on the links.
+    /// What a healthy machine gives, with no blamed link at fault.
     pub healthy: Option<RateRange>,
     pub near: Vec<Rate>,
     /// From the first far node that was measured.
     pub far: Vec<Rate>,
-    /// The model's best link, if the rates are verified against that for lack of a real one.
-    pub normal_for_model: Option<Link>,
+    /// What the rates are verified against.
+    pub verified_against: Option<Yardstick>,
     /// The rates are verified, and not even a note is about them.
     pub are_healthy: bool,
 }
 
 impl GpuRates {
-    pub(super) fn new(machine: &Machine, assessment: &Assessment, standings: &Standings) -> Self {
-        let gpu = assessment.gpu;
-        let healthy = assessment.healthy_range(machine);
-        let are_healthy =
-            assessment.cause == Cause::Healthy && standings.is_verified(Topic::Copies, gpu);
-        let low_gb_s = match healthy {
-            Some(range) if assessment.cause != Cause::Healthy => range.low_gb_s,
-            _ => 0.0,
+    pub(super) fn new(machine: &Machine, assessment: &Assessment, checks: &Checks) -> Self {
+        let path = HostPath::of(machine, assessment, checks);
+        let healthy = match (path, assessment.yardstick) {
+            (HostPath::FaultyPcie { should_be, .. }, _) => {
+                Some(machine.healthy_range(should_be.gb_s()))
+            }
+            (HostPath::Unknown | HostPath::Coherent, _)
+                if assessment.cause == Cause::Unmeasured =>
+            {
+                None
+            }
+            (_, yardstick) => yardstick.map(|yardstick| yardstick.healthy_range(machine)),
         };
+        let are_healthy = assessment.cause == Cause::Healthy
+            && checks.standings.is_verified(Topic::Copies, assessment.gpu);
+        let low_gb_s = healthy.map_or(0.0, |range| range.low_gb_s);
         Self {
-            path: match assessment.yardstick {
-                Some(Yardstick::Path(link)) => HostPath::Pcie(link),
-                _ if gpu.is_coherent() => HostPath::Coherent,
-                _ => HostPath::Unknown,
-            },
+            path,
             healthy,
             near: rates(assessment.near, low_gb_s),
             far: rates(assessment.first_far().unwrap_or_default(), low_gb_s),
-            normal_for_model: match assessment.yardstick {
-                Some(Yardstick::Model(link)) if are_healthy => Some(link),
-                _ => None,
+            verified_against: if are_healthy {
+                assessment.yardstick
+            } else {
+                None
             },
             are_healthy,
         }

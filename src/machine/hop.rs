@@ -54,6 +54,8 @@ pub(crate) struct Hop {
     pub wider_reading: Option<Reading>,
     /// hwloc's one figure, with no word on load or capability.
     pub stated_gb_s: Option<f64>,
+    /// The rate that an uplink claims where that cannot be judged: a guest's, or hwloc's.
+    pub claimed_gb_s: Option<f64>,
     /// The endpoints whose path crosses it, as indices into `Machine::endpoints`.
     pub serves: Vec<usize>,
 }

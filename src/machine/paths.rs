@@ -147,6 +147,9 @@ impl<'a> Paths<'a> {
         if !device.all_ones {
             hop.choose_reading(&readings);
         }
+        if owner.is_none() && may_be_real_but_unjudged(&hop, device) {
+            hop.claimed_gb_s = hop.state().map(Link::gb_s).or(hop.stated_gb_s);
+        }
         // Nothing inside a chip trains badly, so this is a real link between two like chips.
         if hop.kind == HopKind::InChip && hop.is_degraded() {
             hop.kind = HopKind::Real;
@@ -191,4 +194,13 @@ fn describe_gpu_end(hop: &mut Hop, device: &Function, gpu: &Endpoint) {
         }
     }
     hop.device_supports = Some(built_for);
+}
+
+/// Some clouds show their real switches to a guest.
+fn may_be_real_but_unjudged(uplink: &Hop, switch: &Function) -> bool {
+    match uplink.kind {
+        HopKind::Real => uplink.working().is_none(),
+        HopKind::Emulated => !quirks::is_emulated(&switch.identity),
+        HopKind::InChip | HopKind::Tunnel | HopKind::Bypassed => false,
+    }
 }

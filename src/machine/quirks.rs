@@ -75,8 +75,9 @@ fn is_cloud_or_hypervisor(maker: &str, product: &str) -> bool {
 
 /// On bare metal a card always has a port above it. Old Radeon chips can sit on the root bus.
 fn is_card_on_root_bus(gpu: &Function) -> bool {
-    let is_on_root_bus = gpu.address.bus == 0 || gpu.parent == Some(Parent::RootBus);
-    is_on_root_bus && gpu.identity.is_from(vendor_id::NVIDIA)
+    // Below a port a card is device 0, and a listing that omits bridges shows it with no parent.
+    let has_no_port = gpu.parent == Some(Parent::RootBus) && gpu.address.device != 0;
+    (gpu.address.bus == 0 || has_no_port) && gpu.identity.is_from(vendor_id::NVIDIA)
 }
 
 /// A DPU can show virtio devices to a bare-metal host, but not on the root bus.
@@ -85,7 +86,8 @@ fn is_made_by_hypervisor(function: &Function) -> bool {
     is_virtio || is_emulated(&function.identity)
 }
 
-fn is_emulated(identity: &Identity) -> bool {
+/// Whether it is a part that hypervisors are known to play.
+pub(crate) fn is_emulated(identity: &Identity) -> bool {
     /// The 440FX and 440BX, which QEMU, VMware and Hyper-V play.
     const EMULATED_HOST_BRIDGES: [u16; 3] = [0x1237, 0x7190, 0x7192];
     /// TI's XIO3130, which is QEMU's switch.

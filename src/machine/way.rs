@@ -89,6 +89,20 @@ pub(crate) struct RateRange {
     pub high_gb_s: f64,
 }
 
+impl RateRange {
+    fn from_low_share(low_share: f64, line_rate_gb_s: f64) -> Self {
+        Self {
+            low_gb_s: line_rate_gb_s * low_share,
+            high_gb_s: line_rate_gb_s * HIGH_SHARE,
+        }
+    }
+
+    /// What pinned copies reach over a line rate, on healthy machines of any kind.
+    pub(crate) fn on_any_machine(line_rate_gb_s: f64) -> Self {
+        Self::from_low_share(GUEST_LOW_SHARE, line_rate_gb_s)
+    }
+}
+
 impl std::fmt::Display for RateRange {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(&words::range(self.low_gb_s, self.high_gb_s))
@@ -112,13 +126,14 @@ impl<'a> Way<'a> {
             .reduce(f64::min)
     }
 
-    /// The same, if no link on it had trained below what its ends support.
-    pub(crate) fn sound_rate_gb_s(&self) -> Option<f64> {
-        let rates = self.edges.iter().filter_map(|&edge| match edge {
-            Edge::Pcie(hop) if hop.is_degraded() => hop.best().map(Link::gb_s),
-            _ => edge.gb_s(),
+    /// The slowest PCIe link, if none had trained below what its ends support.
+    pub(crate) fn sound_link(&self) -> Option<Link> {
+        let links = self.edges.iter().filter_map(|&edge| match edge {
+            Edge::Pcie(hop) if hop.is_degraded() => hop.best(),
+            Edge::Pcie(hop) => hop.working(),
+            Edge::Direct { .. } => None,
         });
-        rates.reduce(f64::min)
+        links.min_by(|a, b| a.gb_s().total_cmp(&b.gb_s()))
     }
 
     pub(crate) fn bottleneck(&self) -> Option<Bottleneck<'a>> {
@@ -208,6 +223,17 @@ impl Machine {
         self.way_to_host(device).bottleneck()
     }
 
+    /// Of the uplinks that claim a rate and cannot be judged, the one that claims the least.
+    pub(crate) fn slowest_claim(&self, device: &Endpoint) -> Option<&Hop> {
+        let hops = device.path.iter().map(|&id| &self.hops[id]);
+        hops.filter(|hop| hop.claimed_gb_s.is_some())
+            .min_by(|a, b| {
+                a.claimed_gb_s
+                    .partial_cmp(&b.claimed_gb_s)
+                    .unwrap_or(std::cmp::Ordering::Equal)
+            })
+    }
+
     /// The line rate of the slowest PCIe hop to the host.
     pub(crate) fn ceiling_gb_s(&self, device: &Endpoint) -> Option<f64> {
         Some(self.bottleneck(device)?.link.gb_s())
@@ -220,10 +246,7 @@ impl Machine {
         } else {
             BARE_METAL_LOW_SHARE
         };
-        RateRange {
-            low_gb_s: line_rate_gb_s * low_share,
-            high_gb_s: line_rate_gb_s * HIGH_SHARE,
-        }
+        RateRange::from_low_share(low_share, line_rate_gb_s)
     }
 
     /// For each set of GPUs behind a hop that cannot feed them all at once, the slowest such hop.

@@ -6,6 +6,7 @@ use super::path::ladder;
 use super::phrases;
 use super::table::{columns, row};
 use super::{by_severity, by_verdict, hanging, headline, or_dash};
+use crate::assessment::Yardstick;
 use crate::base::{grouped, words};
 use crate::checks::{Scope, Severity, Verdict};
 use crate::diagnosis::{Coverage, Diagnosis, FindingSummary, GpuStatus, GpuSummary, HostPath};
@@ -158,7 +159,15 @@ pub(crate) fn health(diagnosis: &Diagnosis) -> String {
 
 fn gpu_table(gpus: &[GpuSummary]) -> String {
     const HEAD: [&str; 9] = [
-        "GPU", "Address", "Model", "Node", "Path", "Healthy", "H2D", "D2H", "GB/s",
+        "GPU",
+        "Address",
+        "Model",
+        "Node",
+        "Path",
+        "Healthy GB/s",
+        "H2D",
+        "D2H",
+        "Status",
     ];
     const NUMBERS: [usize; 3] = [5, 6, 7];
     let mut rows = vec![row(HEAD)];
@@ -168,11 +177,7 @@ fn gpu_table(gpus: &[GpuSummary]) -> String {
             or_dash(gpu.address),
             or_dash(gpu.name.as_ref()),
             or_dash(gpu.numa_node),
-            match gpu.rates.path {
-                HostPath::Pcie(link) => link.to_string(),
-                HostPath::Coherent => "coherent".into(),
-                HostPath::Unknown => "unknown".into(),
-            },
+            path(gpu.rates.path),
             or_dash(gpu.rates.healthy),
             shown_rate(gpu, CopyKind::H2d),
             shown_rate(gpu, CopyKind::D2h),
@@ -180,6 +185,19 @@ fn gpu_table(gpus: &[GpuSummary]) -> String {
         ]);
     }
     columns(&rows, &NUMBERS)
+}
+
+fn path(path: HostPath) -> String {
+    match path {
+        HostPath::Pcie(link) => link.to_string(),
+        HostPath::FaultyPcie { link, should_be } if link.generation == should_be.generation => {
+            format!("{link} of x{}", should_be.width)
+        }
+        HostPath::FaultyPcie { link, should_be } => format!("{link} of {should_be}"),
+        HostPath::Claimed { gb_s } => format!("{gb_s:.1} GB/s uplink"),
+        HostPath::Coherent => "coherent".into(),
+        HostPath::Unknown => "unknown".into(),
+    }
 }
 
 fn shown_rate(gpu: &GpuSummary, kind: CopyKind) -> String {
@@ -203,12 +221,10 @@ fn status(status: GpuStatus) -> ColoredString {
 /// host's own limit.
 pub(crate) fn remarks(diagnosis: &Diagnosis) -> Vec<String> {
     let mut lines = Vec::new();
-    for alike in grouped(&diagnosis.gpus, |gpu| gpu.rates.normal_for_model) {
-        if let Some(link) = alike[0].rates.normal_for_model {
+    for alike in grouped(&diagnosis.gpus, normal_for) {
+        if let Some(what) = normal_for(&alike[0]) {
             let gpus = words::numbered("GPU", alike.iter().map(|gpu| gpu.index));
-            lines.push(format!(
-                "The figures for {gpus} are normal for the model, whose best link is {link}."
-            ));
+            lines.push(format!("The figures for {gpus} are normal for {what}."));
         }
     }
 
@@ -231,6 +247,15 @@ pub(crate) fn remarks(diagnosis: &Diagnosis) -> Vec<String> {
         lines.push(about_host.join(" "));
     }
     lines
+}
+
+/// What a GPU's rates are verified against, where that is not its path.
+fn normal_for(gpu: &&GpuSummary) -> Option<String> {
+    match gpu.rates.verified_against? {
+        Yardstick::Model(link) => Some(format!("the model, whose best link is {link}")),
+        Yardstick::OlderHost(link) => Some(format!("a {link} host, though the GPU supports more")),
+        Yardstick::Path(_) | Yardstick::Coherent { .. } | Yardstick::ClaimedUplink { .. } => None,
+    }
 }
 
 fn title(finding: &FindingSummary) -> String {

@@ -11,10 +11,10 @@ use crate::vendor::nvidia;
 
 pub(super) const RULE: Rule = Rule {
     name: "copy-slow",
-    severity: "error under 55% of the ceiling; from 55% to 70%, a warning on bare metal at Gen4 and \
-        up, else a note",
+    severity: "error under 55% of the ceiling; from there to the healthy range, a warning on bare \
+        metal at Gen4 and up, else a note",
     summary: "Pinned copies from near memory are slow, and no hop explains it.",
-    meaning: "Healthy machines reach 72-92% of the line rate, and cloud guests from 61%. A bad \
+    meaning: "The healthy range is 70-92% of the line rate, and from 61% in a guest. A bad \
         figure is repeated, alone and for longer, before it counts. Where neighbours cannot be \
         seen (a guest, a container, a pasted benchmark) it is at most a warning, because a \
         competing copy halves the rate just as a narrow link does. With no link in the evidence, a \
@@ -82,6 +82,8 @@ impl<'a> Finding<'a> for CopySlow<'a> {
                 format!("the model supports ({link})"),
                 "An older or narrower slot would explain it. Add `sudo lspci -vvv` to find out.",
             ),
+            Yardstick::ClaimedUplink { .. } => ("its uplink claims".into(), rates::FIX_IN_A_GUEST),
+            Yardstick::OlderHost(link) => (format!("most hosts allow ({link})"), RULE.fix),
             Yardstick::Coherent { .. } => ("the model has to its processor".into(), RULE.fix),
         };
         Wording {
@@ -93,7 +95,7 @@ impl<'a> Finding<'a> for CopySlow<'a> {
             ),
             cost: format!(
                 "{slowest_gb_s:.1} GB/s, where healthy machines reach {}.",
-                machine.healthy_range(possible_gb_s)
+                self.yardstick.healthy_range(machine)
             ),
             fix: fix.into(),
             confirm: commands::host_copies(machine, first.gpu),
@@ -166,7 +168,7 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             _ => checks.unknown(gpu, gap(machine, assessment)),
         }
     }
-    for alike in grouped(slow, |finding| (finding.degree, finding.yardstick.link())) {
+    for alike in grouped(slow, |finding| (finding.degree, finding.yardstick.key())) {
         let assessments = alike.iter().map(|finding| finding.assessments[0]).collect();
         let finding = CopySlow {
             assessments,

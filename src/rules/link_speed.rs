@@ -7,8 +7,8 @@ use crate::machine::Hop;
 
 pub(super) const RULE: Rule = Rule {
     name: "link-speed",
-    severity: "error; warning if one end is not in the evidence; note in a guest, unless like GPUs \
-        differ",
+    severity: "error; warning if one end is not in the evidence, or if three or more like GPUs \
+        agree; note if it is plainly by design",
     summary: "A link runs at a lower generation than both of its ends support.",
     meaning: "A link with poor signal quality falls back to a lower speed, and each generation \
         lost halves the rate. A GPU lowers its own link's speed when it idles, so that link counts \

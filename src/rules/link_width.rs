@@ -8,14 +8,16 @@ use crate::machine::{Endpoint, Hop, Machine};
 
 pub(super) const RULE: Rule = Rule {
     name: "link-width",
-    severity: "error; warning if one end is not in the evidence; note in a guest, unless like GPUs \
-        differ or the link was wider at another time",
+    severity: "error; warning if one end is not in the evidence, or if three or more like GPUs \
+        agree; note if it is plainly by design",
     summary: "A link trained narrower than both of its ends support.",
     meaning: "Lanes that fail to train are dropped silently, and each halving of the width halves \
         the rate of every device behind the link. It may be a switch's uplink, in which case each \
         GPU still shows x16. A reading under load outranks an idle one. AMD and Intel GPUs also \
         drop lanes to save power, so a link of theirs that is narrow below its top speed is left \
-        unchecked.",
+        unchecked. It is by design in a laptop at x8, and where like GPUs agree: in a guest at any \
+        width, and at half width where their slots are not in the evidence. A link that was wider \
+        at another time never is.",
     fix: "Power off and reseat the card, riser or cable. If the fault returns, swap cards to see \
         whether it follows the card or stays with the slot. Do not reseat an SXM module: save a \
         capture, cut the power fully, and open a case.",

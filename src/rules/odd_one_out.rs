@@ -1,9 +1,9 @@
 use super::rule::Rule;
 use super::shared::{commands, links, rates};
 use crate::assessment::{Assessment, Cause};
-use crate::base::words;
+use crate::base::{grouped, words};
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
-use crate::machine::Measurement;
+use crate::machine::{Endpoint, Measurement, labels};
 use crate::vendor::{Form, nvidia};
 
 pub(super) const RULE: Rule = Rule {
@@ -11,7 +11,8 @@ pub(super) const RULE: Rule = Rule {
     severity: "warning",
     summary: "A GPU measures clearly below like GPUs on like paths, and nothing else explains it.",
     meaning: "GPUs of one model behind the same kind of links agree within a few percent, so under \
-        85% of their median points at this GPU or its slot.",
+        85% of their median points at this GPU or its slot. Where their links are not in the \
+        evidence, or a benchmark names no model, it takes under 70%.",
     fix: "Cut the power fully. If it stays, save a capture, swap the card with a sibling, and let \
         `gputopo diff` say whether the fault followed it.",
     confirm: nvidia::commands::HOST_COPIES,
@@ -19,41 +20,80 @@ pub(super) const RULE: Rule = Rule {
     check,
 };
 
-struct OddOneOut<'a> {
+struct Shortfall<'a> {
     assessment: &'a Assessment<'a>,
     own: &'a Measurement,
     siblings_gb_s: f64,
 }
 
-impl<'a> Finding<'a> for OddOneOut<'a> {
+impl<'a> Shortfall<'a> {
+    fn of(assessment: &'a Assessment<'a>) -> Option<Self> {
+        let Cause::BelowSiblings(kind) = assessment.cause else {
+            return None;
+        };
+        Some(Self {
+            assessment,
+            own: assessment.near.of(kind)?,
+            siblings_gb_s: *assessment.sibling_gb_s.get(&kind)?,
+        })
+    }
+}
+
+/// GPUs of one model that fall short in one direction, the slowest first.
+struct OddOnesOut<'a>(Vec<Shortfall<'a>>);
+
+impl<'a> OddOnesOut<'a> {
+    fn gpus(&self) -> Vec<&'a Endpoint> {
+        self.0
+            .iter()
+            .map(|shortfall| shortfall.assessment.gpu)
+            .collect()
+    }
+}
+
+impl<'a> Finding<'a> for OddOnesOut<'a> {
     fn blame(&self, _: Context<'a>) -> Blame<'a> {
-        Blame::devices(Severity::Warning, Scope::Hardware, [self.assessment.gpu])
+        Blame::devices(Severity::Warning, Scope::Hardware, self.gpus())
     }
 
     fn wording(&self, context: Context<'a>) -> Wording {
         let machine = context.machine;
-        let gpu = self.assessment.gpu;
-        let can_be_swapped = gpu.model.form == Form::Card && !machine.is_guest;
+        let Shortfall {
+            assessment,
+            own,
+            siblings_gb_s,
+        } = self.0[0];
+        let gpu = assessment.gpu;
+        let siblings = if gpu.name.is_some() {
+            "like GPUs"
+        } else {
+            "the other GPUs"
+        };
+        let fix = if !assessment.has_known_links() && !gpu.is_coherent() {
+            "A narrower link would explain it. Add `sudo lspci -nnvvv` and `nvidia-smi -q`.".into()
+        } else if gpu.model.form == Form::Card && !machine.is_guest {
+            RULE.fix.into()
+        } else {
+            links::reseat_gpu(machine, gpu)
+        };
+        let assessments = self.0.iter().map(|shortfall| shortfall.assessment);
         Wording {
             message: format!(
-                "{} on {} runs at {} of what like GPUs reach",
-                self.own.kind(),
-                gpu.label(),
-                words::percent(self.own.gb_s(), self.siblings_gb_s)
+                "{} on {} runs at {} of what {siblings} reach",
+                own.kind(),
+                labels(self.gpus()),
+                words::percent(own.gb_s(), siblings_gb_s)
             ),
             cost: format!(
-                "{:.1} GB/s against {:.1}, and a job on all GPUs waits for the slowest.",
-                self.own.gb_s(),
-                self.siblings_gb_s
+                "{:.1} GB/s against {siblings_gb_s:.1}, and a job on all GPUs waits for the slowest.",
+                own.gb_s()
             ),
-            fix: if can_be_swapped {
-                RULE.fix.into()
-            } else {
-                links::reseat_gpu(machine, gpu).into()
-            },
+            fix: fix.into(),
             confirm: commands::host_copies(machine, gpu),
-            seen: vec![rates::measured(gpu, self.assessment.near)],
-            suspects: rates::suspects(machine, self.assessment),
+            seen: assessments
+                .map(|one| rates::measured(one.gpu, one.near))
+                .collect(),
+            suspects: rates::suspects(machine, assessment),
             is_symptom: true,
         }
     }
@@ -63,10 +103,11 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     if context.machine.gpus().len() < 2 {
         return;
     }
+    let mut shortfalls = Vec::new();
     for assessment in context.assessed() {
         let gpu = assessment.gpu;
-        if let Some(finding) = below_siblings(assessment) {
-            checks.found(finding);
+        if let Some(shortfall) = Shortfall::of(assessment) {
+            shortfalls.push(shortfall);
         } else if assessment.sibling_gb_s.is_empty() {
             checks.unknown(
                 gpu,
@@ -81,15 +122,8 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             );
         }
     }
-}
-
-fn below_siblings<'a>(assessment: &'a Assessment<'a>) -> Option<OddOneOut<'a>> {
-    let Cause::BelowSiblings(kind) = assessment.cause else {
-        return None;
-    };
-    Some(OddOneOut {
-        assessment,
-        own: assessment.near.of(kind)?,
-        siblings_gb_s: *assessment.sibling_gb_s.get(&kind)?,
-    })
+    shortfalls.sort_by(|a, b| a.own.gb_s().total_cmp(&b.own.gb_s()));
+    for alike in grouped(shortfalls, |odd| (&odd.assessment.gpu.name, odd.own.kind())) {
+        checks.found(OddOnesOut(alike));
+    }
 }

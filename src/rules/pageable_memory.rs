@@ -1,17 +1,18 @@
 use super::rule::Rule;
 use super::shared::rates;
-use crate::assessment::Cause;
+use crate::base::words;
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
 use crate::evidence::Memory;
 use crate::machine::{Endpoint, Machine, Measurement, labels};
+use crate::thresholds::PAGEABLE_RATIO;
 
 pub(super) const RULE: Rule = Rule {
     name: "pageable-memory",
     severity: "note",
     summary: "A pasted figure used pageable memory, so it says nothing about the link.",
     meaning: "The driver copies pageable memory through a staging buffer on the CPU, and that sets \
-        the rate: a Gen5 link that carries 55 GB/s from pinned memory gives 7-15. It is silent \
-        when the same GPU has a pinned figure too.",
+        the rate: a Gen5 link that carries 55 GB/s from pinned memory gives 7-15. Beside a \
+        pinned figure of the same GPU, it says what pageable memory cost.",
     fix: "Measure with pinned memory. In programs, use cudaHostAlloc, or pin_memory=True in PyTorch.",
     confirm: "./bandwidthTest --memory=pinned",
     topic: None,
@@ -55,22 +56,90 @@ impl<'a> Finding<'a> for OnlyPageable<'a> {
     }
 }
 
+/// A pageable figure, and a clearly better pinned one of the same GPU and direction.
+#[derive(Clone, Copy)]
+struct Contrast<'a> {
+    pageable: &'a Measurement,
+    pinned: &'a Measurement,
+}
+
+struct SlowerThanPinned<'a>(Vec<Contrast<'a>>);
+
+impl<'a> SlowerThanPinned<'a> {
+    fn gpus(&self, machine: &'a Machine) -> Vec<&'a Endpoint> {
+        self.0
+            .iter()
+            .map(|contrast| &machine.endpoints[contrast.pageable.gpu])
+            .collect()
+    }
+}
+
+impl<'a> Finding<'a> for SlowerThanPinned<'a> {
+    fn blame(&self, context: Context<'a>) -> Blame<'a> {
+        Blame::devices(Severity::Note, Scope::Job, self.gpus(context.machine))
+    }
+
+    fn wording(&self, context: Context<'a>) -> Wording {
+        let Contrast { pageable, pinned } = self.0[0];
+        Wording {
+            message: format!(
+                "the slow figures for {} are from pageable memory",
+                labels(self.gpus(context.machine))
+            ),
+            cost: format!(
+                "{} reaches {:.1} GB/s that way, {} of the {:.1} from pinned memory.",
+                pageable.kind(),
+                pageable.gb_s(),
+                words::percent(pageable.gb_s(), pinned.gb_s()),
+                pinned.gb_s()
+            ),
+            fix: "In programs, use cudaHostAlloc, or pin_memory=True in PyTorch.".into(),
+            confirm: RULE.confirm.into(),
+            seen: self
+                .0
+                .iter()
+                .map(|contrast| rates::figure(contrast.pageable))
+                .collect(),
+            ..Wording::default()
+        }
+    }
+}
+
 fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+    let mut alone = Vec::new();
+    let mut contrasts = Vec::new();
+    for pageable in &context.machine.measurements {
+        if !pageable.is_pasted() || pageable.record.memory != Memory::Pageable {
+            continue;
+        }
+        let pinned_rates = context.assessments[pageable.gpu].shown();
+        if pinned_rates.is_empty() {
+            alone.push(pageable);
+        } else if let Some(pinned) = pinned_rates.of(pageable.kind())
+            && pageable.record.is_large_and_alone()
+            && pageable.gb_s() < PAGEABLE_RATIO * pinned.gb_s()
+        {
+            contrasts.push(Contrast { pageable, pinned });
+        }
+    }
+
     for assessment in context
         .assessed()
         .filter(|assessment| assessment.shown().are_pasted())
     {
-        checks.verified(assessment.gpu, "the benchmark used pinned memory");
+        if contrasts
+            .iter()
+            .all(|contrast| contrast.pageable.gpu != assessment.gpu.id)
+        {
+            checks.verified(assessment.gpu, "the benchmark used pinned memory");
+        }
     }
-    let figures: Vec<&Measurement> = context
-        .machine
-        .measurements
-        .iter()
-        .filter(|figure| figure.is_pasted() && figure.record.memory == Memory::Pageable)
-        .filter(|figure| context.assessments[figure.gpu].cause == Cause::Unmeasured)
-        .collect();
-    if !figures.is_empty() {
+    if !alone.is_empty() {
         let gap = Gap::told_elsewhere("there is no pinned figure to hold them against");
-        checks.found_in_doubt(OnlyPageable { figures }, gap);
+        checks.found_in_doubt(OnlyPageable { figures: alone }, gap);
+    }
+    if !contrasts.is_empty() {
+        contrasts.sort_by(|a, b| a.pageable.gb_s().total_cmp(&b.pageable.gb_s()));
+        checks.found(SlowerThanPinned(contrasts));
     }
 }

@@ -6,6 +6,7 @@ use crate::base::words;
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
 use crate::machine::{Endpoint, Hop, HopKind, Machine};
 use crate::pci::Link;
+use crate::thresholds::FASTEST_COMMON_HOST_GENERATION;
 use crate::vendor::Form;
 
 pub(super) const RULE: Rule = Rule {
@@ -16,7 +17,8 @@ pub(super) const RULE: Rule = Rule {
         BIOS splits a slot's lanes: the port itself claims less. It is a note in a laptop or an \
         eGPU enclosure, where two GPUs split a desktop's lanes evenly, for a NIC whose ports still \
         fit through or whose port rates are unknown, and where only the generation is older. It is \
-        a warning all the same when like GPUs get unlike slots, or for an SXM module.",
+        a warning all the same when like GPUs get unlike slots, or for an SXM module below \
+        Gen5.",
     fix: "Move the card to a slot with all of its lanes, and check the BIOS for a lane split \
         (bifurcation) or a speed limit.",
     confirm: "sudo lspci -vv -s PORT | grep LnkCap; sudo lspci -vv -s DEVICE | grep LnkCap",
@@ -175,9 +177,10 @@ fn reason(machine: &Machine, device: &Endpoint, allowed: Link, device_supports: 
             None => Reason::PortsUnknown,
         };
     }
+    let is_as_new_as_hosts = has_all_lanes && allowed.generation >= FASTEST_COMMON_HOST_GENERATION;
     if sibling_has_better_slot(machine, device, allowed) {
         Reason::SiblingHasBetter
-    } else if device.model.form == Form::Module {
+    } else if device.model.form == Form::Module && !is_as_new_as_hosts {
         Reason::Module
     } else if has_all_lanes {
         Reason::OlderGeneration

@@ -5,6 +5,7 @@ use crate::base::{grouped, words};
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
 use crate::machine::{Endpoint, Hop, Machine};
 use crate::pci::Link;
+use crate::thresholds::TOO_MANY_TO_BE_CHANCE;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Dimension {
@@ -34,11 +35,13 @@ impl Dimension {
 enum Certainty {
     /// Both ends are seen, and support more.
     Proven,
-    /// One end is unseen, or a guest's link is worse than it was or than its siblings' are.
+    /// One end is unseen, or a link is worse than it was or than its siblings' are.
     Likely,
-    /// A guest's only such GPU: the host may have given it no more.
+    /// So many like GPUs fall short alike that they must have one cause.
+    Common,
+    /// The machine may have been built so, and nothing shows what is usual for it.
     Open,
-    /// A guest's like GPUs agree. Clouds give fewer lanes on purpose, and equally to all.
+    /// Laptops are wired with fewer lanes. So are many slots and guests, equally for all GPUs.
     ByDesign,
 }
 
@@ -54,7 +57,7 @@ impl<'a> Finding<'a> for TrainedDown<'a> {
     fn blame(&self, context: Context<'a>) -> Blame<'a> {
         let severity = match self.certainty {
             Certainty::Proven => Severity::Error,
-            Certainty::Likely => Severity::Warning,
+            Certainty::Likely | Certainty::Common => Severity::Warning,
             Certainty::Open | Certainty::ByDesign => Severity::Note,
         };
         let scope = if self.is_capped_by_firmware() {
@@ -77,7 +80,7 @@ impl<'a> Finding<'a> for TrainedDown<'a> {
                 self.support(machine)
             ),
             cost: self.cost(machine),
-            fix: fix(machine, hop).into(),
+            fix: self.fix(machine).into(),
             confirm: commands::lspci(hop.device, commands::LINK_LINES),
             seen: self.seen(context),
             suspects: links::suspects_beside(context, hop),
@@ -133,7 +136,32 @@ impl<'a> TrainedDown<'a> {
         if own_hops.any(|own| !own.is_degraded()) {
             cost.push_str(" The GPUs' own links are in order, so nvidia-smi looks normal.");
         }
+        if self.certainty == Certainty::ByDesign {
+            cost.push_str(if machine.is_laptop {
+                " Laptops are built so."
+            } else {
+                " Like GPUs agree, so it is probably by design."
+            });
+        }
         cost
+    }
+
+    fn fix(&self, machine: &Machine) -> String {
+        let hop = self.hops[0];
+        let reseat = links::reseat(machine, hop);
+        match self.certainty {
+            Certainty::ByDesign if !machine.is_guest => "Nothing to repair.".into(),
+            Certainty::Common => {
+                "So many bad seats are unlikely. Check the BIOS for a lane split or \
+                a speed limit, and ask the vendor whether the machine is built so."
+                    .into()
+            }
+            Certainty::Likely if !machine.is_guest && hop.wider_reading.is_none() => format!(
+                "First see, with the whole of `sudo lspci -vv`, whether the slot is built that \
+                way. {reseat}"
+            ),
+            _ => reseat,
+        }
     }
 
     fn seen(&self, context: Context) -> Vec<String> {
@@ -152,50 +180,94 @@ impl<'a> TrainedDown<'a> {
     }
 }
 
-fn fix(machine: &Machine, hop: &Hop) -> String {
-    let reseat = links::reseat(machine, hop);
-    if hop.has_both_ends() || machine.is_guest || hop.wider_reading.is_some() {
-        return reseat;
-    }
-    format!(
-        "First see, with the whole of `sudo lspci -vv`, whether the slot is built that way. {reseat}"
-    )
-}
-
 fn certainty(machine: &Machine, dimension: Dimension, hop: &Hop) -> Certainty {
-    match machine.owner(hop) {
-        Some(owner) if machine.is_guest => certainty_in_guest(machine, dimension, hop, owner),
-        _ if hop.has_both_ends() => Certainty::Proven,
-        _ => Certainty::Likely,
+    let by_ends = if hop.has_both_ends() {
+        Certainty::Proven
+    } else {
+        Certainty::Likely
+    };
+    let Some(owner) = machine.owner(hop) else {
+        return by_ends;
+    };
+    if !owner.is_gpu() && !machine.is_guest {
+        return by_ends;
+    }
+    if dimension == Dimension::Width && hop.wider_reading.is_some() {
+        return by_ends;
+    }
+    let Some(agreeing) = like_devices_that_agree(machine, dimension, owner) else {
+        return by_ends;
+    };
+
+    if machine.is_guest {
+        if agreeing > 1 {
+            Certainty::ByDesign
+        } else {
+            Certainty::Open
+        }
+    } else if machine.is_laptop && dimension == Dimension::Width {
+        certainty_in_laptop(machine, owner, hop).unwrap_or(by_ends)
+    } else if agreeing > 1
+        && !hop.has_both_ends()
+        && !owner.model.is_on_baseboard()
+        && has_half_or_more(dimension, hop)
+    {
+        Certainty::ByDesign
+    } else if agreeing >= TOO_MANY_TO_BE_CHANCE {
+        Certainty::Common
+    } else {
+        by_ends
     }
 }
 
-fn certainty_in_guest(
+/// How many like devices fall short in just this way, this one included. `None` if one of them is better.
+fn like_devices_that_agree(
     machine: &Machine,
     dimension: Dimension,
-    hop: &Hop,
-    owner: &Endpoint,
-) -> Certainty {
-    let own = hop.working().map(|link| dimension.of(link));
-    let best_of_siblings = machine
+    device: &Endpoint,
+) -> Option<usize> {
+    let own_hop = machine.own_hop(device)?;
+    let own = dimension.of(own_hop.working()?);
+    let siblings = machine
         .endpoints
         .iter()
-        .filter(|other| other.id != owner.id && other.is_like(owner))
-        .filter_map(|sibling| machine.own_hop(sibling)?.working())
-        .map(|link| dimension.of(link))
-        .max();
-    let has_dropped = dimension == Dimension::Width && hop.wider_reading.is_some();
+        .filter(|other| other.id != device.id && other.is_like(device));
+    let mut agreeing = 1;
+    for hop in siblings.filter_map(|sibling| machine.own_hop(sibling)) {
+        let Some(theirs) = hop.working().map(|link| dimension.of(link)) else {
+            continue;
+        };
+        if theirs > own {
+            return None;
+        }
+        if theirs == own && hop.best() == own_hop.best() {
+            agreeing += 1;
+        }
+    }
+    Some(agreeing)
+}
 
-    if has_dropped || best_of_siblings > own {
-        Certainty::Likely
-    } else if best_of_siblings.is_some() {
-        Certainty::ByDesign
-    } else {
-        Certainty::Open
+/// A laptop's GPU and port both advertise more lanes than are wired between them.
+fn certainty_in_laptop(machine: &Machine, gpu: &Endpoint, hop: &Hop) -> Option<Certainty> {
+    // Older mobile chips also went into desktops, with all of their lanes.
+    let is_surely_laptop = machine.evidence.host.portable == Some(true) || gpu.model.is_for_laptops;
+    match hop.working()?.width {
+        8.. if is_surely_laptop || !hop.has_both_ends() => Some(Certainty::ByDesign),
+        4.. if !hop.has_both_ends() => Some(Certainty::Open),
+        _ => None,
     }
 }
 
-/// Raises a finding for each hop. Those of a guest that are alike share a note.
+/// Slots are often built with half of the lanes or an older generation, and seldom with less.
+fn has_half_or_more(dimension: Dimension, hop: &Hop) -> bool {
+    match (dimension, hop.working(), hop.best()) {
+        (Dimension::Width, Some(working), Some(best)) => 2 * working.width >= best.width,
+        (Dimension::Speed, Some(working), Some(best)) => working.generation + 1 >= best.generation,
+        _ => false,
+    }
+}
+
+/// Raises a finding for each hop. Those that have one cause share one.
 pub(crate) fn report<'a>(
     machine: &Machine,
     checks: &mut Checks<'a>,
@@ -206,17 +278,18 @@ pub(crate) fn report<'a>(
         .into_iter()
         .filter_map(|hop| TrainedDown::new(machine, dimension, hop));
     let groups = grouped(findings, |finding| {
-        let own_group = (finding.certainty != Certainty::ByDesign).then_some(finding.hops[0].id);
-        (own_group, finding.working, finding.best)
+        let is_shared = matches!(finding.certainty, Certainty::Common | Certainty::ByDesign);
+        let own_group = (!is_shared).then_some(finding.hops[0].id);
+        (own_group, finding.certainty, finding.working, finding.best)
     });
     for group in groups {
         let hops = group.iter().map(|finding| finding.hops[0]).collect();
         let finding = TrainedDown { hops, ..group[0] };
         if finding.certainty == Certainty::Open {
             let gap = Gap::of_devices(
-                "Whether the host means to limit the link of",
-                "a guest cannot see the other end, and no like GPU shows what is usual here",
-                "ask whoever runs the host, or measure with `gputopo doctor` or nvbandwidth",
+                "Whether it is by design that the link is limited on",
+                "such machines often are, and no like GPU shows what is usual here",
+                "ask its maker, or whoever runs the host",
             );
             checks.found_in_doubt(finding, gap);
         } else {

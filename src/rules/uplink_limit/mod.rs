@@ -1,19 +1,22 @@
+mod claimed;
+
 use super::rule::Rule;
 use super::shared::{commands, links};
 use crate::base::grouped;
 use crate::checks::{Blame, Checks, Context, Culprit, Finding, Gap, Scope, Severity, Wording};
 use crate::machine::{Bottleneck, Endpoint, Hop, HopKind, Machine, labels};
 use crate::pci::Link;
-use crate::thresholds::NARROW_UPLINK_RATIO;
+use crate::thresholds::{FASTEST_COMMON_HOST_GENERATION, NARROW_UPLINK_RATIO};
 
 pub(super) const RULE: Rule = Rule {
     name: "uplink-limit",
-    severity: "warning",
+    severity: "warning; note for a Gen5 host, or a limit that all like GPUs of a guest have",
     summary: "A hop further up is by design slower than the device's own link.",
     meaning: "A slot that hangs on the chipset, a riser with a switch, or a Thunderbolt enclosure \
         shows the GPU a good link and then squeezes its traffic through a slower one. Nothing is \
         broken, and nvidia-smi shows nothing. A NIC counts only if its ports are known not to fit \
-        through.",
+        through. An uplink that cannot be judged, as a guest's or hwloc's, counts where measured \
+        rates bear out what it claims.",
     fix: "Move the card to a slot that is wired to the processor.",
     confirm: "lspci -tv, then: sudo lspci -vv -s UPLINK | grep LnkCap",
     topic: None,
@@ -26,9 +29,22 @@ struct UplinkLimit<'a> {
     own_link: Link,
 }
 
+impl UplinkLimit<'_> {
+    /// Whether the uplink has all lanes, and is as new as hosts are.
+    fn is_only_older(&self) -> bool {
+        let link = self.uplink.link;
+        link.width >= self.own_link.width && link.generation >= FASTEST_COMMON_HOST_GENERATION
+    }
+}
+
 impl<'a> Finding<'a> for UplinkLimit<'a> {
     fn blame(&self, _: Context<'a>) -> Blame<'a> {
-        Blame::devices(Severity::Warning, Scope::Config, self.devices.clone())
+        let severity = if self.is_only_older() {
+            Severity::Note
+        } else {
+            Severity::Warning
+        };
+        Blame::devices(severity, Scope::Config, self.devices.clone())
             .caused_by(Culprit::Links(vec![self.uplink.hop]))
     }
 
@@ -39,6 +55,7 @@ impl<'a> Finding<'a> for UplinkLimit<'a> {
                 "a Thunderbolt or USB4 tunnel".to_owned(),
                 "Only a slot inside the machine is faster.",
             ),
+            _ if self.is_only_older() => (format!("built for {link}"), "Nothing to repair."),
             _ => (
                 format!("built for {link}"),
                 "Move the card to a slot that is wired to the processor, with no chipset or riser \
@@ -73,6 +90,9 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         if device.path.len() < 2 || device.is_coherent() {
             continue;
         }
+        if claimed::has_claim(machine, device) {
+            continue;
+        }
         let own_link = machine.own_hop(device).and_then(Hop::best);
         let (Some(own_link), Some(uplink)) = (own_link, slowest_uplink(machine, device)) else {
             checks.unknown(
@@ -101,7 +121,12 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             });
         }
     }
-    for behind_one in grouped(limited, |finding| finding.uplink.hop.id) {
+    claimed::check(context, checks);
+    // An older host is one cause for all its uplinks.
+    let causes = grouped(limited, |finding| {
+        (!finding.is_only_older()).then_some(finding.uplink.hop.id)
+    });
+    for behind_one in causes {
         let devices = behind_one
             .iter()
             .map(|finding| finding.devices[0])

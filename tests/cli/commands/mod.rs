@@ -69,7 +69,7 @@ fn the_report_makes_the_whole_case() {
         .exits(0)
         .says(
             "**FAIL.** Copies on GPUs 0 and 1 are slow: GPU 0 reaches H2D 13.1 and D2H 13.2 GB/s, \
-             where a healthy machine gives 23-29.",
+             where a healthy machine gives 22.1-29.0.",
         )
         .says("Ruled out: the other links")
         .says("We ask the vendor")

@@ -30,7 +30,7 @@ fn a_healthy_server_gets_every_probe_and_fits_on_a_screen() {
     }
     report.finding_says(
         "shared-uplink",
-        "each gets about 11-14 GB/s. Measured together",
+        "each gets about 11.0-14.5 GB/s. Measured together",
     );
 }
 

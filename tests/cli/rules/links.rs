@@ -1,8 +1,10 @@
 //! `link-width` and `link-speed`.
 
+use serde_json::json;
+
 use super::by_lspci;
 use crate::harness::{Desk, Report, finish, pasted, unprobed};
-use crate::support::description::Mishap;
+use crate::support::description::{Link, Mishap};
 use crate::support::machine::*;
 
 const QEMU_HOST_BRIDGE: (u16, u16) = (0x1b36, 0x0008);
@@ -79,7 +81,7 @@ fn a_guests_only_gpu_is_not_verified_by_a_narrow_link() {
 
     by_lspci(&machine)
         .is("inconclusive")
-        .leaves_unchecked("Whether the host means to limit");
+        .leaves_unchecked("Whether it is by design");
 }
 
 #[test]
@@ -186,4 +188,66 @@ fn a_sleeping_gpu_is_not_woken_by_reading_its_link() {
     assert!(names.contains("01:00.0/vendor"));
     assert!(!names.contains("01:00.0/config"));
     assert!(!names.contains("01:00.0/current_link"));
+}
+
+/// The listing of the GPUs alone, as `lspci -d 10de:` gives it.
+fn without_ports(machine: &Machine) -> Report {
+    let listing = machine.lspci();
+    let gpus = listing
+        .split_inclusive("\n\n")
+        .filter(|block| block.contains("[10de:"));
+    pasted(&gpus.collect::<String>())
+}
+
+fn all_at(link: Link, mut machine: Machine) -> Machine {
+    for gpu in machine.gpus.clone() {
+        machine.train(gpu, link);
+    }
+    machine
+}
+
+#[test]
+fn like_gpus_at_half_width_in_unseen_slots_are_by_design() {
+    let report = without_ports(&all_at((4, 8), workstation(L40S, 2, 4)));
+
+    assert_eq!(
+        report.is("pass").finding("link-width")["gpus"],
+        json!([0, 1, 2, 3, 4, 5, 6, 7])
+    );
+}
+
+#[test]
+fn like_gpus_that_all_fall_short_otherwise_get_one_warning() {
+    let in_full_slots = by_lspci(&all_at((4, 8), workstation(L40S, 2, 4)));
+    let at_one_lane = without_ports(&all_at((4, 1), workstation(L40S, 2, 4)));
+    let modules = without_ports(&all_at((5, 8), workstation(H100, 2, 4)));
+
+    for report in [in_full_slots, at_one_lane, modules] {
+        report
+            .raises(&["warning link-width"])
+            .finding_says("link-width", "bad seats are unlikely");
+    }
+}
+
+#[test]
+fn a_laptop_at_x8_is_built_so_and_one_at_x1_is_not() {
+    const NOTEBOOK: &str = "10";
+    let mut laptop = workstation(RTX4090, 1, 1);
+    laptop.file("sys/class/dmi/id/chassis_type", NOTEBOOK);
+
+    unprobed(&all_at((4, 8), laptop.clone()))
+        .is("pass")
+        .finding_says("link-width", "Laptops are built so");
+    unprobed(&all_at((4, 1), laptop)).raises(&["error link-width"]);
+}
+
+#[test]
+fn a_chip_with_eight_lanes_is_at_its_full_width() {
+    let listing = all_at((4, 8), workstation(L40S, 1, 1)).lspci();
+    let renamed = listing.replace(
+        "Device [10de:26b9]",
+        "NVIDIA Corporation AD107GL [Some Card]",
+    );
+
+    assert!(!pasted(&renamed).is("pass").has("link-width"));
 }

@@ -5,6 +5,7 @@ mod link_errors;
 mod links;
 mod peers;
 mod placement;
+mod rates;
 mod slots;
 
 use crate::harness::{Report, pasted};

@@ -157,7 +157,7 @@ impl<'a> Engine<'a> {
 
     fn is_doubtful(&self, machine: &Machine, assessment: &Assessment) -> bool {
         let options = &self.plan.options;
-        assessment.is_in_doubt(machine)
+        assessment.is_in_doubt()
             || machine
                 .own_hop(assessment.gpu)
                 .is_some_and(|hop| hop.is_slow())
