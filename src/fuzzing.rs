@@ -68,7 +68,7 @@ fn judge_and_render(machine: &Machine) {
     let mut all = output::text(machine, &diagnosis);
     all += &output::html(machine, &diagnosis);
     all += &output::markdown(machine, &diagnosis);
-    all += &Matrix::new(machine, true).text();
+    all += &Matrix::with_bandwidth(machine).text();
     all += &render::dot::topology(machine);
     if let Some(last) = machine.endpoints.last() {
         all += &Path::new(machine, Vertex::Endpoint(0), Vertex::Endpoint(last.id)).text(machine);

@@ -20,7 +20,11 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let machine = arguments.input.unprobed_machine()?;
     limits::within(machine.endpoints.len(), limits::GPUS, "devices in a matrix")?;
-    let matrix = Matrix::new(&machine, arguments.bandwidth);
+    let matrix = if arguments.bandwidth {
+        Matrix::with_bandwidth(&machine)
+    } else {
+        Matrix::new(&machine)
+    };
     arguments.output.print(&matrix, || matrix.text())?;
     Ok(SUCCESS)
 }

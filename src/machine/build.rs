@@ -8,7 +8,7 @@ use super::parents::Parents;
 use super::paths::Paths;
 use super::{Endpoint, Hierarchy, Hop, Machine, Measurement, Numa, PeerLinks, Role, quirks};
 use crate::base::Text;
-use crate::evidence::{Evidence, Function, GpuKey, GpuRecord, StatedMatrix, StatedNode};
+use crate::evidence::{Evidence, Function, GpuKey, GpuRecord, NicPort, StatedMatrix, StatedNode};
 use crate::input::Inputs;
 use crate::pci::{Address, Bus};
 use crate::vendor::{Form, Vendor, nvidia};
@@ -202,7 +202,9 @@ impl<'a> Builder<'a> {
         for (_, function) in self.evidence.functions.range(card) {
             // One port shows as an RDMA device and as an interface, and counts once.
             if !function.virtual_function {
-                gbit_s += ports_gbit_s(function, true).max(ports_gbit_s(function, false));
+                let rdma = function.ports.iter().filter(|port| port.rdma);
+                let interfaces = function.ports.iter().filter(|port| !port.rdma);
+                gbit_s += total_gbit_s(rdma).max(total_gbit_s(interfaces));
             }
         }
         (gbit_s > 0.0).then_some(gbit_s / 8.0)
@@ -233,12 +235,9 @@ fn new_gpu(index: u32, vendor: Vendor, record: GpuRecord, pci_words: &str) -> En
 }
 
 /// A port that is down shows a default rate, not its own, and does not count.
-fn ports_gbit_s(function: &Function, rdma: bool) -> f64 {
-    let ports = function
-        .ports
-        .iter()
-        .filter(|port| port.rdma == rdma && port.up != Some(false));
-    ports.filter_map(|port| port.gbit_s).sum()
+fn total_gbit_s<'a>(ports: impl Iterator<Item = &'a NicPort>) -> f64 {
+    let working = ports.filter(|port| port.up != Some(false));
+    working.filter_map(|port| port.gbit_s).sum()
 }
 
 /// Adds or names the NICs that `nvidia-smi topo -m` lists. Returns what that assumes.

@@ -35,14 +35,21 @@ struct Device {
 }
 
 impl Matrix {
-    pub(crate) fn new(machine: &Machine, with_bandwidth: bool) -> Self {
+    pub(crate) fn new(machine: &Machine) -> Self {
         let endpoints = machine.endpoints.iter();
         Self {
             devices: endpoints
                 .map(|endpoint| Device::new(machine, endpoint))
                 .collect(),
             classes: grid(machine, class_name),
-            gb_s: with_bandwidth.then(|| grid(machine, expected_gb_s)),
+            gb_s: None,
+        }
+    }
+
+    pub(crate) fn with_bandwidth(machine: &Machine) -> Self {
+        Self {
+            gb_s: Some(grid(machine, expected_gb_s)),
+            ..Self::new(machine)
         }
     }
 
