@@ -35,6 +35,15 @@ pub(crate) const CLEARLY_FASTER_RATIO: f64 = 1.15;
 pub(crate) const NO_SLOWER_RATIO: f64 = 0.97;
 /// Over this, the fastest copy shows that something held the others down. Alone, it is within 1%.
 pub(crate) const DISTURBED_RATIO: f64 = 1.05;
+/// A figure's *low* rate is the one at or under which it spent this much of its time.
+pub(crate) const LOW_TIME_SHARE: f64 = 0.2;
+/// Under this, a low rate is far from the best, or a soak from how it began. A link that loses a
+/// generation or half of its lanes keeps 0.5.
+pub(crate) const STEADY_RATIO: f64 = 0.7;
+/// The same where GPUs compete for the host, and do not always get even shares.
+pub(crate) const STEADY_IN_COMPANY_RATIO: f64 = 0.5;
+/// A soak has fallen once so many parts of its timeline are low. One can be a hiccup.
+pub(crate) const FALLEN_PARTS: usize = 2;
 
 // Links
 
@@ -72,12 +81,14 @@ pub(crate) const REMOTE_BYTES: u64 = 64 << 20;
 pub(crate) const WORKING_PERCENT: u32 = 20;
 /// More than this on a GPU's link is somebody's copies.
 pub(crate) const QUIET_LINK_GB_S: f64 = 0.25;
+/// More than this on a GPU's neighbouring NICs, all told, could slow its copies.
+pub(crate) const QUIET_NICS_GB_S: f64 = 0.5;
 /// Any CUDA context takes more of a GPU's memory than this.
 pub(crate) const CONTEXT_BYTES: u64 = 200 << 20;
 
 // Comparisons
 
-/// Under this, a rate with the host has changed. Repeated figures agree within 2%.
+/// Under this, a rate with the host has changed. On a quiet host, figures agree within 2%.
 pub(crate) const UNCHANGED_RATE_RATIO: f64 = 0.9;
 /// The same on the device, where the rate depends on the clock and on the size.
 pub(crate) const UNCHANGED_DEVICE_RATE_RATIO: f64 = 0.8;

@@ -1,12 +1,13 @@
-//! The one cause of a GPU's rates. The first that fits wins: contention, a link, placement, one
-//! slow direction, and last none.
+//! The one cause of a GPU's rates. The first that fits wins: contention, a link, swings,
+//! placement, one slow direction, and last none.
 
 use super::Assessment;
 use crate::base::Text;
-use crate::evidence::CopyKind;
+use crate::evidence::{CopyKind, CopyRecord};
 use crate::machine::{HopKind, Machine, Measurement};
 use crate::thresholds::{
-    DISTURBED_RATIO, EVEN_DIRECTIONS_RATIO, LIKE_SIBLINGS_RATIO, UNSEEN_SIBLINGS_RATIO,
+    CLEARLY_FASTER_RATIO, DISTURBED_RATIO, EVEN_DIRECTIONS_RATIO, LIKE_SIBLINGS_RATIO,
+    UNSEEN_SIBLINGS_RATIO,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +19,8 @@ pub(crate) enum Cause {
     Contention(Text),
     /// A degraded hop or a tunnel accounts for them.
     Link,
+    /// Its best copies show a sound way, and this direction does not keep to them.
+    Unsteady(CopyKind),
     /// They were measured only from another socket's memory.
     RemoteMemory,
     /// This node should be far, and is faster than the one that should be near.
@@ -47,7 +50,15 @@ pub(super) fn find(machine: &Machine, assessment: &Assessment) -> Cause {
     let odd_direction = direction_below_siblings(assessment);
     let has_bad_link = machine.path(gpu).any(|hop| hop.is_degraded());
 
-    if !is_slow && !is_uneven && faster_node.is_none() && odd_direction.is_none() {
+    let are_medians_bad = is_slow || is_uneven || faster_node.is_some() || odd_direction.is_some();
+    // An unseen neighbour need not swing a rate far to push its median over one of those lines.
+    let unsteady = if are_medians_bad && machine.has_invisible_neighbours() {
+        unsteady_direction(machine, assessment, is_disturbed)
+    } else {
+        unsteady_direction(machine, assessment, CopyRecord::swings)
+    };
+
+    if !are_medians_bad && unsteady.is_none() {
         return if has_bad_link {
             Cause::Link
         } else {
@@ -59,6 +70,13 @@ pub(super) fn find(machine: &Machine, assessment: &Assessment) -> Cause {
         .find_map(|measurement| measurement.record.contended.clone())
     {
         return Cause::Contention(why);
+    }
+    if let Some(kind) = unsteady {
+        return if has_bad_link {
+            Cause::Link
+        } else {
+            Cause::Unsteady(kind)
+        };
     }
     if is_uneven
         && !is_faulty
@@ -99,20 +117,57 @@ fn faster_far_node(assessment: &Assessment) -> Option<u32> {
 }
 
 fn direction_below_siblings(assessment: &Assessment) -> Option<CopyKind> {
+    let mut near = assessment.near.iter();
+    near.find(|own| is_below_siblings(assessment, own.kind(), own.gb_s()))
+        .map(Measurement::kind)
+}
+
+fn is_below_siblings(assessment: &Assessment, kind: CopyKind, gb_s: f64) -> bool {
     let is_known_alike = assessment.has_known_links() || assessment.gpu.is_coherent();
     let ratio = if is_known_alike {
         LIKE_SIBLINGS_RATIO
     } else {
         UNSEEN_SIBLINGS_RATIO
     };
-    let odd = assessment
-        .near
+    let typical = assessment.sibling_gb_s.get(&kind);
+    typical.is_some_and(|typical| gb_s < ratio * typical)
+}
+
+/// The slowest direction that `varies`. None if even the best copies are bad, which is worse.
+fn unsteady_direction(
+    machine: &Machine,
+    assessment: &Assessment,
+    varies: fn(&CopyRecord) -> bool,
+) -> Option<CopyKind> {
+    let near = assessment.near;
+    if !near
         .iter()
-        .find(|own| match assessment.sibling_gb_s.get(&own.kind()) {
-            Some(typical) => own.gb_s() < ratio * typical,
-            None => false,
-        });
-    odd.map(Measurement::kind)
+        .all(|own| is_sound_at_best(machine, assessment, own))
+    {
+        return None;
+    }
+    near.iter()
+        .filter(|own| varies(&own.record))
+        .min_by(|a, b| a.gb_s().total_cmp(&b.gb_s()))
+        .map(Measurement::kind)
+}
+
+fn is_disturbed(record: &CopyRecord) -> bool {
+    let best = record.best_gb_s();
+    record.swings() || best.is_some_and(|best| best > DISTURBED_RATIO * record.gb_s)
+}
+
+/// Whether its best copy would pass all that a median is held against.
+fn is_sound_at_best(machine: &Machine, assessment: &Assessment, own: &Measurement) -> bool {
+    let (Some(best), Some(fastest)) = (own.record.best_gb_s(), assessment.near.fastest()) else {
+        return false;
+    };
+    let is_even = assessment.gpu.is_coherent() || best >= EVEN_DIRECTIONS_RATIO * fastest.gb_s();
+    let mut far = assessment.far.values().filter_map(|far| far.of(own.kind()));
+    is_even
+        && !assessment.is_slow_rate(machine, best)
+        && !is_below_siblings(assessment, own.kind(), best)
+        && !far.any(|far| far.gb_s() > CLEARLY_FASTER_RATIO * best)
 }
 
 /// A platform's limit holds down every copy. A direction that keeps up at times is sharing its way

@@ -4,13 +4,17 @@
 //! would become findings.
 
 mod cause;
+mod link_drop;
 mod rates;
+mod soak;
 mod yardstick;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use cause::Cause;
+pub(crate) use link_drop::LinkDrop;
 pub(crate) use rates::HostRates;
+pub(crate) use soak::{Lapse, Soak};
 pub(crate) use yardstick::Yardstick;
 
 use crate::base::{grouped, median};
@@ -46,6 +50,7 @@ pub(crate) struct Assessment<'a> {
     /// The median rates of like GPUs on like paths, this one included. Empty if it has no siblings.
     pub sibling_gb_s: BTreeMap<CopyKind, f64>,
     pub cause: Cause,
+    pub soak: Option<Soak<'a>>,
 }
 
 impl<'a> Assessment<'a> {
@@ -58,6 +63,7 @@ impl<'a> Assessment<'a> {
             yardstick: None,
             sibling_gb_s: BTreeMap::new(),
             cause: Cause::Unmeasured,
+            soak: None,
         }
     }
 
@@ -110,33 +116,43 @@ impl<'a> Assessment<'a> {
 
     /// Whether a measurement is known to be under what healthy machines reach.
     pub(crate) fn is_slow(&self, machine: &Machine, measurement: &Measurement) -> bool {
+        self.is_slow_rate(machine, measurement.gb_s())
+    }
+
+    fn is_slow_rate(&self, machine: &Machine, gb_s: f64) -> bool {
         self.yardstick
-            .is_some_and(|yardstick| measurement.gb_s() < yardstick.healthy_range(machine).low_gb_s)
+            .is_some_and(|yardstick| gb_s < yardstick.healthy_range(machine).low_gb_s)
     }
 
     /// Whether it is known to be as low as over half of the lanes.
     pub(crate) fn is_faulty(&self, measurement: &Measurement) -> bool {
+        self.is_faulty_rate(measurement.gb_s())
+    }
+
+    fn is_faulty_rate(&self, gb_s: f64) -> bool {
         self.yardstick
-            .is_some_and(|yardstick| measurement.gb_s() < FAULTY_SHARE * yardstick.gb_s())
+            .is_some_and(|yardstick| gb_s < FAULTY_SHARE * yardstick.gb_s())
     }
 
     /// Whether its figures are bad enough to be repeated, alone and for longer.
-    pub(crate) fn is_in_doubt(&self) -> bool {
-        !matches!(
-            self.cause,
-            Cause::Unmeasured | Cause::Healthy | Cause::Link | Cause::RemoteMemory
-        )
+    pub(crate) fn is_in_doubt(&self, machine: &Machine) -> bool {
+        match self.cause {
+            Cause::Unmeasured | Cause::Healthy | Cause::Link | Cause::RemoteMemory => false,
+            // Mild swings are usual on a shared host, and a longer look would end in the same note.
+            Cause::Unsteady(_) if machine.has_invisible_neighbours() => self
+                .near
+                .iter()
+                .filter_map(|measurement| measurement.record.low_gb_s)
+                .any(|low_gb_s| self.is_faulty_rate(low_gb_s)),
+            _ => true,
+        }
     }
 }
 
 /// One assessment for each GPU, indexed by its `EndpointId`.
 pub(crate) fn assess(machine: &Machine) -> Vec<Assessment<'_>> {
     let mut all: Vec<Assessment> = machine.gpus().iter().map(Assessment::new).collect();
-    let tests: Vec<&Measurement> = machine
-        .measurements
-        .iter()
-        .filter(|measurement| measurement.record.tests_way_to_host())
-        .collect();
+    let tests = standing_tests(machine);
     for &measurement in &tests {
         all[measurement.gpu].add(measurement);
     }
@@ -150,7 +166,28 @@ pub(crate) fn assess(machine: &Machine) -> Vec<Assessment<'_>> {
     for assessment in &mut all {
         assessment.cause = cause::find(machine, assessment);
     }
+    soak::add_soaks(machine, &mut all);
     all
+}
+
+/// The figures that test a way to the host. A repeat over time replaces the short figure before it
+/// even if it is slower, or a link that comes and goes would pass on its luck.
+fn standing_tests(machine: &Machine) -> Vec<&Measurement> {
+    let mut tests: Vec<&Measurement> = machine
+        .measurements
+        .iter()
+        .filter(|measurement| measurement.record.tests_way_to_host())
+        .collect();
+    let replaced: BTreeSet<_> = tests
+        .iter()
+        .filter(|test| test.record.repeated && test.record.low_gb_s.is_some())
+        .map(|test| (test.gpu, test.kind(), test.record.host_node))
+        .collect();
+    tests.retain(|test| {
+        let is_first = !test.record.repeated && !test.is_pasted();
+        !is_first || !replaced.contains(&(test.gpu, test.kind(), test.record.host_node))
+    });
+    tests
 }
 
 fn add_sibling_rates(all: &mut [Assessment]) {

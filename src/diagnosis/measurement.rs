@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{IdSet, Text, rounded};
-use crate::evidence::{Company, CopyKind, Memory};
+use crate::evidence::{Company, CopyKind, Memory, Timeline};
 use crate::machine::{Machine, Measurement, Place, Selector, Transport};
 
 /// Rates are decimal GB/s in one direction, except that `bidirectional` is the sum of both.
@@ -20,11 +20,18 @@ pub(crate) struct MeasurementSummary {
     pub transport: Option<Transport>,
     pub memory: Memory,
     pub host_node: Option<u32>,
-    /// The median: for pinned copies in one direction, of the fastest seven in a row, unless taken
-    /// over a set time.
+    /// The median. Where there is a `low_gb_s`, it is over time: half of the time was no faster.
     pub gb_s: f64,
+    /// The slowest copy.
     pub min_gb_s: Option<f64>,
+    /// The best copy.
     pub max_gb_s: Option<f64>,
+    /// A fifth of the time was no faster than this. Only for a figure that was taken over time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub low_gb_s: Option<f64>,
+    /// Only for a soak.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeline: Option<Timeline>,
     pub samples: Option<u32>,
     pub bytes: Option<u64>,
     /// The median time of one copy.
@@ -54,6 +61,8 @@ impl MeasurementSummary {
             gb_s: rounded_rate(record.gb_s),
             min_gb_s: record.min_gb_s.map(rounded_rate),
             max_gb_s: record.max_gb_s.map(rounded_rate),
+            low_gb_s: record.low_gb_s.map(rounded_rate),
+            timeline: record.timeline.as_ref().map(rounded_timeline),
             samples: record.samples,
             bytes: record.bytes,
             microseconds: microseconds(measurement),
@@ -84,6 +93,13 @@ fn place_name(machine: &Machine, place: &Place) -> Text {
 /// Tiny copies have tiny rates, which need more decimals.
 fn rounded_rate(gb_s: f64) -> f64 {
     rounded(gb_s, if gb_s < 1.0 { 6 } else { 2 })
+}
+
+fn rounded_timeline(timeline: &Timeline) -> Timeline {
+    Timeline {
+        seconds: timeline.seconds,
+        gb_s: timeline.gb_s.iter().copied().map(rounded_rate).collect(),
+    }
 }
 
 /// Known only for gputopo's own copies in one direction.

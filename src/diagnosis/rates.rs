@@ -8,6 +8,7 @@ use crate::checks::{Checks, Context, Raised, Topic};
 use crate::evidence::{Company, CopyKind};
 use crate::machine::{Bottleneck, Machine, RateRange};
 use crate::pci::Link;
+use crate::thresholds::CLEARLY_FASTER_RATIO;
 
 /// What limits a GPU's way to the host.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -53,11 +54,13 @@ impl HostPath {
     }
 }
 
-/// The best pinned figure in one direction, from one place.
+/// The pinned figure in one direction, from one place.
 #[derive(Clone, Debug)]
 pub(crate) struct Rate {
     pub kind: CopyKind,
     pub gb_s: f64,
+    /// The best copy, where it is clearly faster than the median.
+    pub best_gb_s: Option<f64>,
     pub host_nodes: Option<IdSet>,
     /// It is under the healthy range.
     pub is_low: bool,
@@ -124,6 +127,10 @@ fn rates(rates: HostRates, low_gb_s: f64) -> Vec<Rate> {
         .map(|measurement| Rate {
             kind: measurement.kind(),
             gb_s: measurement.gb_s(),
+            best_gb_s: measurement
+                .record
+                .best_gb_s()
+                .filter(|&best| best > CLEARLY_FASTER_RATIO * measurement.gb_s()),
             host_nodes: measurement.host_nodes().cloned(),
             is_low: measurement.gb_s() < low_gb_s,
         })

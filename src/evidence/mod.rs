@@ -18,7 +18,7 @@ pub(crate) use log::{Event, EventKind};
 pub(crate) use origin::{Origin, Source, Unchecked, Unread};
 pub(crate) use probes::{
     ByteCheck, Company, CopyKind, CopyRecord, CounterKind, Failure, Growth, Launch, LoadedLink,
-    Memory, Probes, Skip,
+    Memory, Probes, Skip, Timeline,
 };
 
 use crate::base::Text;

@@ -10,7 +10,7 @@ use super::host::Binding;
 use super::origin::Origin;
 use crate::base::Text;
 use crate::pci::{Address, Link};
-use crate::thresholds::LARGE_COPY_BYTES;
+use crate::thresholds::{LARGE_COPY_BYTES, STEADY_RATIO};
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -87,6 +87,15 @@ pub(crate) struct Launch {
     pub command: String,
 }
 
+/// How a soak's rate went.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Timeline {
+    /// How long the soak lasted.
+    pub seconds: f64,
+    /// The medians of equal parts of that time, in order.
+    pub gb_s: Vec<f64>,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct CopyRecord {
@@ -98,12 +107,17 @@ pub(crate) struct CopyRecord {
     pub host_node: Option<u32>,
     pub company: Company,
     pub bytes: Option<u64>,
-    /// The median. For pinned copies in one direction it is that of the fastest seven in a row,
-    /// unless they were taken over a set time.
+    /// The median, which is over time where there is a `low_gb_s`. For one-way pinned copies in a
+    /// capture that has none at all, it is that of the fastest seven in a row.
     pub gb_s: f64,
     pub samples: Option<u32>,
     pub min_gb_s: Option<f64>,
     pub max_gb_s: Option<f64>,
+    /// The rate at or under which it spent a fifth of its time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub low_gb_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeline: Option<Timeline>,
     /// Why other traffic may have shared the path.
     pub contended: Option<Text>,
     /// Taken again, alone and for longer, because the first figure was in doubt.
@@ -133,6 +147,19 @@ impl CopyRecord {
         }
     }
 
+    /// The fastest copy, where the figure is a median over time.
+    pub(crate) fn best_gb_s(&self) -> Option<f64> {
+        self.low_gb_s.and(self.max_gb_s)
+    }
+
+    /// Whether it spent a good part of its time far under its best.
+    pub(crate) fn swings(&self) -> bool {
+        match (self.low_gb_s, self.max_gb_s) {
+            (Some(low), Some(best)) => low < STEADY_RATIO * best,
+            _ => false,
+        }
+    }
+
     /// Whether it was large enough to show a rate, and no other GPU copied beside it on purpose.
     pub(crate) fn is_large_and_alone(&self) -> bool {
         let is_large = self.bytes.is_none_or(|bytes| bytes >= LARGE_COPY_BYTES);
@@ -155,10 +182,14 @@ pub(crate) struct ByteCheck {
     pub wrong_bytes: u64,
 }
 
+/// A device's first is its best state under load, and any later one is a drop from that.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LoadedLink {
     pub device: Address,
     pub link: Link,
+    /// When it was first seen, from the start of the copies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
 }
 
 #[derive(

@@ -202,7 +202,10 @@ fn path(path: HostPath) -> String {
 
 fn shown_rate(gpu: &GpuSummary, kind: CopyKind) -> String {
     let rate = gpu.rates.shown().iter().find(|rate| rate.kind == kind);
-    or_dash(rate.map(|rate| format!("{:.1}", rate.gb_s)))
+    or_dash(rate.map(|rate| match rate.best_gb_s {
+        Some(best) => format!("{:.1} (best {best:.1})", rate.gb_s),
+        None => format!("{:.1}", rate.gb_s),
+    }))
 }
 
 fn status(status: GpuStatus) -> ColoredString {

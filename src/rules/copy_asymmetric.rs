@@ -14,8 +14,8 @@ pub(super) const RULE: Rule = Rule {
         complex, the memory system or a BIOS setting. Far memory can look the same, so the finding \
         says whether that was ruled out. Figures for both directions at once are often uneven on \
         healthy machines and never count, nor does NVLink-C2C. In a guest or container, a \
-        direction that stays over 55% of the ceiling and at times keeps up is left unchecked: an \
-        unseen neighbour does that, and a platform's limit does not.",
+        direction whose best copies keep up gets only the note `copy-unsteady`: an unseen \
+        neighbour does that, and a platform's limit does not.",
     fix: "If placement is not ruled out, measure again next to the GPU. Otherwise update the BIOS, \
         and send `gputopo report` to the server's vendor.",
     confirm: nvidia::commands::HOST_COPIES,

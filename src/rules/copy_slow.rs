@@ -161,7 +161,9 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
                 yardstick,
                 degree: degree(machine, assessment, yardstick),
             }),
-            (Cause::Healthy | Cause::Link, Some(yardstick)) if !has_faulty_rate(assessment) => {
+            (Cause::Healthy | Cause::Link | Cause::Unsteady(_), Some(yardstick))
+                if !has_faulty_rate(assessment) =>
+            {
                 let possible_gb_s = yardstick.gb_s();
                 checks.verified(gpu, format!("{}, of {possible_gb_s:.1}", assessment.near));
             }
@@ -256,7 +258,11 @@ fn gap(machine: &Machine, assessment: &Assessment) -> Gap {
             "only another socket's memory was measured",
             "measure again, bound to the GPU's own node",
         ),
-        Cause::Link | Cause::WrongNode(_) | Cause::OneDirection | Cause::BelowSiblings(_) => {
+        Cause::Link
+        | Cause::Unsteady(_)
+        | Cause::WrongNode(_)
+        | Cause::OneDirection
+        | Cause::BelowSiblings(_) => {
             Gap::told_elsewhere("another finding has the cause of its rates")
         }
     }

@@ -6,6 +6,7 @@ mod bar_unassigned;
 mod copy_asymmetric;
 mod copy_corrupt;
 mod copy_slow;
+mod copy_unsteady;
 mod enough_evidence;
 mod expectation;
 mod gpu_lost;
@@ -60,6 +61,7 @@ pub(crate) const RULES: &[Rule] = &[
     numa_mismatch::RULE,
     memory_population::RULE,
     copy_slow::RULE,
+    copy_unsteady::RULE,
     copy_asymmetric::RULE,
     odd_one_out::RULE,
     acs_redirect::RULE,

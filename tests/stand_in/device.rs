@@ -86,6 +86,12 @@ impl Device {
         *self.copying_with.lock().unwrap()
     }
 
+    pub fn time_under_load(&self) -> Duration {
+        self.loaded_since
+            .get()
+            .map_or(Duration::ZERO, Instant::elapsed)
+    }
+
     pub fn has_been_loaded_for(&self, milliseconds: u64) -> bool {
         let duration = Duration::from_millis(milliseconds);
         self.loaded_since

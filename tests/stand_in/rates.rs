@@ -12,7 +12,6 @@ pub const PEER_GB_S: f64 = 24.0;
 const PAGEABLE_GB_S: f64 = 9.0;
 /// The most of a link's line rate that a copy gets.
 const LINK_SHARE: f64 = 0.88;
-const HELD_DOWN_RATIO: f64 = 0.9;
 const HICCUP_MS: u64 = 150;
 
 static PINNED: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
@@ -62,12 +61,25 @@ impl HostCopy {
         let (described_gb_s, _) = self.described_rates();
         // Slow, usual and fast in turn.
         let phase = f64::from(self.device.copies() % 3) - 1.0;
-        self.limited(described_gb_s) * (1.0 + phase * self.device.gpu.h2d_swing)
+        self.limited(described_gb_s)
+            * self.share_on_step()
+            * (1.0 + phase * self.device.gpu.h2d_swing)
     }
 
     pub fn d2h_gb_s(&self) -> f64 {
         let (_, described_gb_s) = self.described_rates();
-        self.limited(described_gb_s)
+        match &self.device.gpu.steps {
+            Some(steps) if steps.spares_d2h => self.limited(described_gb_s),
+            _ => self.limited(described_gb_s) * self.share_on_step(),
+        }
+    }
+
+    fn share_on_step(&self) -> f64 {
+        let Some(steps) = &self.device.gpu.steps else {
+            return 1.0;
+        };
+        let step = self.device.time_under_load().as_millis() as u64 / steps.milliseconds;
+        steps.shares[step as usize % steps.shares.len()]
     }
 
     fn is_far(&self) -> bool {
@@ -88,8 +100,10 @@ impl HostCopy {
             .limits_gb_s()
             .into_iter()
             .fold(described_gb_s, f64::min);
-        if self.device.copies() < self.device.gpu.held_down_copies {
-            rate *= HELD_DOWN_RATIO;
+        if let Some((share, milliseconds)) = self.device.gpu.fades
+            && self.device.has_been_loaded_for(milliseconds)
+        {
+            rate *= share;
         }
         if !self.is_pinned {
             rate.min(PAGEABLE_GB_S)

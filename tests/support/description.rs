@@ -89,8 +89,10 @@ pub struct Gpu {
     pub far_gb_s: Rates,
     /// Its first copies are slow, for no lasting reason.
     pub hiccups: bool,
-    /// So many of its first copies run a tenth slower, evenly.
-    pub held_down_copies: u32,
+    /// Its rates step down and back, again and again.
+    pub steps: Option<Steps>,
+    /// The share of its rates that is left after this many milliseconds of load.
+    pub fades: Option<(f64, u64)>,
     /// The share by which single H2D copies differ from their median, either way.
     pub h2d_swing: f64,
 
@@ -118,6 +120,15 @@ pub struct Gpu {
     pub corrupts_peers: bool,
     pub replays_per_copy: u32,
     pub mishap: Option<(Stage, Mishap)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Steps {
+    /// The share of the usual rate on each step.
+    pub shares: Vec<f64>,
+    /// How long each lasts.
+    pub milliseconds: u64,
+    pub spares_d2h: bool,
 }
 
 /// The link above a switch, which the GPUs in that switch share.

@@ -6,12 +6,12 @@ use std::io;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::Fault;
 use super::connection::{Call, Connection};
 use super::protocol::{
     Answer, Comparison, CopySpec, CudaStart, Opened, Placed, Placement, Reply, Request, Sample,
-    StopRule, Throughput, Traffic,
+    StopRule, Traffic,
 };
+use super::{Fault, Throughput};
 use crate::evidence::{DriverState, GpuRecord};
 use crate::pci::Address;
 

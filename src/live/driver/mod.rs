@@ -13,11 +13,10 @@ mod fault;
 mod host_buffer;
 mod nvml;
 mod protocol;
+mod throughput;
 pub(crate) mod worker;
 
 pub(crate) use client::{HeldCopy, Worker};
-pub(crate) use copier::RUN_LENGTH;
 pub(crate) use fault::{Fault, Refusal};
-pub(crate) use protocol::{
-    CopySpec, CudaStart, Distance, Placed, Placement, StopRule, Throughput, Traffic,
-};
+pub(crate) use protocol::{CopySpec, CudaStart, Distance, Placed, Placement, StopRule, Traffic};
+pub(crate) use throughput::{Burst, Throughput};

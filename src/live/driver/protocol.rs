@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Fault;
+use super::{Fault, Throughput};
 use crate::base::{IdSet, Text};
 use crate::evidence::{Activity, CopyKind, DriverState, GpuRecord, Memory};
 use crate::pci::{Address, Link};
@@ -151,26 +151,8 @@ pub(crate) struct CopySpec {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum StopRule {
     Count(usize),
-    /// Looks for the least disturbed run of copies, for a bounded time.
-    BestRun {
-        /// A run at this rate ends the search.
-        enough_gb_s: Option<f64>,
-        /// Whether copies that all agree end it too.
-        trusts_steadiness: bool,
-    },
     /// Replies `Running` once copies flow, and goes on until `Release`.
     OnRelease,
-}
-
-/// The rates of a series of like copies.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Throughput {
-    /// The size of one copy.
-    pub bytes: usize,
-    pub samples: usize,
-    pub min_gb_s: f64,
-    pub median_gb_s: f64,
-    pub max_gb_s: f64,
 }
 
 /// How data that went to a GPU and back compares with the original.

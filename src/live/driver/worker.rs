@@ -13,10 +13,9 @@ use rustix::process::{self, Signal};
 use super::copier::{Copier, Release, Transfer};
 use super::nvml::Nvml;
 use super::protocol::{
-    Answer, CopySpec, CudaStart, Message, Reply, Request, RequestId, Sample, StopRule, Throughput,
-    Traffic,
+    Answer, CopySpec, CudaStart, Message, Reply, Request, RequestId, Sample, StopRule, Traffic,
 };
-use super::{Fault, Refusal, cuda};
+use super::{Fault, Refusal, Throughput, cuda};
 use crate::evidence::DriverState;
 use crate::pci::Address;
 
@@ -220,8 +219,8 @@ impl Server {
     ) -> Result<Throughput, Fault> {
         self.with_copiers(gpu, copy.peer, |copier, peer| {
             let transfer = Transfer::prepare(copier, peer, copy)?;
-            if stop != StopRule::OnRelease {
-                return transfer.measure(stop);
+            if let StopRule::Count(count) = stop {
+                return transfer.measure(count);
             }
             let release = Arc::new(OnceLock::new());
             self.held_copies

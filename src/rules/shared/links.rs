@@ -93,12 +93,17 @@ fn measured_against_links(machine: &Machine, assessment: &Assessment) -> Option<
     let rates = assessment.shown();
     let slowest = rates.slowest()?;
     let link = machine.bottleneck(assessment.gpu)?.link;
+    let measured = super::rates::measured(assessment.gpu, rates);
+    if rates.iter().any(|rate| rate.gb_s() > link.gb_s()) {
+        return Some(format!(
+            "{measured}, at a time when its way was faster than {link}"
+        ));
+    }
     let fit = if assessment.is_faulty(slowest) {
         "less than even"
     } else {
         "what"
     };
-    let measured = super::rates::measured(assessment.gpu, rates);
     Some(format!("{measured}, which is {fit} {link} allows"))
 }
 

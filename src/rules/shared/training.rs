@@ -1,6 +1,7 @@
 //! The finding of `link-width` and `link-speed`: a link that trained below what its ends support.
 
 use super::{commands, links};
+use crate::assessment::LinkDrop;
 use crate::base::{grouped, words};
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
 use crate::machine::{Endpoint, Hop, Machine};
@@ -86,6 +87,14 @@ impl<'a> Finding<'a> for TrainedDown<'a> {
             suspects: links::suspects_beside(context, hop),
             is_symptom: false,
         };
+        if let Some(drop) = LinkDrop::of(machine, hop) {
+            let when = match drop.after_seconds {
+                Some(seconds) => format!("after {seconds:.1} s of copies"),
+                None => "while copies ran".into(),
+            };
+            let name = links::names(machine, &self.hops);
+            wording.message = format!("{name} dropped from {} to {} {when}", drop.from, drop.to);
+        }
         if self.is_capped_by_firmware() {
             let target = self.dimension.name(self.working);
             wording.message += &format!(", but the port's target speed is set to {target}");
@@ -193,6 +202,10 @@ fn certainty(machine: &Machine, dimension: Dimension, hop: &Hop) -> Certainty {
         return by_ends;
     }
     if dimension == Dimension::Width && hop.wider_reading.is_some() {
+        return by_ends;
+    }
+    // No design makes a link fall under load.
+    if LinkDrop::of(machine, hop).is_some() {
         return by_ends;
     }
     let Some(agreeing) = like_devices_that_agree(machine, dimension, owner) else {

@@ -37,7 +37,23 @@ fn it_finds_a_link_that_drops_during_the_soak() {
     machine.driver.gpus[0].drops = Some((gen2, after_milliseconds));
     Desk::live(&machine)
         .doctor("--deep --soak 2s")
-        .raises(&["error link-speed"]);
+        .raises(&["error link-speed"])
+        .finding_says("link-speed", "dropped from Gen4 x16 to Gen2 x16 after ")
+        .finding_says("link-speed", "when its way was faster than Gen2 x16");
+}
+
+#[test]
+fn it_finds_a_rate_that_falls_during_the_soak() {
+    let mut machine = workstation(L40S, 1, 1);
+    machine.driver.gpus[0].fades = Some((0.1, 1500));
+    Desk::live(&machine)
+        .doctor("--deep --soak 2s")
+        .raises(&["warning copy-unsteady"])
+        .finding_says("copy-unsteady", "the soak on GPU 0 fell from 52.")
+        .finding_says("copy-unsteady", "to 5.3 GB/s after ");
+
+    machine.driver.gpus[0].fades = Some((0.9, 1500));
+    Desk::live(&machine).doctor("--deep --soak 2s").is("pass");
 }
 
 #[test]

@@ -80,14 +80,6 @@ fn figures_go_to_the_right_gpu_whatever_cudas_order() {
 }
 
 #[test]
-fn a_guest_outwaits_a_neighbour_that_holds_its_rate_down() {
-    let mut machine = workstation(L40S, 1, 1);
-    machine.driver.gpus[0].passed_through = true;
-    machine.driver.gpus[0].held_down_copies = 80;
-    assert_about(&h2d_alone(&probed(&machine), 0), NEAR_H2D_GB_S);
-}
-
-#[test]
 fn one_changed_byte_is_an_error() {
     probed(workstation(L40S, 1, 1).each_gpu(|gpu| gpu.corrupts = true))
         .raises(&["error copy-corrupt"])

@@ -5,6 +5,7 @@ mod figures;
 mod links;
 mod numa;
 mod slow_copies;
+mod unsteady;
 
 use serde_json::json;
 

@@ -63,7 +63,7 @@ fn probed_with_slow_h2d(host: Host, h2d_gb_s: f64, swing: f64) -> Report {
 fn one_direction_that_swings_in_a_guest_is_a_neighbours_doing() {
     probed_with_slow_h2d(Host::Guest, 40.0, 0.1)
         .is("pass")
-        .leaves_unchecked("as when an unseen neighbour is copying");
+        .finding_says("copy-unsteady", "a neighbour that cannot be seen");
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn no_neighbour_excuses_a_direction_that_is_steady_or_very_slow_or_on_bare_metal
     probed_with_slow_h2d(Host::Guest, 40.0, 0.0)
         .raises(&["warning copy-asymmetric"])
         .finding_says("copy-asymmetric", "whoever runs the host");
-    probed_with_slow_h2d(Host::Guest, 33.0, 0.3)
+    probed_with_slow_h2d(Host::Guest, 28.0, 0.3)
         .raises(&["warning copy-asymmetric"])
         .finding_says("copy-asymmetric", "of D2H; a neighbour that cannot be seen");
     probed_with_slow_h2d(Host::BareMetal, 40.0, 0.1).raises(&["warning copy-asymmetric"]);

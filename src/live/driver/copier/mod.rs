@@ -11,7 +11,6 @@ use std::thread::ScopedJoinHandle;
 
 pub(super) use history::Release;
 use pinned::PinnedBuffer;
-pub(crate) use samples::RUN_LENGTH;
 pub(super) use transfer::Transfer;
 
 use super::cuda::{Context, Event, Location, Stream};

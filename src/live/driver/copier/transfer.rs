@@ -8,7 +8,7 @@ use super::samples::Samples;
 use super::{Copier, LONGEST_BATCH, PAGEABLE_BYTES, Queue};
 use crate::evidence::{CopyKind, Memory};
 use crate::live::driver::cuda::Location;
-use crate::live::driver::{CopySpec, Fault, StopRule, Throughput, binding};
+use crate::live::driver::{CopySpec, Fault, Throughput, binding};
 
 /// A smaller copy is timed from its call to its completion, which is its latency.
 const LEAST_QUEUED_BYTES: usize = 1 << 20;
@@ -59,19 +59,12 @@ impl<'a> Transfer<'a> {
         })
     }
 
-    pub(crate) fn measure(&self, stop: StopRule) -> Result<Throughput, Fault> {
+    pub(crate) fn measure(&self, count: usize) -> Result<Throughput, Fault> {
         let mut samples = Samples::default();
-        let mut done = 0;
-        loop {
-            let count = samples
-                .still_wanted(stop, done, self.bytes)
-                .min(LONGEST_BATCH);
-            if count == 0 {
-                return Ok(samples.summarise(stop, self.bytes));
-            }
-            samples.append(self.run_batch(count, || ())?);
-            done += count;
+        for done in (0..count).step_by(LONGEST_BATCH) {
+            samples.append(self.run_batch((count - done).min(LONGEST_BATCH), || ())?);
         }
+        Ok(samples.summarise(self.bytes))
     }
 
     /// Copies until `release` is set. `on_running` is called once the first copies are queued.
@@ -83,8 +76,7 @@ impl<'a> Transfer<'a> {
         let mut history = History::new(self.run_held_batch(on_running)?);
         loop {
             if let Some(release) = release.get() {
-                let samples = history.samples_before(release);
-                return Ok(samples.summarise(StopRule::OnRelease, self.bytes));
+                return Ok(history.figure_before(release));
             }
             history.push(self.run_held_batch(|| ())?);
         }
@@ -96,7 +88,7 @@ impl<'a> Transfer<'a> {
         Ok(Batch {
             start,
             end: Instant::now(),
-            samples,
+            rates: samples.summarise(self.bytes),
         })
     }
 

@@ -1,16 +1,21 @@
 //! The first phase: each GPU's figures while no other disturbs it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::attempt::Attempt;
+use super::rounds::Rounds;
 use super::{Engine, rivals};
 use crate::evidence::{CopyKind, CopyRecord, Memory};
 use crate::live::driver::{CopySpec, Distance, Fault, Placed, Placement};
 use crate::live::probe::plan::Target;
 use crate::live::probe::schedule::Schedule;
 
-/// How long a doubtful figure is measured again for.
-const REPEAT_DURATION: Duration = Duration::from_millis(200);
+/// Each takes about 10 ms, and the GPU's other copies with the host go between them.
+const FIRST_ROUNDS: usize = 5;
+/// How long doubtful figures are measured again for. One hiccup is a small part of this, and a link
+/// that comes and goes shows both of its rates.
+const NEAR_REPEAT_DURATION: Duration = Duration::from_secs(1);
+const FAR_REPEAT_DURATION: Duration = Duration::from_millis(400);
 
 /// Why a GPU's copies with the host are being measured.
 #[derive(Clone, Copy)]
@@ -119,16 +124,46 @@ impl Attempt<'_> {
         occasion: Occasion,
     ) -> Result<(), Fault> {
         self.wake_link(target)?;
-        for copy in self.engine.plan.host_copies(target, distance) {
-            match occasion {
-                Occasion::Scheduled(schedule) if schedule.wants(target.address, &copy) => {
-                    self.measure(target, copy)?;
+        let plan = self.engine.plan;
+        let mut copies = plan.host_copies(target, distance);
+        let figures = match occasion {
+            Occasion::Scheduled(schedule) => {
+                copies.retain(|copy| schedule.wants(target.address, copy));
+                let is_usual = !plan.has_chosen_sizes() && plan.options.duration.is_none();
+                if is_usual && distance == Distance::Near {
+                    self.interleaved_figures(target, copies)?
+                } else {
+                    let figures = copies.iter().map(|&copy| self.figure(target, copy));
+                    figures.collect::<Result<_, _>>()?
                 }
-                Occasion::Repeat if decides_verdict(&copy) => self.measure_again(target, copy)?,
-                _ => {}
             }
+            Occasion::Repeat => {
+                copies.retain(decides_verdict);
+                self.repeated_figures(target, &copies, distance)?
+            }
+        };
+        for figure in figures {
+            self.engine.results.add_figure(figure);
         }
         Ok(())
+    }
+
+    /// Spreads the copies that decide the verdict over the time that the others take.
+    fn interleaved_figures(
+        &self,
+        target: &Target,
+        copies: Vec<CopySpec>,
+    ) -> Result<Vec<CopyRecord>, Fault> {
+        let (deciding, others): (Vec<_>, Vec<_>) = copies.into_iter().partition(decides_verdict);
+        let mut rounds = Rounds::new(self, target, &deciding);
+        let mut other_figures = Vec::new();
+        for round in 0..FIRST_ROUNDS.max(others.len()) {
+            rounds.run_one()?;
+            if let Some(&copy) = others.get(round) {
+                other_figures.push(self.figure(target, copy)?);
+            }
+        }
+        Ok([rounds.figures(), other_figures].concat())
     }
 
     /// Makes short copies until the GPU's link is up to speed, and reads its hops under that load.
@@ -142,20 +177,31 @@ impl Attempt<'_> {
         Ok(())
     }
 
-    fn measure_again(&self, target: &Target, copy: CopySpec) -> Result<(), Fault> {
-        let Engine { plan, results, .. } = self.engine;
-        let duration = plan
-            .options
-            .duration
-            .unwrap_or_default()
-            .max(REPEAT_DURATION);
-        let throughput = self.hold_one(target, copy, duration)?;
-        let figure = results.new_figure(target, copy, throughput);
-        results.add_figure(CopyRecord {
-            repeated: true,
-            ..figure
-        });
-        Ok(())
+    fn repeated_figures(
+        &self,
+        target: &Target,
+        copies: &[CopySpec],
+        distance: Distance,
+    ) -> Result<Vec<CopyRecord>, Fault> {
+        let least = match distance {
+            Distance::Near => NEAR_REPEAT_DURATION,
+            Distance::Far => FAR_REPEAT_DURATION,
+        };
+        let chosen = self.engine.plan.options.duration.unwrap_or_default();
+        let end = Instant::now() + chosen.max(least);
+        let mut rounds = Rounds::new(self, target, copies);
+        rounds.run_one()?;
+        while Instant::now() < end {
+            rounds.run_one()?;
+        }
+        // A link that has dropped meanwhile is the cause.
+        self.wake_link(target)?;
+
+        let mut figures = rounds.figures();
+        for figure in &mut figures {
+            figure.repeated = true;
+        }
+        Ok(figures)
     }
 }
 

@@ -4,11 +4,12 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::Engine;
-use crate::evidence::{ByteCheck, Memory};
+use crate::evidence::{ByteCheck, CopyRecord, Memory};
 use crate::live::driver::{
-    CopySpec, Distance, Fault, HeldCopy, Placed, Placement, Refusal, Throughput, Traffic, Worker,
+    CopySpec, Distance, Fault, HeldCopy, Placed, Placement, Refusal, StopRule, Throughput, Traffic,
+    Worker,
 };
-use crate::live::probe::plan::{FAR_MEMORY, Target};
+use crate::live::probe::plan::{FAR_MEMORY, Target, sample_count};
 use crate::live::probe::side_by_side;
 use crate::live::supervisor::{Incident, Incidents};
 use crate::machine::Endpoint;
@@ -126,22 +127,23 @@ impl<'a> Attempt<'a> {
         results.set_buffer_node(target.address, distance, confirmed_node.or(only_node));
     }
 
-    /// Takes one figure, over the chosen duration or else from as many copies as it needs.
+    /// Takes one figure, and adds it to the results.
     pub(super) fn measure(&self, target: &Target, copy: CopySpec) -> Result<(), Fault> {
-        let Engine {
-            machine,
-            plan,
-            results,
-            ..
-        } = self.engine;
+        self.engine.results.add_figure(self.figure(target, copy)?);
+        Ok(())
+    }
+
+    /// Takes one figure, over the chosen duration or else from a few copies in a row.
+    pub(super) fn figure(&self, target: &Target, copy: CopySpec) -> Result<CopyRecord, Fault> {
+        let Engine { plan, results, .. } = self.engine;
         let throughput = match plan.options.duration {
             Some(duration) => self.hold_one(target, copy, duration)?,
-            None => self
-                .worker
-                .copy(target.address, copy, target.stop_rule(machine, &copy))?,
+            None => {
+                let stop = StopRule::Count(sample_count(&copy));
+                self.worker.copy(target.address, copy, stop)?
+            }
         };
-        results.add_figure(results.new_figure(target, copy, throughput));
-        Ok(())
+        Ok(results.new_figure(target, copy, throughput))
     }
 
     pub(super) fn hold_one(

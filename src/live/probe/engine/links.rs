@@ -1,7 +1,7 @@
 //! Reads each hop's link while copies run. Only then does a slow one prove anything.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::evidence::LoadedLink;
@@ -20,7 +20,8 @@ pub(super) struct LoadedLinks<'a> {
     machine: &'a Machine,
     devices: Devices,
     /// By the hop's device: its best state under load, and then every drop from that.
-    states: Mutex<BTreeMap<Address, Vec<Link>>>,
+    states: Mutex<BTreeMap<Address, Vec<LoadedLink>>>,
+    first_reading: OnceLock<Instant>,
     /// The devices whose links had their time to wake, and are not waited for again.
     stuck: Mutex<BTreeSet<Address>>,
 }
@@ -31,6 +32,7 @@ impl<'a> LoadedLinks<'a> {
             machine,
             devices,
             states: Mutex::default(),
+            first_reading: OnceLock::new(),
             stuck: Mutex::default(),
         }
     }
@@ -66,11 +68,8 @@ impl<'a> LoadedLinks<'a> {
     }
 
     pub(super) fn seen(&self) -> Vec<LoadedLink> {
-        let mut seen = Vec::new();
-        for (&device, links) in self.states.lock().unwrap().iter() {
-            seen.extend(links.iter().map(|&link| LoadedLink { device, link }));
-        }
-        seen
+        let states = self.states.lock().unwrap();
+        states.values().flatten().cloned().collect()
     }
 
     fn observe_hop(&self, worker: &Worker, hop: &Hop) {
@@ -96,10 +95,18 @@ impl<'a> LoadedLinks<'a> {
         let mut states = self.states.lock().unwrap();
         let links = states.entry(hop.device).or_default();
         // Whatever came before a link's best state was its waking.
-        if links.iter().all(|earlier| earlier.gb_s() < link.gb_s()) {
+        if links
+            .iter()
+            .all(|earlier| earlier.link.gb_s() < link.gb_s())
+        {
             links.clear();
         }
-        links.push(link);
+        let since_first = self.first_reading.get_or_init(Instant::now).elapsed();
+        links.push(LoadedLink {
+            device: hop.device,
+            link,
+            seconds: Some(since_first.as_secs_f64()),
+        });
     }
 
     fn was_seen(&self, hop: &Hop, link: Link) -> bool {
@@ -107,7 +114,7 @@ impl<'a> LoadedLinks<'a> {
             .lock()
             .unwrap()
             .get(&hop.device)
-            .is_some_and(|links| links.contains(&link))
+            .is_some_and(|links| links.iter().any(|seen| seen.link == link))
     }
 
     fn is_stuck(&self, hop: &Hop) -> bool {

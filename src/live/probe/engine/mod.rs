@@ -8,6 +8,7 @@ mod attempt;
 mod links;
 mod results;
 mod rivals;
+mod rounds;
 mod together;
 
 use std::collections::BTreeSet;
@@ -157,7 +158,7 @@ impl<'a> Engine<'a> {
 
     fn is_doubtful(&self, machine: &Machine, assessment: &Assessment) -> bool {
         let options = &self.plan.options;
-        assessment.is_in_doubt()
+        assessment.is_in_doubt(machine)
             || machine
                 .own_hop(assessment.gpu)
                 .is_some_and(|hop| hop.is_slow())

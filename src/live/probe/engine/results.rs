@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 
 use crate::base::Text;
-use crate::evidence::{ByteCheck, CopyRecord, GpuKey, Memory, Probes, Skip};
+use crate::evidence::{ByteCheck, Company, CopyRecord, GpuKey, Memory, Probes, Skip};
 use crate::live::devices::{Counter, Counts};
 use crate::live::driver::{CopySpec, Distance, Throughput};
 use crate::live::probe::plan::Target;
@@ -92,6 +92,7 @@ impl Results {
             samples: Some(rates.samples as u32),
             min_gb_s: Some(rates.min_gb_s),
             max_gb_s: Some(rates.max_gb_s),
+            low_gb_s: rates.low_gb_s,
             contended: target.contention.clone(),
             ..CopyRecord::default()
         }
@@ -108,6 +109,14 @@ impl Results {
     /// Removes and returns all figures after the first `count`.
     pub(super) fn take_figures_after(&self, count: usize) -> Vec<CopyRecord> {
         self.state().probes.measurements.split_off(count)
+    }
+
+    pub(super) fn mark_soak_contended(&self, gpu: Address, why: &Text) {
+        for figure in &mut self.state().probes.measurements {
+            if figure.gpu == GpuKey::Address(gpu) && figure.company == Company::Soak {
+                figure.contended = Some(why.clone());
+            }
+        }
     }
 
     /// Says of all of a GPU's figures so far that other traffic may have lowered them.

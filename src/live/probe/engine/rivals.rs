@@ -10,9 +10,7 @@ use crate::live::probe::neighbours::are_neighbours;
 use crate::live::probe::plan::Target;
 use crate::live::probe::side_by_side;
 use crate::machine::Endpoint;
-
-/// More than this on a GPU's neighbouring NICs, all told, could slow its copies.
-const QUIET_NICS_GB_S: f64 = 0.5;
+use crate::thresholds::QUIET_NICS_GB_S;
 
 /// Says who the rival is, if there is one.
 pub(super) fn find(attempt: &Attempt, target: &Target) -> Option<Text> {

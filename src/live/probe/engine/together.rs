@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::Engine;
 use super::attempt::{Attempt, Load};
-use crate::evidence::{Company, CopyKind, CopyRecord, Memory};
+use super::{Engine, rivals};
+use crate::evidence::{Company, CopyKind, CopyRecord, Memory, Timeline};
 use crate::live::driver::{CopySpec, Fault};
 use crate::live::probe::GpuPair;
 use crate::live::probe::plan::{PEER_COPIES, Target};
@@ -28,6 +28,7 @@ impl Attempt<'_> {
             (self.engine.progress)("soaking all GPUs");
             let targets = self.working_targets(self.gpus);
             self.measure_at_once(&targets, CopyKind::Bidirectional, Company::Soak, duration);
+            self.look_for_rivals_after_soak();
         }
         for &pair in &plan.pairs {
             self.measure_pair(pair);
@@ -35,6 +36,18 @@ impl Attempt<'_> {
         if plan.options.soak.is_some() {
             self.check_bytes_and_replays();
         }
+    }
+
+    /// A job that began during the soak would lower it, through no fault of the GPU's.
+    fn look_for_rivals_after_soak(&self) {
+        self.on_each(self.gpus, "looking for other traffic", |target| {
+            if let Some(rival) = rivals::find(self, target) {
+                self.engine
+                    .results
+                    .mark_soak_contended(target.address, &rival);
+            }
+            Ok(())
+        });
     }
 
     fn measure_each_direction(&self, gpus: &[Address], company: Company) {
@@ -72,8 +85,16 @@ impl Attempt<'_> {
         for (load, outcome) in loads.iter().zip(self.hold(&loads, window)) {
             match outcome {
                 Ok(throughput) => {
+                    let timeline = (company == Company::Soak).then(|| Timeline {
+                        seconds: window.as_secs_f64(),
+                        gb_s: throughput.timeline_gb_s.clone(),
+                    });
                     let figure = results.new_figure(load.target, load.copy, throughput);
-                    results.add_figure(CopyRecord { company, ..figure });
+                    results.add_figure(CopyRecord {
+                        company,
+                        timeline,
+                        ..figure
+                    });
                 }
                 Err(fault) => self.fail(load.target.address, COPYING_TOGETHER, fault),
             }

@@ -6,7 +6,7 @@ mod target;
 
 use anyhow::{Result, bail};
 
-pub(super) use target::Target;
+pub(super) use target::{Target, sample_count};
 
 use super::{GpuPair, ProbeOptions};
 use crate::base::IdSet;

@@ -2,7 +2,7 @@
 
 use crate::base::{IdSet, Text};
 use crate::evidence::{CopyKind, Memory};
-use crate::live::driver::{CopySpec, Distance, Placement, RUN_LENGTH, StopRule};
+use crate::live::driver::{CopySpec, Distance, Placement};
 use crate::live::probe::{ProbeOptions, neighbours};
 use crate::machine::{Endpoint, EndpointId, Machine, Numa};
 use crate::pci::Address;
@@ -17,9 +17,7 @@ const SMALL_CARD_BYTES: u64 = 2 << 30;
 const LATENCY_SAMPLES: usize = 47;
 /// Pageable copies are slow, and decide no verdict.
 const PAGEABLE_SAMPLES: usize = 3;
-/// With the usual 256-byte payloads a link carries 88% of its line rate, so a run at this share has
-/// under 2% to gain.
-const FULL_RATE_SHARE: f64 = 0.865;
+const USUAL_SAMPLES: usize = 7;
 
 /// A GPU that is to be probed.
 #[derive(Clone, Debug)]
@@ -120,26 +118,16 @@ impl Target {
             peer: None,
         }
     }
+}
 
-    /// How many such copies make a figure.
-    pub(crate) fn stop_rule(&self, machine: &Machine, copy: &CopySpec) -> StopRule {
-        if copy.bytes < MIB {
-            return StopRule::Count(LATENCY_SAMPLES);
-        }
-        if copy.memory == Memory::Pageable {
-            return StopRule::Count(PAGEABLE_SAMPLES);
-        }
-        if !CopyKind::ONE_WAY.contains(&copy.kind) {
-            return StopRule::Count(RUN_LENGTH);
-        }
-        let ceiling_gb_s = machine.ceiling_gb_s(self.endpoint(machine));
-        StopRule::BestRun {
-            enough_gb_s: ceiling_gb_s.map(|ceiling| FULL_RATE_SHARE * ceiling),
-            // An unseen neighbour can hold a rate down evenly. But far copies take turns, and
-            // cannot afford to wait for it.
-            trusts_steadiness: copy.distance == Distance::Far
-                || !machine.has_invisible_neighbours(),
-        }
+/// How many such copies in a row make a figure.
+pub(crate) fn sample_count(copy: &CopySpec) -> usize {
+    if copy.bytes < MIB {
+        LATENCY_SAMPLES
+    } else if copy.memory == Memory::Pageable {
+        PAGEABLE_SAMPLES
+    } else {
+        USUAL_SAMPLES
     }
 }
 

@@ -174,7 +174,7 @@ impl<'a> Schedule<'a> {
     fn sift_crowded(&mut self, entry: &Entry<'a>, figures: Vec<CopyRecord>) -> Vec<CopyRecord> {
         let (sound, spoiled): (Vec<_>, Vec<_>) = figures
             .into_iter()
-            .partition(|figure| self.matches_best_solo(entry.gpu, figure));
+            .partition(|figure| !figure.swings() && self.matches_best_solo(entry.gpu, figure));
         if !spoiled.is_empty() {
             let missing = Missing::Only(spoiled.iter().map(FigureKind::of).collect());
             self.waiting.push(Entry { missing, ..*entry });

@@ -1,0 +1,129 @@
+//! Whether a GPU kept its rate through the soak.
+//!
+//! Healthy machines differ widely in what they carry both ways on all GPUs at once, so a soak is
+//! held only against the same GPU's own earlier rates.
+
+use std::collections::BTreeMap;
+
+use super::Assessment;
+use crate::base::median;
+use crate::evidence::{Company, CopyKind, Timeline};
+use crate::machine::{EndpointId, Machine, Measurement};
+use crate::thresholds::{FALLEN_PARTS, STEADY_IN_COMPANY_RATIO, STEADY_RATIO};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Soak<'a> {
+    pub measurement: &'a Measurement,
+    pub lapse: Option<Lapse>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Lapse {
+    Fell {
+        from_gb_s: f64,
+        to_gb_s: f64,
+        after_seconds: f64,
+    },
+    /// It came and went too quickly for the timeline to show.
+    Swung { low_gb_s: f64 },
+    /// Both ways together were far under what one way gave just before, in the same company.
+    SlowThroughout { one_way_gb_s: f64 },
+}
+
+pub(super) fn add_soaks<'a>(machine: &'a Machine, all: &mut [Assessment<'a>]) {
+    let soaks: Vec<&Measurement> = machine
+        .measurements
+        .iter()
+        .filter(|measurement| measurement.record.company == Company::Soak)
+        .collect();
+    let together =
+        CopyKind::ONE_WAY.map(|kind| super::rates_in_company(machine, Company::All, kind));
+    for &measurement in &soaks {
+        let assessment = &mut all[measurement.gpu];
+        let one_way_gb_s = if soaks.len() == 1 {
+            assessment.near.slowest().map(Measurement::gb_s)
+        } else {
+            slower_direction(&together, measurement)
+        };
+        let lapse = lapse(measurement, one_way_gb_s);
+        assessment.soak = Some(Soak { measurement, lapse });
+    }
+}
+
+fn slower_direction(together: &[BTreeMap<EndpointId, f64>], soak: &Measurement) -> Option<f64> {
+    let own = together.iter().filter_map(|rates| rates.get(&soak.gpu));
+    own.copied().reduce(f64::min)
+}
+
+fn lapse(soak: &Measurement, one_way_gb_s: Option<f64>) -> Option<Lapse> {
+    if let Some(fall) = soak.record.timeline.as_ref().and_then(fall) {
+        return Some(fall);
+    }
+    if let Some(low_gb_s) = soak.record.low_gb_s
+        && low_gb_s < STEADY_IN_COMPANY_RATIO * soak.gb_s()
+    {
+        return Some(Lapse::Swung { low_gb_s });
+    }
+    let one_way_gb_s = one_way_gb_s?;
+    (soak.gb_s() < STEADY_IN_COMPANY_RATIO * one_way_gb_s)
+        .then_some(Lapse::SlowThroughout { one_way_gb_s })
+}
+
+/// A rise is none: a GPU gains when one that shares its uplink falls.
+fn fall(timeline: &Timeline) -> Option<Lapse> {
+    let parts = &timeline.gb_s;
+    // The mean so far, in one pass however long a capture's timeline is.
+    let mut steady_sum = *parts.first()?;
+    let mut steady_count = 1.0;
+    let mut low_parts = Vec::new();
+    for (index, &gb_s) in parts.iter().enumerate().skip(1) {
+        if gb_s < STEADY_RATIO * steady_sum / steady_count {
+            low_parts.push(index);
+        } else {
+            steady_sum += gb_s;
+            steady_count += 1.0;
+        }
+    }
+    if low_parts.len() < FALLEN_PARTS {
+        return None;
+    }
+    let first_low = low_parts[0];
+    Some(Lapse::Fell {
+        from_gb_s: median(parts[..first_low].iter().copied())?,
+        to_gb_s: median(low_parts.iter().map(|&index| parts[index]))?,
+        after_seconds: timeline.seconds * first_low as f64 / parts.len() as f64,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fall_in(gb_s: &[f64]) -> Option<Lapse> {
+        fall(&Timeline {
+            seconds: 60.0,
+            gb_s: gb_s.to_vec(),
+        })
+    }
+
+    #[test]
+    fn a_late_fall_has_its_rates_and_its_time() {
+        let expected = Lapse::Fell {
+            from_gb_s: 100.0,
+            to_gb_s: 10.0,
+            after_seconds: 40.0,
+        };
+        assert_eq!(
+            fall_in(&[100.0, 99.0, 100.0, 101.0, 10.0, 10.0]),
+            Some(expected)
+        );
+    }
+
+    #[test]
+    fn a_hiccup_a_sag_and_a_rise_are_no_fall() {
+        assert_eq!(fall_in(&[100.0, 100.0, 10.0, 100.0, 100.0]), None);
+        assert_eq!(fall_in(&[100.0, 100.0, 80.0, 80.0, 80.0]), None);
+        assert_eq!(fall_in(&[50.0, 50.0, 100.0, 100.0, 100.0]), None);
+        assert_eq!(fall_in(&[]), None);
+    }
+}
