@@ -1,5 +1,7 @@
 //! One PCIe link, with what both of its ends support and the one reading that speaks for it.
 
+use std::cmp::Ordering;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -61,17 +63,16 @@ pub(crate) struct Hop {
 }
 
 impl Hop {
-    /// Picks the reading that counts: the worst under load, or else the first of the best standing.
+    /// Picks the reading that counts, whatever the order of the input: the worst under load, or
+    /// else the worst that power saving does not explain.
     pub(super) fn choose_reading(&mut self, readings: &[&Reading]) {
-        let Some(load) = readings.iter().map(|reading| reading.load).max() else {
-            return;
-        };
-        let mut candidates = readings.iter().filter(|reading| reading.load == load);
-        let chosen = match load {
-            Load::Loaded => candidates.min_by(|a, b| a.link.gb_s().total_cmp(&b.link.gb_s())),
-            Load::Idle | Load::Unknown => candidates.next(),
-        };
-        let Some(&chosen) = chosen else { return };
+        let all = readings.iter().copied();
+        let loaded = all.clone().filter(|reading| reading.load == Load::Loaded);
+        let chosen = loaded
+            .min_by(|a, b| a.link.gb_s().total_cmp(&b.link.gb_s()))
+            .or_else(|| all.min_by(|a, b| self.order_at_rest(a, b)));
+        let Some(chosen) = chosen else { return };
+        let load = chosen.load;
 
         for &other in readings {
             if load != Load::Loaded && self.dissent.is_none() && self.contradict(chosen, other) {
@@ -82,6 +83,18 @@ impl Hop {
             }
         }
         self.reading = Some(chosen.clone());
+    }
+
+    /// Of two readings that were not taken under load, the one that says more comes first.
+    fn order_at_rest(&self, first: &Reading, second: &Reading) -> Ordering {
+        let slower_first = first.link.gb_s().total_cmp(&second.link.gb_s());
+        let narrower_first = first.link.width.cmp(&second.link.width);
+        let by_link = match self.power_saving {
+            PowerSaving::Nothing => slower_first,
+            PowerSaving::Speed => narrower_first.then(slower_first.reverse()),
+            PowerSaving::SpeedAndWidth => slower_first.reverse(),
+        };
+        by_link.then(second.load.cmp(&first.load))
     }
 
     /// Whether two readings differ in a way that power saving does not explain.
