@@ -1,6 +1,7 @@
 //! Other tools' output, as people paste it. Every sample here is made up.
 
 mod benchmarks;
+mod cut_short;
 mod hosts;
 mod packaging;
 mod runs;

@@ -12,6 +12,9 @@ use crate::input::text::values::{leading, past, rate};
 
 const SUMMED: Omission =
     Omission::unused("the run adds up several GPUs; run it once for each, with --device=N");
+const FAILED: Omission = Omission::broken("the run of bandwidthTest failed; run it again");
+const NO_FIGURE: Omission =
+    Omission::broken("a table of bandwidthTest has no figure above zero; get a whole run");
 const CSV_START: &str = "bandwidthtest-";
 
 pub(crate) fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
@@ -85,6 +88,8 @@ fn gb_per_unit(text: &str) -> f64 {
 struct BandwidthTest {
     benchmark: Benchmark,
     has_figures: bool,
+    /// A table has begun, and none of its figures has come.
+    awaits_figure: bool,
     // What the headings say of the table at hand.
     kind: Option<CopyKind>,
     memory: Option<Memory>,
@@ -100,6 +105,8 @@ impl BandwidthTest {
     fn read_line(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Option<()> {
         let text = line.lower;
         if let Some(kind) = table_kind(text) {
+            self.end_table(facts);
+            self.awaits_figure = true;
             self.kind = Some(kind);
             self.memory = memory_in(text);
             self.gb_per_unit = None;
@@ -121,6 +128,12 @@ impl BandwidthTest {
             self.add_figure(figure, context.cite(line), facts)?;
         }
         Some(())
+    }
+
+    fn end_table(&self, facts: &mut Facts) {
+        if self.awaits_figure {
+            facts.omission = Some(NO_FIGURE);
+        }
     }
 
     /// Reads `32000000 24.9`.
@@ -162,6 +175,7 @@ impl BandwidthTest {
             _ => self.memory?,
         };
         self.has_figures = true;
+        self.awaits_figure = false;
         if facts.gpus.is_empty() {
             let number = self.benchmark.device.unwrap_or(0);
             self.add_device(Device { number, name: None }, origin.clone(), facts);
@@ -180,17 +194,23 @@ impl BandwidthTest {
 
 impl Reader for BandwidthTest {
     fn read(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Result<Step> {
-        if line.lower.starts_with("result =") {
+        if let Some(result) = line.after("result =") {
+            if result.starts_with("fail") {
+                facts.omission = Some(FAILED);
+            }
             return Ok(Step::Last);
         }
         Ok(Step::taken_if(self.read_line(line, context, facts)))
     }
 
-    fn finish(self: Box<Self>, _: &mut Context, _: &mut Facts) -> Result<Outcome> {
-        Ok(if self.has_figures {
-            Outcome::Recognised
-        } else {
-            Outcome::Nothing
-        })
+    fn finish(self: Box<Self>, _: &mut Context, facts: &mut Facts) -> Result<Outcome> {
+        self.end_table(facts);
+        Ok(
+            if self.has_figures || (self.kind.is_some() && !facts.gpus.is_empty()) {
+                Outcome::Recognised
+            } else {
+                Outcome::Nothing
+            },
+        )
     }
 }

@@ -3,10 +3,14 @@
 use anyhow::Result;
 
 use super::lspci_function::Listed;
-use crate::input::section::Facts;
+use crate::evidence::Function;
+use crate::input::section::{Facts, Omission};
 use crate::input::text::lines::Line;
 use crate::input::text::reader::{Context, Outcome, Reader, Step};
-use crate::pci::Address;
+use crate::pci::{Address, PortKind};
+
+const BREAKS_OFF: Omission =
+    Omission::broken("lspci's list ends before devices that its bridges lead to; get all of it");
 
 pub(crate) fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
     let selected = context.command.lspci_device.take();
@@ -31,6 +35,29 @@ fn address_of(line: &Line) -> Option<Address> {
     }
     let (address, _) = line.lower.split_once(' ')?;
     Address::parse(address)
+}
+
+/// lspci lists by address, so a whole list reaches every bus that has a device on it.
+fn breaks_off(functions: &[Function]) -> bool {
+    let Some(last) = functions.iter().map(|function| function.address).max() else {
+        return false;
+    };
+    functions.iter().any(|bridge| {
+        bridge.address.domain == last.domain
+            && bridge.registers.secondary_bus > Some(last.bus)
+            && has_device_below(bridge)
+    })
+}
+
+/// A switch has ports. An empty port may show any width, but never leaves the lowest speed.
+fn has_device_below(bridge: &Function) -> bool {
+    // macOS leaves out what is behind a Thunderbolt port.
+    const THUNDERBOLT_WIDTH: u8 = 4;
+    match (bridge.registers.port, bridge.registers.status) {
+        (Some(PortKind::Upstream), _) => true,
+        (_, Some(link)) => link.width > THUNDERBOLT_WIDTH && link.generation > 1,
+        (_, None) => false,
+    }
 }
 
 #[derive(Default)]
@@ -81,6 +108,9 @@ impl Reader for Lspci {
 
     fn finish(mut self: Box<Self>, _: &mut Context, facts: &mut Facts) -> Result<Outcome> {
         self.end_function(facts);
+        if facts.lists_every_function && breaks_off(&facts.functions) {
+            facts.omission = Some(BREAKS_OFF);
+        }
         Ok(if facts.functions.is_empty() {
             Outcome::Nothing
         } else {

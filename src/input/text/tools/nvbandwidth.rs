@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::nvidia_smi::driver_version;
 use crate::base::{Text, limits};
 use crate::evidence::{CopyKind, CopyRecord, GpuKey, GpuRecord, Memory, Origin};
-use crate::input::section::Facts;
+use crate::input::section::{Facts, Omission};
 use crate::input::text::command::Benchmark;
 use crate::input::text::document::Document;
 use crate::input::text::lines::Line;
@@ -18,6 +18,10 @@ use crate::input::text::values::rate;
 use crate::pci::Address;
 
 const MOST_GPUS: u32 = limits::GPUS as u32;
+const NO_FIGURES: Omission =
+    Omission::broken("a test of nvbandwidth has no figures; get a whole run");
+const UNLISTED_GPU: Omission =
+    Omission::unused("nvbandwidth has figures for GPUs that it does not list; get a whole run");
 
 fn kind_of(test: &str) -> Option<CopyKind> {
     Some(match test {
@@ -82,7 +86,11 @@ impl Results {
             self.gpus.insert(number, key);
             facts.gpus.push(GpuRecord::new(key, origin.clone()));
         }
-        self.gpus.get(&number).copied()
+        let key = self.gpus.get(&number).copied();
+        if key.is_none() {
+            facts.omission.get_or_insert(UNLISTED_GPU);
+        }
+        key
     }
 
     fn add_row(&mut self, row: &Row, facts: &mut Facts) {
@@ -139,6 +147,7 @@ pub(crate) fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader
         results: Results::new(context),
         kind: None,
         has_begun_tests: false,
+        awaits_figures: false,
     }))
 }
 
@@ -153,12 +162,16 @@ struct Nvbandwidth {
     /// That of the test at hand, if it is one that is kept.
     kind: Option<CopyKind>,
     has_begun_tests: bool,
+    /// A test that is kept has begun, and has neither printed a row nor been waived.
+    awaits_figures: bool,
 }
 
 impl Nvbandwidth {
     fn read_line(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Option<()> {
         if let Some(test) = test_in(line) {
+            self.end_test(facts);
             self.kind = kind_of(test);
+            self.awaits_figures = self.kind.is_some();
             self.has_begun_tests = true;
         } else if !self.has_begun_tests {
             match driver_version(line) {
@@ -168,13 +181,21 @@ impl Nvbandwidth {
                     self.results.add_gpu(gpu, context.cite(line), facts)?;
                 }
             }
-        } else if line.lower.starts_with("sum ") {
+        } else if line.lower.starts_with("sum ") || line.lower.starts_with("waiv") {
             self.kind = None;
+            self.awaits_figures = false;
         } else {
             let row = self.read_row(line, context)?;
             self.results.add_row(&row, facts);
+            self.awaits_figures = false;
         }
         Some(())
+    }
+
+    fn end_test(&self, facts: &mut Facts) {
+        if self.awaits_figures {
+            facts.omission = Some(NO_FIGURES);
+        }
     }
 
     fn read_row(&self, line: &Line, context: &Context) -> Option<Row> {
@@ -202,7 +223,8 @@ impl Reader for Nvbandwidth {
         line.lower.starts_with("memcpy ") || line.lower.starts_with(|c: char| c.is_ascii_digit())
     }
 
-    fn finish(self: Box<Self>, _: &mut Context, _: &mut Facts) -> Result<Outcome> {
+    fn finish(self: Box<Self>, _: &mut Context, facts: &mut Facts) -> Result<Outcome> {
+        self.end_test(facts);
         Ok(Outcome::Recognised)
     }
 }
