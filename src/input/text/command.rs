@@ -6,6 +6,7 @@ use crate::base::{IdSet, words};
 use crate::evidence::{Binding, GpuKey, Launch};
 use crate::pci::Address;
 
+const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
 const BENCHMARKS: [&str; 3] = ["bandwidthTest", "nvbandwidth", "p2pBandwidthLatencyTest"];
 
 #[derive(Default)]
@@ -16,15 +17,54 @@ pub(super) struct Command {
     pub lspci_device: Option<Address>,
     /// As `journalctl -b -1` does.
     pub shows_past_boot: bool,
+    /// `CUDA_VISIBLE_DEVICES` as this or an earlier command has exported it.
+    exported_devices: Option<Vec<u32>>,
 }
 
 impl Command {
-    pub(super) fn parse(line: &Line) -> Self {
+    /// The command on this line, which is run in the same shell.
+    pub(super) fn next(&self, line: &Line) -> Self {
+        let exported_devices = self.exported_after(line.text);
         Self {
             line: line.number,
-            benchmark: Benchmark::parse(line.text),
+            benchmark: Benchmark::parse(line.text, exported_devices.as_deref()),
+            exported_devices,
             lspci_device: lspci_device(line.lower),
             shows_past_boot: boots_back(line.lower).is_some_and(|boots| boots > 0),
+        }
+    }
+
+    /// People leave the prompt off, so a line counts as a command if it starts like one.
+    pub(super) fn next_without_prompt(&self, line: &Line) -> Option<Self> {
+        const STARTS: [&str; 8] = [
+            "numactl ",
+            "taskset ",
+            "sudo ",
+            "time ",
+            "cuda_visible_devices=",
+            "./",
+            "env ",
+            "export ",
+        ];
+        if !STARTS.iter().any(|start| line.lower.starts_with(start)) {
+            return None;
+        }
+        let next = self.next(line);
+        if next.benchmark.is_none() && next.exported_devices == self.exported_devices {
+            return None;
+        }
+        Some(next)
+    }
+
+    fn exported_after(&self, command: &str) -> Option<Vec<u32>> {
+        let first_command = command.split([';', '&']).next().unwrap_or_default();
+        if !first_command.contains(VISIBLE_DEVICES) {
+            return self.exported_devices.clone();
+        }
+        match shell_words(first_command).as_slice() {
+            [program, assignments @ ..] if program == "export" => visible_devices(assignments),
+            [program, ..] if program == "unset" => None,
+            _ => self.exported_devices.clone(),
         }
     }
 }
@@ -52,33 +92,14 @@ pub(super) struct Benchmark {
 }
 
 impl Benchmark {
-    /// People leave the prompt off, so a line counts as a command if it starts like one.
-    pub(super) fn without_prompt(line: &Line) -> Option<Self> {
-        const STARTS: [&str; 7] = [
-            "numactl ",
-            "taskset ",
-            "sudo ",
-            "time ",
-            "cuda_visible_devices=",
-            "./",
-            "env ",
-        ];
-        if !STARTS.iter().any(|start| line.lower.starts_with(start)) {
-            return None;
-        }
-        Self::parse(line.text)
-    }
-
-    fn parse(command: &str) -> Option<Self> {
-        // A paste can break off within quotes.
-        let words =
-            shlex::split(command).unwrap_or_else(|| command.split(' ').map(String::from).collect());
+    fn parse(command: &str, exported_devices: Option<&[u32]>) -> Option<Self> {
+        let words = shell_words(command);
         let index = words
             .iter()
             .position(|word| benchmark_name(word).is_some())?;
         let before = &words[..index];
         let options = &words[index + 1..];
-        let visible = visible_devices(before);
+        let visible = visible_devices(before).or(exported_devices.map(<[u32]>::to_vec));
         let name = benchmark_name(&words[index])?;
         Some(Self {
             launch: Some(Launch {
@@ -99,6 +120,11 @@ impl Benchmark {
     }
 }
 
+/// A paste can break off within quotes.
+fn shell_words(command: &str) -> Vec<String> {
+    shlex::split(command).unwrap_or_else(|| command.split(' ').map(String::from).collect())
+}
+
 fn benchmark_name(path: &str) -> Option<&'static str> {
     let program = path.rsplit('/').next()?;
     BENCHMARKS
@@ -109,7 +135,7 @@ fn benchmark_name(path: &str) -> Option<&'static str> {
 fn visible_devices(words: &[String]) -> Option<Vec<u32>> {
     let list = words
         .iter()
-        .find_map(|word| word.strip_prefix("CUDA_VISIBLE_DEVICES="))?;
+        .find_map(|word| word.strip_prefix(VISIBLE_DEVICES)?.strip_prefix('='))?;
     list.split(',').map(|number| number.parse().ok()).collect()
 }
 
@@ -119,7 +145,7 @@ fn safe_command(name: &str, options: &[String], visible: Option<&[u32]>) -> Stri
     let mut command = Vec::new();
     if let Some(visible) = visible {
         let list = words::joined(visible, ",");
-        command.push(format!("env CUDA_VISIBLE_DEVICES={list}"));
+        command.push(format!("env {VISIBLE_DEVICES}={list}"));
     }
     command.push(format!("./{name}"));
     let plain = options.iter().take_while(|word| is_plain(word));
@@ -182,7 +208,7 @@ mod tests {
     use super::*;
 
     fn launch(command: &str) -> Launch {
-        Benchmark::parse(command).unwrap().launch.unwrap()
+        Benchmark::parse(command, None).unwrap().launch.unwrap()
     }
 
     #[test]
@@ -219,7 +245,8 @@ mod tests {
 
     #[test]
     fn visible_devices_renumber_the_gpus() {
-        let benchmark = Benchmark::parse("CUDA_VISIBLE_DEVICES=\"3,1\" ./bandwidthTest").unwrap();
+        let benchmark =
+            Benchmark::parse("CUDA_VISIBLE_DEVICES=\"3,1\" ./bandwidthTest", None).unwrap();
         assert_eq!(benchmark.cuda_key(0), GpuKey::Cuda(3));
     }
 

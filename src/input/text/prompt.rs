@@ -5,13 +5,14 @@ use super::lines::Line;
 /// Programs that run the command after them.
 const WRAPPERS: [&str; 5] = ["sudo", "time", "env", "watch", "nohup"];
 /// Programs that are often run with no option.
-const PROGRAMS: [&str; 24] = [
+const PROGRAMS: &[&str] = &[
     "bandwidthtest",
     "cat",
     "cd",
     "dmesg",
     "dmidecode",
     "echo",
+    "export",
     "grep",
     "ibstat",
     "ibstatus",
@@ -29,6 +30,7 @@ const PROGRAMS: [&str; 24] = [
     "python",
     "rocm-smi",
     "taskset",
+    "unset",
     "zcat",
 ];
 
@@ -41,7 +43,7 @@ impl<'a> Prompt<'a> {
     pub(super) fn of(line: &Line<'a>) -> Option<Self> {
         let has_sign = line.text.starts_with("$ ") || line.text.starts_with("# ");
         let rest = if has_sign { line.tail(2) } else { *line };
-        if let Some(prompt) = Self::with_host(&rest) {
+        if let Some(prompt) = Self::with_user(&rest).or_else(|| Self::without_user(line)) {
             return Some(prompt);
         }
         // "#" also starts comments, Markdown's headings and the lines of nccl-tests' tables.
@@ -55,7 +57,7 @@ impl<'a> Prompt<'a> {
     }
 
     /// Reads `user@host:dir$ command` and `[user@host dir]# command`, perhaps after `(venv)`.
-    fn with_host(line: &Line<'a>) -> Option<Self> {
+    fn with_user(line: &Line<'a>) -> Option<Self> {
         let (mut user, rest) = line.text.split_once('@')?;
         if user.starts_with('(') {
             let (_, after_environment) = user.split_once(')')?;
@@ -69,11 +71,37 @@ impl<'a> Prompt<'a> {
         if !is_name(host) || folder.trim().matches(' ').count() > 1 {
             return None;
         }
-        Some(Self {
-            host: Some(host),
-            command: line.tail(line.text.len() - command.trim_start().len()),
-        })
+        Some(Self::on(host, command, line))
     }
+
+    /// Reads `host:dir # command`, which is root's prompt on SUSE.
+    fn without_user(line: &Line<'a>) -> Option<Self> {
+        let (first_word, rest) = line.text.split_once(' ')?;
+        let command = rest.strip_prefix("# ")?;
+        let (host, folder) = first_word.split_once(':')?;
+        if !is_name(host) || !folder.starts_with(['~', '/']) {
+            return None;
+        }
+        Some(Self::on(host, command, line))
+    }
+
+    /// `command` is the end of the line.
+    fn on(host: &'a str, command: &str, line: &Line<'a>) -> Self {
+        Self {
+            // A container runs on whichever machine the rest is from.
+            host: if is_container_id(host) {
+                None
+            } else {
+                Some(host)
+            },
+            command: line.tail(line.text.len() - command.trim_start().len()),
+        }
+    }
+}
+
+/// Docker names a container's host with the first twelve digits of its ID.
+fn is_container_id(host: &str) -> bool {
+    host.len() == 12 && host.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 fn is_name(text: &str) -> bool {
@@ -133,6 +161,7 @@ mod tests {
             "[root@node3 ~]# lspci",
             "(base) me@node3:~/x$ lspci",
             "me@node3 ~ % lspci",
+            "node3:~ # lspci",
         ] {
             let mut tidier = Tidier::default();
             let prompt = Prompt::of(&tidier.line(text, 1)).unwrap();

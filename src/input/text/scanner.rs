@@ -4,7 +4,7 @@ use std::io::Read;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::command::{Benchmark, Command};
+use super::command::Command;
 use super::formats::{FORMATS, Format, Syntax};
 use super::leftovers::{Leftovers, UNKNOWN_OUTPUT};
 use super::lines::{self, Ending, Line};
@@ -143,8 +143,9 @@ impl<'a> Scanner<'a> {
         {
             let run = TextRun::pasted(Some(host.into()), self.runs);
             self.start_run(run)?;
+            self.context.command = Command::default();
         }
-        self.context.command = Command::parse(&prompt.command);
+        self.context.command = self.context.command.next(&prompt.command);
         if self.context.command.shows_past_boot {
             self.context.era = Era::Past;
         }
@@ -166,9 +167,9 @@ impl<'a> Scanner<'a> {
         if self.run.read_heading(line, &mut self.context.era) || self.start_section(line)? {
             return Ok(());
         }
-        if let Some(benchmark) = Benchmark::without_prompt(line) {
+        if let Some(command) = self.context.command.next_without_prompt(line) {
             self.end_block()?;
-            self.context.command.benchmark = Some(benchmark);
+            self.context.command = command;
             return Ok(());
         }
         let is_open_tools = self

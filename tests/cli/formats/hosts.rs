@@ -1,6 +1,6 @@
 //! Input from several machines is never merged into one.
 
-use super::samples::{XID_79, bug_report};
+use super::samples::{BandwidthTest, XID_79, bug_report};
 use super::unread::{assert_unread, unread};
 use crate::harness::{Desk, assert_says, items, pasted};
 use crate::support::machine::*;
@@ -69,4 +69,13 @@ fn many_other_hosts_are_one_entry() {
     let report = pasted(&text);
     assert_eq!(unread(&report).len(), 1);
     assert_says(&unread(&report)[0].to_string(), "19 other machines");
+}
+
+#[test]
+fn a_containers_prompt_is_no_other_machine() {
+    let lspci = workstation(L40S, 1, 1).lspci();
+    let slow = BandwidthTest::pinned("NVIDIA L40S", 3.0).text();
+    let text =
+        format!("me@node3:~$ lspci -vv\n{lspci}root@3f2a9c1b7d4e:/work# ./bandwidthTest\n{slow}");
+    pasted(&text).raises(&["warning copy-slow"]);
 }

@@ -100,3 +100,30 @@ fn matrices_that_differ_are_reported() {
     pasted(&format!("{TOPO}{}", TOPO.replace("NV12", "SYS")))
         .leaves_unchecked("paste.txt:1 and paste.txt:9 differ");
 }
+
+#[test]
+fn a_narrow_link_at_rest_counts_whichever_run_shows_it() {
+    let good = server("a", L40S, 1, true).lspci();
+    let bad = x8_uplink().lspci();
+    for text in [format!("{good}{bad}"), format!("{bad}{good}")] {
+        pasted(&text)
+            .raises(&["error link-width"])
+            .leaves_unchecked("is current");
+    }
+    let (wide, narrow) = (query(1, 16, 0), query(1, 4, 0));
+    for text in [format!("{wide}{narrow}"), format!("{narrow}{wide}")] {
+        pasted(&text).raises(&["warning link-width"]);
+    }
+}
+
+#[test]
+fn exported_devices_renumber_every_later_run() {
+    let fast = BandwidthTest::pinned("NVIDIA L40S", 25.0).text();
+    let other = BandwidthTest::pinned("NVIDIA L40S", 24.0).text();
+    let report = pasted(&format!(
+        "$ export CUDA_VISIBLE_DEVICES=1\n$ cd samples\n$ ./bandwidthTest\n{other}\
+         $ unset CUDA_VISIBLE_DEVICES\n$ ./bandwidthTest\n{fast}"
+    ));
+    assert_eq!(report.rates(0, json!({"kind": "h2d"})), [25.0]);
+    assert_eq!(report.rates(1, json!({"kind": "h2d"})), [24.0]);
+}
