@@ -1,5 +1,6 @@
 //! Other tools' output, as people paste it. Every sample here is made up.
 
+mod affinity;
 mod benchmarks;
 mod cut_short;
 mod hosts;

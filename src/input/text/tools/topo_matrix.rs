@@ -74,12 +74,11 @@ impl TopoMatrix {
             let mut record = GpuRecord::new(GpuKey::Index(number), context.cite(line));
             record.cpu_affinity = words.next().and_then(|list| list.parse().ok());
             record.memory_affinity = words.next().and_then(|list| list.parse().ok());
-            if let Some(&id) = record
-                .memory_affinity
-                .as_ref()
-                .and_then(|nodes| nodes.first())
-            {
-                facts.host.node(id);
+            // All of them: were only the first known, `0-3` would come down to node 0.
+            if let Some(nodes) = &record.memory_affinity {
+                for &id in nodes.iter() {
+                    facts.host.node(id);
+                }
             }
             facts.gpus.push(record);
         }
@@ -90,6 +89,14 @@ impl TopoMatrix {
     fn read_legend(&mut self, line: &Line) -> Option<()> {
         let (number, name) = line.after("nic")?.split_once(": ")?;
         let number: usize = number.parse().ok()?;
+        // A paste can run on into a prompt or a remark, which is no part of the name.
+        let name = name.split(' ').next()?;
+        if !name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+        {
+            return None;
+        }
         *self.matrix.nics.get_mut(number)? = line.cased(name).into();
         Some(())
     }
