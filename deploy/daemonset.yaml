@@ -32,16 +32,19 @@ spec:
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
           securityContext:
             readOnlyRootFilesystem: true
-            # Only for config space past its first 64 bytes. Without it, ACS is left unchecked.
-            capabilities: {add: [SYS_ADMIN]}
+            # Kubernetes lets only a privileged container open /dev/kmsg, where a lost GPU is logged. With
+            # `capabilities: {add: [SYS_ADMIN]}` in its place, all but the kernel's log is still checked.
+            privileged: true
           resources:
             requests: {cpu: 10m, memory: 32Mi}
             limits: {memory: 256Mi}
           volumeMounts:
             - {name: sys, mountPath: /host/sys, readOnly: true}
             - {name: proc, mountPath: /host/proc, readOnly: true}
+            - {name: kmsg, mountPath: /host/dev/kmsg, readOnly: true}
             - {name: textfile, mountPath: /textfile}
       volumes:
         - {name: sys, hostPath: {path: /sys}}
         - {name: proc, hostPath: {path: /proc}}
+        - {name: kmsg, hostPath: {path: /dev/kmsg, type: CharDevice}}
         - {name: textfile, hostPath: {path: /var/lib/prometheus/node-exporter, type: DirectoryOrCreate}}

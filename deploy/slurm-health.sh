@@ -1,10 +1,27 @@
 #!/bin/sh
 # A Slurm Prolog or HealthCheckProgram: drains this node, with a one-line reason, for a proven hardware error.
-# It always exits 0, because Slurm drains a node whose prolog fails, and gives no reason of use.
-PATH=$PATH:/usr/local/bin:/usr/bin:/bin
+# It exits 0 unless that drain fails, because Slurm drains a node whose prolog fails, and gives no reason of use.
+
+# slurmd passes no PATH. Programs are also looked for beside this script, and under the prefix of slurmd itself.
+slurmd=$(/bin/readlink "/proc/$PPID/exe")
+export PATH="${PATH:+$PATH:}/usr/local/bin:/usr/bin:/bin:${0%/*}:${slurmd%/*}/../bin"
+
+# Slurm discards what a prolog prints.
+complain() {
+    echo "gputopo: $1" >&2
+    logger -t gputopo -p daemon.err "$1" 2>/dev/null
+}
 
 reason=$(gputopo doctor --health)
-if [ $? -eq 2 ]; then
-    scontrol update NodeName="${SLURMD_NODENAME:-$(hostname -s)}" State=DRAIN Reason="gputopo: $reason"
-fi
+case $? in
+0) ;;
+2)
+    if ! scontrol update NodeName="${SLURMD_NODENAME:-$(hostname -s)}" State=DRAIN Reason="gputopo: $reason"; then
+        complain "could not drain this node for: $reason"
+        exit 1
+    fi
+    ;;
+# Failing here would drain every healthy node that lacks gputopo.
+*) complain "the health check did not run" ;;
+esac
 exit 0

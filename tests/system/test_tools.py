@@ -86,7 +86,7 @@ def read_unit(path):
 def test_the_services_command_writes_its_textfile(tmp_path, on_path):
     unpack("x8-uplink", tmp_path / "machine")
     unit = read_unit(ROOT / "deploy/gputopo-metrics.service")
-    command = unit["ExecStart"].removeprefix("/usr/bin/")
+    command = unit["ExecStart"]
     command = command.replace("/var/lib/prometheus/node-exporter", str(tmp_path))
 
     service = run(*command.split(), env=on_path)
