@@ -1,13 +1,13 @@
 //! Reads a tar archive as a stream. Nothing is unpacked, so no name or link can lead anywhere.
 
 use std::cell::Cell;
-use std::io::{self, BufReader, Read};
+use std::io::{BufReader, Read};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::content::{Content, Visit};
 use super::meter::Metered;
-use super::stream::BUFFER_BYTES;
+use super::stream::{BUFFER_BYTES, HEAD_BYTES, Sniffed, Wrapping};
 use crate::base::limits;
 
 /// The tar crate holds long names and extended headers in memory, whatever size they claim.
@@ -16,10 +16,7 @@ const DAMAGED: &str = "the archive is damaged or cut short";
 
 /// Visits each entry. Damage is an error, since the rest could pass for a smaller machine.
 pub(crate) fn walk_tar(stream: impl Read, visit: Visit) -> Result<()> {
-    let stream = Watched {
-        stream: BufReader::with_capacity(BUFFER_BYTES, stream),
-        has_run_out: false,
-    };
+    let stream = BufReader::with_capacity(BUFFER_BYTES, stream);
     let allowance = Cell::new(HEADER_BYTES);
     let unit = "bytes in an archive entry's header";
     let mut archive = tar::Archive::new(Metered::new(stream, &allowance, HEADER_BYTES, unit));
@@ -35,36 +32,38 @@ pub(crate) fn walk_tar(stream: impl Read, visit: Visit) -> Result<()> {
     }
 
     let mut rest = archive.into_inner().into_inner();
-    // A whole archive ends with a block of zeros, and the tar crate stops there.
-    ensure!(!rest.has_run_out, DAMAGED);
-    // The compression's checksum comes last.
-    io::copy(&mut rest, &mut io::sink()).context(DAMAGED)?;
-    Ok(())
+    read_end(&mut rest)
+}
+
+/// A whole archive ends with two blocks of zeros, and the tar crate stops after the first. Padding
+/// and the compression's checksum come last.
+fn read_end(rest: &mut impl Read) -> Result<()> {
+    let mut second_block = [0; HEAD_BYTES];
+    rest.read_exact(&mut second_block)
+        .map_err(|_| anyhow!(DAMAGED))?;
+    ensure!(second_block == [0; HEAD_BYTES], DAMAGED);
+    loop {
+        match Sniffed::new(&mut *rest).context(DAMAGED)?.wrapping() {
+            Wrapping::Empty => return Ok(()),
+            Wrapping::Tar => bail!("another archive follows its end; give each by itself"),
+            _ => {}
+        }
+    }
 }
 
 fn visit_entry(mut entry: tar::Entry<impl Read>, visit: Visit) -> Result<()> {
     let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
     match entry.header().entry_type() {
-        tar::EntryType::Regular => visit(&path, Content::File(&mut entry)),
-        tar::EntryType::Symlink => visit(&path, Content::Link(&|| link_target(&entry))),
+        tar::EntryType::Regular | tar::EntryType::Continuous => {
+            visit(&path, Content::File(&mut entry))
+        }
+        tar::EntryType::Symlink | tar::EntryType::Link => {
+            visit(&path, Content::Link(&|| link_target(&entry)))
+        }
         _ => visit(&path, Content::Link(&String::new)),
     }
 }
 
 fn link_target(entry: &tar::Entry<impl Read>) -> String {
     String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned()
-}
-
-/// Notes whether more was asked of a stream than it had.
-struct Watched<R> {
-    stream: R,
-    has_run_out: bool,
-}
-
-impl<R: Read> Read for Watched<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.stream.read(buffer)?;
-        self.has_run_out |= count == 0 && !buffer.is_empty();
-        Ok(count)
-    }
 }

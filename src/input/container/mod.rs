@@ -9,4 +9,4 @@ mod zstd;
 pub(crate) use archive::walk_tar;
 pub(crate) use content::{Content, Visit};
 pub(crate) use meter::Metered;
-pub(crate) use stream::{Sniffed, Wrapping};
+pub(crate) use stream::{Sniffed, Wrapping, without_packing};

@@ -7,7 +7,7 @@ use crate::base::limits;
 
 pub(super) const BUFFER_BYTES: usize = 64 << 10;
 /// One tar header.
-const HEAD_BYTES: usize = 512;
+pub(super) const HEAD_BYTES: usize = 512;
 const TAR_MAGIC_OFFSET: usize = 257;
 
 #[derive(Clone, Copy)]
@@ -54,6 +54,17 @@ impl Compression {
     }
 }
 
+/// A file's name without the endings of archives and compression.
+pub(crate) fn without_packing(mut name: &str) -> &str {
+    const ENDINGS: [&str; 6] = ["gz", "tgz", "bz2", "xz", "zst", "tar"];
+    while let Some((shorter, ending)) = name.rsplit_once('.')
+        && ENDINGS.contains(&ending)
+    {
+        name = shorter;
+    }
+    name
+}
+
 /// A stream whose first bytes have been looked at.
 pub(crate) struct Sniffed<R> {
     head: Vec<u8>,
@@ -83,6 +94,22 @@ impl<R: Read> Sniffed<R> {
             Wrapping::Binary
         } else {
             Wrapping::Text
+        }
+    }
+
+    /// Whether it could be an archive or a compressed file that is cut before its magic number.
+    pub(crate) fn is_too_short_to_unpack(&self) -> bool {
+        const LONGEST_MAGIC_BYTES: usize = 6;
+        /// A tar header starts with a name in a field of this size, which zeros fill.
+        const TAR_NAME_BYTES: usize = 100;
+        match self.wrapping() {
+            Wrapping::Compressed | Wrapping::Tar => false,
+            Wrapping::Empty => true,
+            Wrapping::Binary => self.head.len() < HEAD_BYTES,
+            Wrapping::Text => {
+                self.head.len() < LONGEST_MAGIC_BYTES
+                    || (self.head.len() <= TAR_NAME_BYTES && !self.head.contains(&b'\n'))
+            }
         }
     }
 

@@ -20,6 +20,16 @@ impl<R: BufRead> ZstdFrames<R> {
         Self { source, frame }
     }
 
+    /// Of a frame that has been read to its end. A frame need not have one.
+    fn verify_checksum(&self) -> io::Result<()> {
+        match self.frame.get_checksum_from_data() {
+            Some(stored) if Some(stored) != self.frame.get_calculated_checksum() => Err(
+                io::Error::other("the file is damaged: its zstd checksum is wrong"),
+            ),
+            _ => Ok(()),
+        }
+    }
+
     fn start_frame(&mut self) -> io::Result<()> {
         match self.frame.reset(&mut self.source) {
             Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
@@ -27,7 +37,9 @@ impl<R: BufRead> ZstdFrames<R> {
                 ..
             })) => {
                 let mut skippable = self.source.by_ref().take(length.into());
-                io::copy(&mut skippable, &mut io::sink())?;
+                if io::copy(&mut skippable, &mut io::sink())? < length.into() {
+                    return Err(io::ErrorKind::UnexpectedEof.into());
+                }
                 Ok(())
             }
             outcome => outcome.map_err(io::Error::other),
@@ -42,11 +54,13 @@ impl<R: BufRead> Read for ZstdFrames<R> {
                 self.frame
                     .decode_blocks(&mut self.source, BlockDecodingStrategy::UptoBlocks(1))
                     .map_err(io::Error::other)?;
-            } else if self.source.fill_buf()?.is_empty() {
-                return Ok(0);
-            } else {
-                self.start_frame()?;
+                continue;
             }
+            self.verify_checksum()?;
+            if self.source.fill_buf()?.is_empty() {
+                return Ok(0);
+            }
+            self.start_frame()?;
         }
         self.frame.read(buffer)
     }
