@@ -101,6 +101,14 @@ impl Functions {
         }
     }
 
+    /// With any other display or accelerator, but for virtual functions.
+    pub(super) fn count_gpus(&self) -> usize {
+        let all = self.by_address.values();
+        all.filter(|function| function.identity.is_display_or_accelerator())
+            .filter(|function| !function.virtual_function)
+            .count()
+    }
+
     /// A bare `lspci -t` lists every function, and says what none of them is.
     pub(super) fn are_mostly_identified(&self) -> bool {
         let all = self.by_address.values();

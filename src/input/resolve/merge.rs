@@ -32,6 +32,8 @@ pub(super) fn merge(
     }
     functions.add_logged_gpus(&evidence.events)?;
     functions.guess_classes();
+    // Here, whichever format has listed them.
+    limits::within(functions.count_gpus(), limits::GPUS, "GPUs")?;
 
     let mut numbering = Numbering::new(&sections, numbering::known_gpus(&functions, &gpus));
     for section in &mut sections {
