@@ -19,7 +19,7 @@ pub fn input(bytes: &[u8]) {
     let Ok(inputs) = Inputs::from_bytes("input", bytes) else {
         return;
     };
-    if let Some(json) = &inputs.saved_diagnosis
+    if let Some(json) = inputs.saved_diagnoses().first()
         && let Ok(diagnosis) = serde_json::from_str(json)
     {
         compare(diagnosis);

@@ -25,6 +25,13 @@ pub(crate) const MEASUREMENTS: usize = 100_000;
 /// NUMA nodes.
 pub(crate) const NODES: u32 = 1024;
 pub(crate) const CPUS: u32 = 16_384;
+pub(crate) const MACHINES: usize = 4096;
+/// Sections, over all inputs.
+pub(crate) const RUNS: usize = 100_000;
+/// What `fleet` holds of one archive while it sorts it into machines. System files are not counted.
+pub(crate) const FILES_APART: usize = 200_000;
+pub(crate) const FILES_APART_UNIT: &str = "files and folders to sort into machines";
+pub(crate) const PATH_BYTES: usize = 4096;
 pub(crate) const HOSTS_IN_A_TEXT: usize = 256;
 
 /// An input is past a limit. Unlike one unreadable member of an archive, this stops the run.

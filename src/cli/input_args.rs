@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::system_args::SystemArgs;
 use crate::input::{Inputs, Privacy};
-use crate::live::probe::{Scope, machine_of};
+use crate::live::probe::Scope;
 use crate::machine::Machine;
 
 #[derive(clap::Args)]
@@ -29,7 +29,10 @@ impl InputArgs {
     /// `scope` says how much of the running system to look at. Files are never probed.
     pub(super) fn machine(&self, scope: Scope, privacy: Privacy) -> Result<Machine> {
         if self.is_live() {
-            return machine_of(&self.system.snapshot(scope, privacy)?);
+            // The resolver hides what identifies the machine, as it does for any input.
+            let mut inputs = Inputs::new(privacy);
+            inputs.add_snapshot(&self.system.snapshot(scope, Privacy::Named)?)?;
+            return Machine::from_inputs(inputs, None);
         }
         let asks_for_soak = scope.probes.is_some_and(|probes| probes.soak.is_some());
         ensure!(

@@ -1,4 +1,4 @@
-//! One machine from one path, as `diff` and `fleet` take it: evidence, or `doctor`'s JSON.
+//! Machines as `diff` and `fleet` take them: evidence, or `doctor`'s JSON.
 
 use std::path::Path;
 
@@ -9,18 +9,32 @@ use crate::diagnosis::{Diagnosis, SCHEMA, diagnose};
 use crate::input::{Inputs, Privacy};
 use crate::machine::Machine;
 
-/// An error's outermost context is the path, and the rest of its chain is the cause.
 pub(super) fn read_diagnosis(path: &Path) -> Result<Diagnosis> {
     let inputs = Inputs::read(&[path.to_owned()], Privacy::Named)?;
     diagnosis_of(inputs).with_context(|| path.display().to_string())
 }
 
 fn diagnosis_of(inputs: Inputs) -> Result<Diagnosis> {
-    if let Some(json) = &inputs.saved_diagnosis {
-        return parse(json);
+    let mut all = diagnoses_of(inputs)?;
+    ensure!(
+        all.len() == 1,
+        "it holds several machines; `gputopo fleet` reads those"
+    );
+    Ok(all.remove(0))
+}
+
+/// The saved diagnoses, and one for each host in the evidence.
+pub(super) fn diagnoses_of(inputs: Inputs) -> Result<Vec<Diagnosis>> {
+    let mut all = Vec::new();
+    for json in inputs.saved_diagnoses() {
+        all.push(parse(json)?);
     }
-    let machine = Machine::from_inputs(inputs, None)?;
-    Ok(diagnose(&machine, &Options::default()))
+    if inputs.has_evidence() {
+        for machine in Machine::each_from_inputs(inputs)? {
+            all.push(diagnose(&machine, &Options::default()));
+        }
+    }
+    Ok(all)
 }
 
 fn parse(json: &str) -> Result<Diagnosis> {

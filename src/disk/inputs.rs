@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use super::folder::{Folder, is_live_sysfs};
 use super::listing;
 use crate::base::limits;
-use crate::input::{Inputs, Privacy, tree};
+use crate::input::container::Visit;
+use crate::input::{Inputs, Privacy, Survey, tree};
 
 impl Inputs {
     /// Reads each file or folder. `-` is standard input. An error names the path.
@@ -26,27 +27,63 @@ impl Inputs {
     }
 }
 
-fn add_path(inputs: &mut Inputs, path: &Path) -> Result<()> {
-    let metadata = path.metadata()?;
-    let name = last_name(path);
-    if metadata.is_dir() {
-        let folder = Folder::open(path)?;
-        ensure!(
-            !is_live_sysfs(&folder) && !folder.child("sys").is_some_and(is_live_sysfs),
-            "this is a running system: give no input, \
-             or name the folder that holds sys with --sysroot"
-        );
-        return inputs.add_folder(&name, |visit| {
-            listing::each(&folder, tree::is_barren, visit)
-        });
+impl Survey {
+    /// Reads one file or folder. `-` is standard input.
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            return Self::of_stream("stdin", std::io::stdin().lock());
+        }
+        let name = last_name(path);
+        match Opened::new(path)? {
+            Opened::File(file) => Self::of_stream(&name, file),
+            Opened::Folder(folder) => Self::of_folder(&name, |visit| walk(&folder, visit)),
+        }
     }
-    limits::within(metadata.len(), limits::FILE_BYTES, "bytes in a file")?;
-    // A pipe has no length.
-    ensure!(
-        metadata.len() > 0 || !metadata.is_file(),
-        "the file is empty"
-    );
-    inputs.add(&name, File::open(path)?)
+}
+
+fn add_path(inputs: &mut Inputs, path: &Path) -> Result<()> {
+    let name = last_name(path);
+    match Opened::new(path)? {
+        Opened::File(file) => inputs.add(&name, file),
+        Opened::Folder(folder) => inputs.add_folder(&name, |visit| walk(&folder, visit)),
+    }
+}
+
+fn walk(folder: &Folder, visit: Visit) -> Result<()> {
+    listing::each(folder, tree::is_barren, visit)
+}
+
+enum Opened {
+    File(File),
+    Folder(Folder),
+}
+
+impl Opened {
+    fn new(path: &Path) -> Result<Self> {
+        let metadata = path.metadata()?;
+        if metadata.is_dir() {
+            let folder = Folder::open(path)?;
+            ensure!(
+                !is_live_sysfs(&folder) && !folder.child("sys").is_some_and(is_live_sysfs),
+                "this is a running system: give no input, \
+                 or name the folder that holds sys with --sysroot"
+            );
+            return Ok(Self::Folder(folder));
+        }
+        limits::within(metadata.len(), limits::FILE_BYTES, "bytes in a file")?;
+        // A pipe has no length.
+        ensure!(
+            metadata.len() > 0 || !metadata.is_file(),
+            "the file is empty"
+        );
+        Ok(Self::File(File::open(path)?))
+    }
+}
+
+/// Whether a folder is an unpacked capture, a copy of sysfs or an sosreport.
+pub(crate) fn is_system_tree(folder: &Path) -> bool {
+    const MARKERS: [&str; 4] = ["sys", "bus/pci", "devices/system", "sos_commands"];
+    MARKERS.iter().any(|marker| folder.join(marker).is_dir())
 }
 
 /// The last name of a path, even if that is `.`.

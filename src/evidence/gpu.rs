@@ -133,6 +133,9 @@ pub(crate) struct GpuRecord {
     pub name: Option<Text>,
     pub device_id: Option<u16>,
     pub uuid: Option<Text>,
+    /// The UUID in an anonymous run. A user can still choose the GPU by it, and nothing shows it.
+    #[serde(skip)]
+    pub hidden_uuid: Option<Text>,
     pub serial: Option<Text>,
     pub vbios: Option<Text>,
     /// From 1. NVML gives 0 where there is no baseboard.

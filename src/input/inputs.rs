@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::container::Visit;
 use super::errors::{NothingRecognised, OnlyDiagnosis};
-use super::intake::Intake;
+use super::intake::{Intake, Piece};
 use super::resolve::{Privacy, Resolver};
 use super::tree::Snapshot;
 use crate::base::Text;
@@ -20,8 +20,6 @@ use crate::evidence::Evidence;
 #[derive(Default)]
 pub struct Inputs {
     intake: Intake,
-    /// The output of `doctor --format json`, which `diff` and `fleet` take in place of evidence.
-    pub(crate) saved_diagnosis: Option<String>,
 }
 
 impl Inputs {
@@ -29,7 +27,6 @@ impl Inputs {
     pub fn new(privacy: Privacy) -> Self {
         Self {
             intake: Intake::new(privacy),
-            saved_diagnosis: None,
         }
     }
 
@@ -43,8 +40,34 @@ impl Inputs {
     /// The evidence in a system tree that is in memory.
     pub(crate) fn from_snapshot(snapshot: &Snapshot) -> Result<Evidence> {
         let mut inputs = Self::default();
-        inputs.intake.read_snapshot(snapshot)?;
+        inputs.add_snapshot(snapshot)?;
         inputs.into_evidence(None)
+    }
+
+    pub(super) fn from_pieces(pieces: Vec<Piece>) -> Result<Self> {
+        let mut inputs = Self::default();
+        for piece in pieces {
+            for section in piece.sections {
+                inputs.intake.sections.push(section)?;
+            }
+            inputs.intake.unread.append(piece.unread);
+            inputs.intake.saved_diagnoses.extend(piece.saved_diagnoses);
+        }
+        Ok(inputs)
+    }
+
+    pub(crate) fn add_snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.intake.read_snapshot(snapshot)
+    }
+
+    /// Outputs of `doctor --format json`, which `diff` and `fleet` take in place of evidence.
+    pub(crate) fn saved_diagnoses(&self) -> &[String] {
+        &self.intake.saved_diagnoses
+    }
+
+    /// Whether there is more than a saved diagnosis.
+    pub(crate) fn has_evidence(&self) -> bool {
+        !self.intake.sections.as_slice().is_empty()
     }
 
     /// Reads a stream to its end, holding little of it at a time.
@@ -68,15 +91,17 @@ impl Inputs {
     }
 
     fn expect_something(&mut self, read: impl FnOnce(&mut Intake) -> Result<()>) -> Result<()> {
-        let sections_before = self.intake.sections.as_slice().len();
+        let before = self.count_usable();
         read(&mut self.intake)?;
         let member_error = self.intake.last_member_error.take();
-        if let Some(diagnosis) = self.intake.saved_diagnosis.take() {
-            self.saved_diagnosis.get_or_insert(diagnosis);
-        } else if self.intake.sections.as_slice().len() == sections_before {
+        if self.count_usable() == before {
             return Err(member_error.unwrap_or_else(|| NothingRecognised.into()));
         }
         Ok(())
+    }
+
+    fn count_usable(&self) -> usize {
+        self.intake.sections.as_slice().len() + self.saved_diagnoses().len()
     }
 
     /// The machines that the inputs speak of, in order, each with its name if it has one.

@@ -1,11 +1,13 @@
 //! Takes compression and archives off, and hands each text and each system tree to its reader.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 
 use anyhow::{Context, Result};
 
 use super::container::{self, Content, Metered, Sniffed, Visit, Wrapping};
+use super::outline::Outline;
 use super::resolve::Privacy;
 use super::section::{Extent, Omission, Run, RunCounter, RunKind, Section, Sections};
 use super::text::{self, Era};
@@ -18,6 +20,10 @@ use crate::evidence::Origin;
 
 const BINARY: Omission = Omission::unused("it is no text, and no archive that gputopo opens");
 const UNRECOGNISED: Omission = Omission::unused("nothing in it was recognised");
+const EMPTY: Omission = Omission::unused("the file is empty");
+const LINK: Omission = Omission::unused("it is a link, which is not followed");
+const DIAGNOSIS: Omission =
+    Omission::unused("it is doctor's own JSON, which only diff and fleet read");
 const FORBIDDEN: Omission = Omission::unused("there is no permission to read it");
 const DAMAGED: Omission = Omission::broken("it is damaged or cut short; get a whole copy");
 const UNOPENED_CAPTURE: Omission =
@@ -30,17 +36,73 @@ pub(super) struct Intake {
     pub privacy: Privacy,
     pub sections: Sections,
     pub unread: UnreadList,
-    pub saved_diagnosis: Option<String>,
+    pub saved_diagnoses: Vec<String>,
     /// Why a member could not be read, for when its archive holds nothing else.
     pub last_member_error: Option<anyhow::Error>,
     runs: RunCounter,
     files_seen: usize,
     entries_seen: u64,
+    /// With this, what each file gives is set aside, to be sorted into machines.
+    pieces: Option<Vec<Piece>>,
+}
+
+/// What one file or one system tree gave.
+pub(super) struct Piece {
+    /// Within the input, with each archive as a folder.
+    pub path: String,
+    pub is_tree: bool,
+    pub sections: Vec<Section>,
+    pub unread: UnreadList,
+    pub saved_diagnoses: Vec<String>,
+}
+
+impl Piece {
+    pub(super) fn has_evidence(&self) -> bool {
+        !self.sections.is_empty() || !self.saved_diagnoses.is_empty()
+    }
+
+    /// Why it could not be read, if it is empty or damaged,
+    /// as opposed to something that gputopo has no use for.
+    pub(super) fn why_lost(&self) -> Option<Omission> {
+        let mut omissions = self.unread.omissions();
+        omissions.find(|omission| omission.broken || [EMPTY, FORBIDDEN, LINK].contains(omission))
+    }
+
+    pub(super) fn outline(&self) -> Outline {
+        if !self.saved_diagnoses.is_empty() {
+            Outline::standing_alone()
+        } else if self.sections.is_empty() && self.why_lost().is_some() {
+            Outline::of_lost_file()
+        } else {
+            Outline::of_sections(&self.sections)
+        }
+    }
+}
+
+/// The system trees of one folder or archive, each under the path of its root.
+#[derive(Default)]
+struct Trees(BTreeMap<String, TreeReader>);
+
+impl Trees {
+    fn read(&mut self, folder: &File, path: &str, place: Place, content: Content) -> Result<()> {
+        let root = tree::root_of(path).trim_start_matches("./");
+        if let Some(tree) = self.0.get_mut(root) {
+            return tree.read(place, content);
+        }
+        limits::within(self.0.len() + 1, limits::MACHINES, "machines")?;
+        let tree = TreeReader::new(folder.origin.clone());
+        let tree = self.0.entry(root.to_owned()).or_insert(tree);
+        tree.read(place, content)
+    }
 }
 
 /// A file that is being unwrapped.
 struct File<'a> {
     origin: Origin,
+    /// As a piece has it. It is never cited.
+    path: String,
+    /// Its name says that it is an archive or compressed, and nothing has been taken off yet.
+    is_named_as_packed: bool,
     era: Era,
     /// How many archives and compressions are around it.
     depth: usize,
@@ -52,6 +114,8 @@ impl File<'_> {
     fn one_deeper(&self) -> Self {
         Self {
             origin: self.origin.clone(),
+            path: self.path.clone(),
+            is_named_as_packed: false,
             depth: self.depth + 1,
             ..*self
         }
@@ -64,6 +128,42 @@ impl Intake {
             privacy,
             ..Self::default()
         }
+    }
+
+    pub(super) fn in_pieces() -> Self {
+        Self {
+            pieces: Some(Vec::new()),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn into_pieces(mut self) -> Result<Vec<Piece>> {
+        self.set_aside("")?;
+        let pieces = self.pieces.unwrap_or_default();
+        match self.last_member_error {
+            Some(error) if !pieces.iter().any(Piece::has_evidence) => Err(error),
+            _ => Ok(pieces),
+        }
+    }
+
+    /// Makes a piece of all that was read since the last, and returns it if there is any.
+    fn set_aside(&mut self, path: &str) -> Result<Option<&mut Piece>> {
+        let Some(pieces) = &mut self.pieces else {
+            return Ok(None);
+        };
+        let piece = Piece {
+            path: path.to_owned(),
+            is_tree: false,
+            sections: self.sections.take(),
+            unread: std::mem::take(&mut self.unread),
+            saved_diagnoses: std::mem::take(&mut self.saved_diagnoses),
+        };
+        if !piece.has_evidence() && piece.unread.is_empty() {
+            return Ok(None);
+        }
+        pieces.push(piece);
+        limits::within(pieces.len(), limits::FILES_APART, limits::FILES_APART_UNIT)?;
+        Ok(pieces.last_mut())
     }
 
     pub(super) fn read_stream(&mut self, name: &str, stream: &mut dyn Read) -> Result<()> {
@@ -98,6 +198,8 @@ impl Intake {
         };
         File {
             origin,
+            path: String::new(),
+            is_named_as_packed: container::without_packing(name) != name,
             era: Era::of_file(name),
             depth,
             allowance,
@@ -109,6 +211,10 @@ impl Intake {
         limits::within(file.depth, limits::WRAPPINGS, unit)?;
         let sniffed = Sniffed::new(stream)?;
         let wrapping = sniffed.wrapping();
+        if file.is_named_as_packed && sniffed.is_too_short_to_unpack() {
+            self.unread.add(file.origin.file(), DAMAGED);
+            return Ok(());
+        }
         let mut stream = sniffed.expanded();
         // A plain member's bytes have been counted as its archive's.
         if file.depth == 0 || matches!(wrapping, Wrapping::Compressed) {
@@ -122,7 +228,10 @@ impl Intake {
                 self.unread.add(file.origin.file(), BINARY);
                 Ok(())
             }
-            Wrapping::Empty => Ok(()),
+            Wrapping::Empty => {
+                self.unread.add(file.origin.file(), EMPTY);
+                Ok(())
+            }
         }
     }
 
@@ -137,8 +246,10 @@ impl Intake {
             self.sections.push(section)?;
         }
         self.unread.append(found.unread);
-        if self.saved_diagnosis.is_none() {
-            self.saved_diagnosis = found.saved_diagnosis;
+        if let Some(json) = found.saved_diagnosis {
+            self.unread.add(file.origin.file(), DIAGNOSIS);
+            self.saved_diagnoses.push(json);
+            limits::within(self.saved_diagnoses.len(), limits::MACHINES, "machines")?;
         }
         Ok(())
     }
@@ -149,8 +260,9 @@ impl Intake {
         folder: &File,
         walk: impl FnOnce(Visit) -> Result<()>,
     ) -> Result<()> {
-        let run = self.runs.start(RunKind::Collected);
-        let mut tree = TreeReader::new(folder.origin.clone());
+        // A tree outranks the texts that lie in it, and so has its number before them.
+        let mut first_run = Some(self.runs.start(RunKind::Collected));
+        let mut trees = Trees::default();
         let mut is_sosreport = false;
         let unread_outside = std::mem::take(&mut self.unread);
         let walked = walk(&mut |path, content| {
@@ -158,7 +270,8 @@ impl Intake {
             self.entries_seen += 1;
             let unit = "entries in folders and archives";
             limits::within(self.entries_seen, limits::ENTRIES, unit)?;
-            self.read_member(folder, path, content, &mut tree)
+            limits::within(path.len(), limits::PATH_BYTES, "bytes in a path")?;
+            self.read_member(folder, path, content, &mut trees)
                 .with_context(|| Text::new(path).to_string())
         });
         let mut unread_inside = std::mem::replace(&mut self.unread, unread_outside);
@@ -168,9 +281,19 @@ impl Intake {
         self.unread.append(unread_inside);
         walked?;
 
-        let tree = tree.finish()?;
-        if tree.format.is_some() {
+        for (root, tree) in trees.0 {
+            let tree = tree.finish()?;
+            if tree.format.is_none() {
+                continue;
+            }
+            let run = match first_run.take() {
+                Some(run) => run,
+                None => self.runs.start(RunKind::Collected),
+            };
             self.add_tree(tree, folder.origin.clone(), run)?;
+            if let Some(piece) = self.set_aside(&format!("{}/{root}", folder.path))? {
+                piece.is_tree = true;
+            }
         }
         Ok(())
     }
@@ -180,20 +303,32 @@ impl Intake {
         folder: &File,
         path: &str,
         content: Content,
-        tree: &mut TreeReader,
+        trees: &mut Trees,
     ) -> Result<()> {
         if let Some(place) = Place::of(path) {
-            return tree.read(place, content);
+            return trees.read(folder, path, place, content);
         }
-        let Content::File(stream) = content else {
-            return Ok(());
-        };
         if tree::is_system_file(path) {
             return Ok(());
         }
+        // What is neither a file nor a link, such as a folder.
+        if matches!(content, Content::Link(target) if target().is_empty()) {
+            return Ok(());
+        }
         let name = tree::without_private_folders(path);
-        let member = self.file(&name, folder.depth + 1, folder.allowance);
-        match self.read_file(&member, stream) {
+        let mut member = self.file(&name, folder.depth + 1, folder.allowance);
+        member.path = format!("{}/{path}", folder.path);
+        match content {
+            Content::File(stream) => self.read_or_name(&member, stream)?,
+            Content::Link(_) => self.unread.add(member.origin.file(), LINK),
+        }
+        self.set_aside(&member.path)?;
+        Ok(())
+    }
+
+    /// One member that cannot be read does not spoil the others.
+    fn read_or_name(&mut self, member: &File, stream: &mut dyn Read) -> Result<()> {
+        match self.read_file(member, stream) {
             Err(error) if !is_past_a_limit(&error) => {
                 // The error's own words can quote the member, so they stay out of the evidence.
                 self.unread.add(member.origin.file(), omission_for(&error));

@@ -11,12 +11,16 @@ pub(crate) mod container;
 mod errors;
 mod inputs;
 mod intake;
+mod outline;
 mod resolve;
 mod section;
+mod survey;
 pub(crate) mod text;
 pub(crate) mod tree;
 mod unread;
 
 pub use errors::NothingRecognised;
 pub use inputs::Inputs;
+pub(crate) use outline::Outline;
 pub use resolve::Privacy;
+pub(crate) use survey::{Part, Survey};

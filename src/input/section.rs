@@ -133,24 +133,31 @@ impl Omission {
 #[derive(Default)]
 pub(super) struct Sections {
     list: Vec<Section>,
+    /// These two also count what has been taken out.
+    count: usize,
     records: u64,
 }
 
 impl Sections {
-    const MOST: usize = 100_000;
-
     pub(super) fn push(&mut self, section: Section) -> Result<(), Exceeded> {
         let facts = &section.facts;
         facts.check_limits()?;
         let devices = facts.functions.len() + facts.gpus.len();
         self.records += (devices + facts.events.len() + facts.probes.measurements.len()) as u64;
+        self.count += 1;
         self.list.push(section);
-        limits::within(self.list.len(), Self::MOST, "runs of tools")?;
+        limits::within(self.count, limits::RUNS, "runs of tools")?;
         limits::within(self.records, limits::ENTRIES, "devices and figures in all")
     }
 
     pub(super) fn as_slice(&self) -> &[Section] {
         &self.list
+    }
+
+    pub(super) fn take(&mut self) -> Vec<Section> {
+        let mut taken = std::mem::take(&mut self.list);
+        taken.shrink_to_fit();
+        taken
     }
 
     pub(super) fn into_vec(self) -> Vec<Section> {

@@ -46,6 +46,14 @@ impl UnreadList {
         known.first_sources.truncate(MOST_ALIKE);
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.groups.is_empty()
+    }
+
+    pub(super) fn omissions(&self) -> impl Iterator<Item = Omission> {
+        self.groups.iter().map(|group| group.omission)
+    }
+
     /// Puts one entry in place of all that is merely unused. What is broken stays.
     pub(super) fn fold_unused(&mut self, source: Text, bulk: Omission) {
         let before = self.groups.len();

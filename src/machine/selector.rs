@@ -113,10 +113,7 @@ impl Machine {
 }
 
 fn uuid_starts_with(gpu: &Endpoint, start: &str) -> bool {
-    let own_start = gpu
-        .record
-        .uuid
-        .as_deref()
-        .and_then(|uuid| uuid.get(..start.len()));
+    let uuid = gpu.record.uuid.as_ref().or(gpu.record.hidden_uuid.as_ref());
+    let own_start = uuid.and_then(|uuid| uuid.get(..start.len()));
     own_start.is_some_and(|own| own.eq_ignore_ascii_case(start))
 }

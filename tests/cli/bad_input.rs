@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::unix::fs::symlink;
 
-use crate::formats::samples::{gzip, tar};
+use crate::formats::samples::{XID_79, bug_report_parts, gzip, tar};
 use crate::formats::unread::assert_unread;
 use crate::harness::{BINARY, Desk, Run, finish, pasted};
 use crate::support::machine::*;
@@ -86,6 +86,86 @@ fn an_archive_that_stops_between_two_members_is_refused() {
         .says("cut.tar: the archive is damaged or cut short");
 }
 
+/// Whether the library passes a ticket that holds a healthy machine's lspci and this file.
+fn passes_in_a_ticket(name: &str, bytes: &[u8]) -> bool {
+    let lspci = workstation(L40S, 1, 1).lspci();
+    let mut ticket = tar::Builder::new(Vec::new());
+    for (name, bytes) in [("lspci.txt", lspci.as_bytes()), (name, bytes)] {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        ticket.append_data(&mut header, name, bytes).unwrap();
+    }
+    let mut inputs = gputopo::Inputs::default();
+    let ticket = ticket.into_inner().unwrap();
+    inputs.add("ticket", ticket.as_slice()).unwrap();
+    let machine = gputopo::Machine::from_inputs(inputs, None).unwrap();
+    gputopo::diagnose(&machine, &gputopo::Options::default()).verdict == gputopo::Verdict::Pass
+}
+
+fn compressed_fixture(ending: &str) -> Vec<u8> {
+    let root = env!("CARGO_MANIFEST_DIR");
+    std::fs::read(format!("{root}/fixtures/compressed/one-gpu.txt.{ending}")).unwrap()
+}
+
+#[test]
+fn no_cut_of_an_archive_or_a_compressed_file_passes() {
+    let archive = tar(&[("a", "words"), ("b", "more words")]);
+    // The script appends a gzip member for each part.
+    let parts = bug_report_parts(None, &["one", "two"]);
+    let bug_report = parts.iter().flat_map(gzip).collect();
+    for (name, whole) in [
+        ("more.tar.gz", gzip(&archive)),
+        ("more.tar", archive),
+        ("nvidia-bug-report.log.gz", bug_report),
+        ("more.bz2", compressed_fixture("bz2")),
+        ("more.xz", compressed_fixture("xz")),
+        ("more.zst", compressed_fixture("zst")),
+    ] {
+        assert!(passes_in_a_ticket(name, &whole), "{name}");
+        let near_an_end = |cut: &usize| *cut < 16 || cut + 16 > whole.len();
+        for cut in (0..whole.len()).filter(|cut| near_an_end(cut) || cut % 16 == 0) {
+            assert!(!passes_in_a_ticket(name, &whole[..cut]), "{name} at {cut}");
+        }
+    }
+    for kept in 1..parts.len() {
+        let cut: Vec<u8> = parts[..kept].iter().flat_map(gzip).collect();
+        assert!(!passes_in_a_ticket("report.gz", &cut), "{kept} parts");
+    }
+}
+
+#[test]
+fn a_zstd_checksum_is_verified_in_every_frame() {
+    let whole = compressed_fixture("zst");
+    let mut flipped = whole.clone();
+    *flipped.last_mut().unwrap() ^= 1;
+    let desk = Desk::new();
+    for frames in [[&flipped[..], &whole], [&whole, &flipped]] {
+        desk.write("m.zst", frames.concat());
+        desk.run("doctor m.zst").exits(4).says("checksum is wrong");
+    }
+}
+
+#[test]
+fn the_second_of_two_joined_archives_is_not_dropped() {
+    let first = tar(&[("lspci.txt", &workstation(L40S, 1, 1).lspci())]);
+    let desk = Desk::new();
+    desk.write("both.tar", [first, tar(&[("dmesg.txt", XID_79)])].concat());
+    desk.run("doctor both.tar")
+        .exits(4)
+        .says("another archive follows");
+}
+
+#[test]
+fn an_empty_file_and_a_link_in_a_folder_are_named() {
+    let desk = Desk::new();
+    desk.write("ticket/lspci.txt", workstation(L40S, 1, 1).lspci());
+    desk.write("ticket/dmesg.txt", "");
+    symlink("../elsewhere", desk.path("ticket/smi.txt")).unwrap();
+    let report = desk.doctor("ticket");
+    assert_unread(report.is("pass"), "dmesg.txt", "empty");
+    assert_unread(&report, "smi.txt", "not followed");
+}
+
 #[test]
 fn a_capture_from_a_newer_gputopo_asks_for_an_upgrade() {
     let manifest = r#"{"format": 2, "gputopo": "9.0.0"}"#;
@@ -115,6 +195,18 @@ fn a_text_past_a_limit_is_refused_in_little_memory() {
 
     let runs = "00:00.0 Host bridge: X\n".repeat(200_000);
     assert_refused(runs, "runs of tools");
+}
+
+#[test]
+fn the_limit_on_gpus_holds_whatever_lists_them() {
+    let addresses = (0..4097).map(|bus| format!("{:04x}:{:02x}:00.0", bus / 256, bus % 256));
+    for form in [
+        "ADDRESS 3D controller: NVIDIA Corporation Device 26b9\n",
+        "kernel: NVRM: GPU ADDRESS: GPU has fallen off the bus.\n",
+    ] {
+        let lines = addresses.clone().map(|at| form.replace("ADDRESS", &at));
+        assert_refused(lines.collect::<String>(), "4096 GPUs");
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ use flate2::read::GzDecoder;
 use quick_xml::events::Event;
 use serde_json::{Value, json};
 
+use crate::formats::samples::{TOPO, XID_79, tar};
 use crate::harness::{Desk, finish, items};
 use crate::support::machine::*;
 
@@ -185,6 +186,71 @@ fn a_report_on_a_paste_names_no_user_or_folder() {
     let command = "report secret/ident.txt --anonymize --baseline secret/ident.txt";
     let anonymous = written(&desk, command, "anon.md");
     assert!(!anonymous.contains("ident"), "{anonymous}");
+}
+
+#[test]
+fn no_path_error_or_unread_name_of_a_ticket_is_quoted() {
+    let inner = tar(&[("home/secret/ident.txt", &"secret words\n".repeat(99))]);
+    let newer = r#"{"format": 2, "gputopo": "secret"}"#;
+    let desk = Desk::new();
+    desk.write("t/secret/ident-lspci.txt", workstation(L40S, 1, 2).lspci())
+        .write("t/ident-cut.tar", &inner[..1024])
+        .write(
+            "t/ident-newer.tar",
+            tar(&[("secret/gputopo/MANIFEST.json", newer)]),
+        )
+        .write(
+            "t/ident-record.tar",
+            tar(&[("gputopo/nvml.json", "\"secret\"")]),
+        )
+        .write("t/ident-empty.txt", "")
+        .write("t/ident-notes.txt", "secret")
+        .write("t/secret/var/log/secret/ident.log", XID_79)
+        .write(
+            "t/ident-topo.txt",
+            TOPO.replace("mlx5_0", "mlx5_0 on secret"),
+        )
+        .write(
+            "t/ident-quoted.txt",
+            format!("*** /sys/class/dmi/id/product_name\nServer\nsecret\n{TOPO}____\n{XID_79}\n"),
+        );
+    std::os::unix::fs::symlink("/home/secret", desk.path("t/ident-link")).unwrap();
+    finish(desk.program("tar").args(["cf", "ident.tar", "t"])).exits(0);
+
+    for input in ["t", "ident.tar"] {
+        let plain = written(&desk, &format!("report --force {input}"), "r.md");
+        assert!(plain.contains("ident-cut.tar"), "{plain}");
+        assert!(!plain.contains("secret"), "{plain}");
+
+        let command = format!("report --force --anonymize --baseline {input} {input}");
+        for file in ["anon.md", "anon.html"] {
+            let anonymous = written(&desk, &command, file).replace("confidential", "");
+            assert!(!anonymous.contains("secret"), "{anonymous}");
+            assert!(!anonymous.contains("ident"), "{anonymous}");
+        }
+    }
+}
+
+#[test]
+fn anonymizing_keeps_a_finding_accepted_by_uuid() {
+    let mut machine = workstation(L40S, 1, 1);
+    machine.train(machine.gpus[0], (4, 8));
+    let uuid = &machine.driver.gpus[0].uuid;
+    let desk = Desk::live(&machine);
+    desk.write(
+        "policy.toml",
+        format!("[[accept]]\nrule = 'link-width'\ndevice = '{uuid}'\nreason = 'a riser'"),
+    );
+    desk.run("capture --no-probe --sysroot root -o c.tar.gz")
+        .exits(0);
+
+    for input in ["c.tar.gz", "--no-probe --sysroot root"] {
+        let report = format!("report --force --anonymize -o r.md {input}");
+        desk.run(&report).says("FAIL");
+        desk.run(&format!("{report} --policy policy.toml"))
+            .says("PASS");
+        assert!(!desk.read("r.md").contains(uuid));
+    }
 }
 
 #[test]

@@ -7,8 +7,6 @@ use crate::base::Text;
 use crate::base::limits::{self, Exceeded};
 use crate::input::section::{RunKind, Section, is_same_host};
 
-const MOST_MACHINES: usize = 4096;
-
 #[derive(Default)]
 pub(super) struct Machine {
     pub name: Option<Text>,
@@ -34,7 +32,7 @@ impl Machines {
         in_order.dedup_by(|a, b| a.run == b.run && a.host == b.host);
         for section in in_order {
             machines.add(section);
-            limits::within(machines.list.len(), MOST_MACHINES, "machines")?;
+            limits::within(machines.list.len(), limits::MACHINES, "machines")?;
         }
         Ok(machines)
     }

@@ -7,7 +7,7 @@ use super::merge::merge;
 use crate::base::{Text, words};
 use crate::evidence::{Evidence, Unread};
 use crate::input::errors::UnknownHost;
-use crate::input::section::{Section, is_same_host};
+use crate::input::section::{Section, Sections, is_same_host};
 use crate::input::unread::{self, UnreadList};
 
 /// What to do with whatever identifies a machine.
@@ -62,14 +62,21 @@ impl Resolver {
     }
 
     pub(crate) fn resolve_each(self) -> Result<Vec<Evidence>> {
+        if self.machines.all().len() == 1 {
+            return Ok(vec![self.resolve(None)?]);
+        }
         let mut each = Vec::new();
+        // What has no name is copied for each machine, and the copies count against the limits.
+        let mut copies = Sections::default();
         for machine in self.machines.all() {
             let sections = self.sections.iter();
             let own = sections.filter(|section| self.machines.could_be_from(section, machine));
-            let own = own.cloned().collect();
+            for section in own {
+                copies.push(section.clone())?;
+            }
             each.push(evidence_on(
                 machine,
-                own,
+                copies.take(),
                 self.unread.clone(),
                 self.privacy,
             )?);
@@ -163,6 +170,7 @@ fn evidence_on(
     if privacy == Privacy::Anonymous {
         evidence.host.serial = None;
         for gpu in &mut evidence.gpus {
+            gpu.hidden_uuid = gpu.uuid.take();
             gpu.anonymize();
         }
     }

@@ -1,5 +1,6 @@
 //! What a path in a folder or an archive says by itself.
 
+use super::records;
 use crate::evidence::Parent;
 use crate::pci::Address;
 
@@ -34,6 +35,36 @@ pub(super) fn parent_in(folder: &str) -> Option<Parent> {
         return Some(Parent::RootBus);
     }
     Address::parse(name).map(Parent::Bridge)
+}
+
+/// The folder, with its last slash, at which the tree of a system file or a record starts.
+pub(crate) fn root_of(path: &str) -> &str {
+    const IN_SYSFS: [&str; 5] = ["bus", "class", "devices", "firmware", "kernel"];
+    let (folder, _) = split_last(path);
+    let mut start = 0;
+    let mut names = folder.split('/').peekable();
+    while let Some(name) = names.next() {
+        let next = names.peek();
+        let is_top = match name {
+            "sys" => next.is_some_and(|next| IN_SYSFS.contains(next)),
+            "proc" => next.is_none_or(|next| ["sys", "driver"].contains(next)),
+            records::FOLDER => next.is_none(),
+            _ => false,
+        };
+        if is_top {
+            return &path[..start];
+        }
+        start += name.len() + 1;
+    }
+    // A copy of sysfs under another name, or of a part of it.
+    let mut start = 0;
+    for name in folder.split('/') {
+        if IN_SYSFS.contains(&name) {
+            return &path[..start];
+        }
+        start += name.len() + 1;
+    }
+    ""
 }
 
 /// Whether a path is in sysfs or procfs, where a file that is not known by name is left alone.

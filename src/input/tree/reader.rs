@@ -18,6 +18,8 @@ use crate::input::container::Content;
 use crate::input::section::Facts;
 use crate::pci::Address;
 
+pub(crate) const CAPTURE: &str = "capture";
+
 /// What a tree held.
 pub(crate) struct Tree {
     /// `None` if it has no device, node or GPU, and is no capture.
@@ -125,7 +127,7 @@ impl TreeReader {
         self.system.place_nodes_on_sockets(&mut facts.host);
 
         let format = if self.records.is_capture()? {
-            Some("capture")
+            Some(CAPTURE)
         } else if facts.has_hardware() {
             Some("sysfs")
         } else {

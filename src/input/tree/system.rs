@@ -94,7 +94,7 @@ impl System {
                     self.slot_by_address.insert(address, slot.into());
                 }
             }
-            SystemFile::Dmi(name) => read_dmi(host, name, text),
+            SystemFile::Dmi(name) => read_dmi(host, name, first_line(text)),
             SystemFile::Proc(name) => read_proc(host, name, text)?,
             SystemFile::NvidiaVersion => {
                 if let Some(banner) = Banner::parse(text) {
@@ -126,6 +126,11 @@ impl System {
             }
         }
     }
+}
+
+/// Of a file that has one line. Where a text quotes the file, anything may follow.
+fn first_line(text: &str) -> &str {
+    text.lines().next().unwrap_or_default()
 }
 
 fn read_node(node: &mut Node, file: &str, text: &str) {
@@ -166,7 +171,7 @@ fn read_proc(host: &mut Host, file: &str, text: &str) -> Result<()> {
             );
             host.name = name;
         }
-        "osrelease" => host.kernel = Text::known(text),
+        "osrelease" => host.kernel = Text::known(first_line(text)),
         // "Linux version 6.8.0 ..."
         "version" if host.kernel.is_none() => {
             host.kernel = text.split(' ').nth(2).and_then(Text::known);

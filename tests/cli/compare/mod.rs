@@ -3,6 +3,7 @@
 mod checks;
 mod facts;
 mod fleet;
+mod nesting;
 
 use crate::harness::{Desk, Run};
 use crate::support::machine::Machine;
