@@ -31,7 +31,7 @@ use anyhow::Result;
 use clap::{ColorChoice, Parser, Subcommand};
 
 use crate::base::Text;
-use crate::live::driver::worker;
+use crate::live::driver::{CudaStart, worker};
 
 const SUCCESS: u8 = 0;
 /// `diff` or `fleet` found something to look at.
@@ -117,7 +117,11 @@ fn dispatch(command: Command) -> Result<u8> {
 pub fn run() -> u8 {
     let words = Words(std::env::args_os().collect());
     if words.command_is(worker::COMMAND) {
-        worker::serve(words.has(worker::WITH_CUDA));
+        worker::serve(if words.has(worker::WITH_CUDA) {
+            CudaStart::AtOnce
+        } else {
+            CudaStart::WhenNeeded
+        });
     }
     let arguments = match Arguments::try_parse_from(&words.0) {
         Ok(arguments) => arguments,

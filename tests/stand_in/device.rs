@@ -9,7 +9,7 @@ use std::{fs, process};
 
 use crate::description::{Gpu, Link, Stage, sysfs_speed};
 use crate::ffi::{SUCCESS, Status};
-use crate::{DRIVER, mishap};
+use crate::{DRIVER, fault};
 
 /// The GPUs that the driver can see, in NVML's order.
 pub static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
@@ -43,8 +43,8 @@ impl Device {
 
     /// The status of a call at this stage, if the call returns at all.
     pub fn reach(&self, stage: Stage) -> Status {
-        match self.gpu.mishap {
-            Some((planned_stage, mishap)) if planned_stage == stage => mishap::suffer(Some(mishap)),
+        match self.gpu.fault {
+            Some((planned_stage, fault)) if planned_stage == stage => fault::suffer(Some(fault)),
             _ => SUCCESS,
         }
     }

@@ -2,7 +2,7 @@
 //! on it unchanged.
 //!
 //! `cuda` and `nvml` are the entry points. Behind them, `device` is a GPU's state, `rates` says how
-//! fast a copy goes, `stream` makes it take that long, and `mishap` makes calls go wrong.
+//! fast a copy goes, `stream` makes it take that long, and `fault` makes calls go wrong.
 //!
 //! Preloaded, it also answers the kernel's NUMA calls (`numa`), so that a machine with one node can
 //! play one with two.
@@ -12,9 +12,9 @@ mod cuda;
 #[path = "../support/description.rs"]
 mod description;
 mod device;
+mod fault;
 mod ffi;
 mod journal;
-mod mishap;
 mod numa;
 mod nvml;
 mod rates;

@@ -48,7 +48,7 @@ pub struct Driver {
     /// The same for all copies that cross between sockets.
     pub socket_link_gb_s: Option<f64>,
     /// What goes wrong in `nvmlInit`.
-    pub nvml_start: Option<Mishap>,
+    pub nvml_start: Option<Fault>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -119,7 +119,7 @@ pub struct Gpu {
     /// The same for its peer copies.
     pub corrupts_peers: bool,
     pub replays_per_copy: u32,
-    pub mishap: Option<(Stage, Mishap)>,
+    pub fault: Option<(Stage, Fault)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -152,7 +152,7 @@ pub enum Stage {
 
 /// What goes wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Mishap {
+pub enum Fault {
     Hang,
     Crash,
     /// Crashes the first worker only.

@@ -53,12 +53,12 @@ fn library_path_without_stubs() -> Option<OsString> {
 }
 
 /// Serves requests until standard input closes.
-pub(crate) fn serve(with_cuda: bool) -> ! {
+pub(crate) fn serve(cuda: CudaStart) -> ! {
     _ = process::set_parent_process_death_signal(Some(Signal::KILL));
     let server: &Server = Box::leak(Box::default());
     // Each takes a tenth of a second or more, which the parent spends walking sysfs.
     std::thread::spawn(|| _ = server.nvml_or_state());
-    if with_cuda {
+    if cuda == CudaStart::AtOnce {
         std::thread::spawn(|| _ = server.cuda_gpus());
     }
     for line in io::stdin().lines().map_while(Result::ok) {

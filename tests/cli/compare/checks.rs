@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::facts::{gpu_beside_a_card, gpu_beside_an_empty_slot};
 use super::{diff, older_json};
 use crate::harness::{Desk, items};
-use crate::support::description::{Mishap, Stage};
+use crate::support::description::{Fault, Stage};
 use crate::support::machine::*;
 
 const CUDA_ERROR_ILLEGAL_ADDRESS: u32 = 700;
@@ -57,7 +57,7 @@ fn corrupt_copies_are_worse_and_their_repair_is_a_change() {
 #[test]
 fn a_gpu_that_became_unusable_is_worse() {
     let mut new = healthy();
-    new.driver.gpus[0].mishap = Some((Stage::Copy, Mishap::Error(CUDA_ERROR_ILLEGAL_ADDRESS)));
+    new.driver.gpus[0].fault = Some((Stage::Copy, Fault::Error(CUDA_ERROR_ILLEGAL_ADDRESS)));
 
     probed_pair(&healthy(), &new)
         .run("diff old new")

@@ -2,7 +2,7 @@
 
 use super::by_lspci;
 use crate::harness::{pasted, unprobed};
-use crate::support::description::{Mishap, Stage};
+use crate::support::description::{Fault, Stage};
 use crate::support::machine::*;
 
 const XID_79: &str = "NVRM: Xid (PCI:0000:01:00): 79, pid=4242, name=private-program, \
@@ -57,7 +57,7 @@ fn a_gpu_that_vfio_holds_need_not_answer() {
 fn the_drivers_word_proves_a_loss() {
     const GPU_IS_LOST: u32 = 15;
     let mut machine = answering_gpu();
-    machine.driver.gpus[0].mishap = Some((Stage::Nvml, Mishap::Error(GPU_IS_LOST)));
+    machine.driver.gpus[0].fault = Some((Stage::Nvml, Fault::Error(GPU_IS_LOST)));
 
     unprobed(&machine).raises(&["error gpu-lost"]);
 }

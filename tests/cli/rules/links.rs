@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::by_lspci;
 use crate::harness::{Desk, Report, finish, pasted, unprobed};
-use crate::support::description::{Link, Mishap};
+use crate::support::description::{Fault, Link};
 use crate::support::machine::*;
 
 const QEMU_HOST_BRIDGE: (u16, u16) = (0x1b36, 0x0008);
@@ -179,7 +179,7 @@ fn a_sleeping_gpu_is_not_woken_by_reading_its_link() {
     let gpu = &mut machine.functions[machine.gpus[0]];
     gpu.files
         .insert("power/runtime_status".into(), "suspended".into());
-    machine.driver.nvml_start = Some(Mishap::Error(DRIVER_NOT_LOADED));
+    machine.driver.nvml_start = Some(Fault::Error(DRIVER_NOT_LOADED));
 
     let desk = Desk::live(&machine);
     desk.run("capture --no-probe --sysroot root -o c.tar.gz")

@@ -4,22 +4,22 @@ use serde_json::json;
 
 use super::with_middle_gpu;
 use crate::harness::{Desk, Report, probed};
-use crate::support::description::{Mishap, Stage};
+use crate::support::description::{Fault, Stage};
 use crate::support::machine::*;
 
-const CUDA_ERROR_OUT_OF_MEMORY: Mishap = Mishap::Error(2);
-const CUDA_ERROR_OPERATING_SYSTEM: Mishap = Mishap::Error(304);
-const CUDA_ERROR_SYSTEM_NOT_READY: Mishap = Mishap::Error(802);
-const NVML_ERROR_DRIVER_NOT_LOADED: Mishap = Mishap::Error(9);
-const NVML_ERROR_LIB_RM_VERSION_MISMATCH: Mishap = Mishap::Error(18);
+const CUDA_ERROR_OUT_OF_MEMORY: Fault = Fault::Error(2);
+const CUDA_ERROR_OPERATING_SYSTEM: Fault = Fault::Error(304);
+const CUDA_ERROR_SYSTEM_NOT_READY: Fault = Fault::Error(802);
+const NVML_ERROR_DRIVER_NOT_LOADED: Fault = Fault::Error(9);
+const NVML_ERROR_LIB_RM_VERSION_MISMATCH: Fault = Fault::Error(18);
 
 #[test]
 fn a_probe_that_should_have_run_leaves_the_verdict_open() {
-    for (stage, mishap, why) in [
+    for (stage, fault, why) in [
         (Stage::Context, CUDA_ERROR_OUT_OF_MEMORY, "out of memory"),
         (Stage::Pinning, CUDA_ERROR_OPERATING_SYSTEM, "memlock"),
     ] {
-        let report = probed(&with_middle_gpu(|gpu| gpu.mishap = Some((stage, mishap))));
+        let report = probed(&with_middle_gpu(|gpu| gpu.fault = Some((stage, fault))));
         report.is("inconclusive").leaves_unchecked(why);
         assert_eq!(report.measured(), [0, 2]);
     }
@@ -27,8 +27,8 @@ fn a_probe_that_should_have_run_leaves_the_verdict_open() {
 
 /// Asserts that GPU 1 alone is found unusable, and that the others are still measured.
 #[track_caller]
-fn assert_blamed(stage: Stage, mishap: Mishap, message: &str) {
-    let machine = with_middle_gpu(|gpu| gpu.mishap = Some((stage, mishap)));
+fn assert_blamed(stage: Stage, fault: Fault, message: &str) {
+    let machine = with_middle_gpu(|gpu| gpu.fault = Some((stage, fault)));
     let report = Desk::live(&machine).doctor("--timeout 3s");
     report
         .raises(&["error gpu-unusable"])
@@ -40,13 +40,13 @@ fn assert_blamed(stage: Stage, mishap: Mishap, message: &str) {
 #[test]
 fn a_gpu_that_hangs_a_copy_is_blamed() {
     let message = "GPU 1 failed twice while copying: no answer from the driver";
-    assert_blamed(Stage::Copy, Mishap::Hang, message);
+    assert_blamed(Stage::Copy, Fault::Hang, message);
 }
 
 #[test]
 fn a_gpu_that_crashes_a_copy_is_blamed() {
     let message = "GPU 1 failed twice while copying: the driver crashed";
-    assert_blamed(Stage::Copy, Mishap::Crash, message);
+    assert_blamed(Stage::Copy, Fault::Crash, message);
 }
 
 #[test]
@@ -61,23 +61,23 @@ fn a_gpu_that_refuses_a_context_is_blamed_with_the_usual_cause() {
 #[test]
 fn a_gpu_that_hangs_or_crashes_nvml_is_blamed() {
     let message = "GPU 1 failed twice while answering NVML";
-    assert_blamed(Stage::Nvml, Mishap::Hang, message);
-    assert_blamed(Stage::Nvml, Mishap::Crash, message);
+    assert_blamed(Stage::Nvml, Fault::Hang, message);
+    assert_blamed(Stage::Nvml, Fault::Crash, message);
 }
 
 #[test]
 fn a_crash_that_does_not_repeat_is_still_no_pass() {
     for gpus in [1, 2] {
         let mut machine = workstation(L40S, 1, gpus);
-        machine.driver.gpus[0].mishap = Some((Stage::Copy, Mishap::CrashOnce));
+        machine.driver.gpus[0].fault = Some((Stage::Copy, Fault::CrashOnce));
         probed(&machine)
             .is("inconclusive")
             .leaves_unchecked("it failed once");
     }
 }
 
-fn probed_when_nvml_starts_with(mishap: Mishap, mut machine: Machine) -> Report {
-    machine.driver.nvml_start = Some(mishap);
+fn probed_when_nvml_starts_with(fault: Fault, mut machine: Machine) -> Report {
+    machine.driver.nvml_start = Some(fault);
     probed(&machine)
 }
 
@@ -94,7 +94,7 @@ fn a_driver_that_is_loaded_and_does_not_start_is_no_pass() {
     let machine = workstation(L40S, 1, 2);
     probed_when_nvml_starts_with(NVML_ERROR_LIB_RM_VERSION_MISMATCH, machine.clone())
         .is("inconclusive");
-    probed_when_nvml_starts_with(Mishap::Crash, machine).is("fail");
+    probed_when_nvml_starts_with(Fault::Crash, machine).is("fail");
 }
 
 fn probed_without(symbols: &[&str]) -> Report {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::harness::Desk;
-use crate::support::description::{Mishap, Stage};
+use crate::support::description::{Fault, Stage};
 use crate::support::machine::*;
 
 fn start_doctor(desk: &Desk) -> Child {
@@ -59,7 +59,7 @@ fn has_ended(pid: &str) -> bool {
 #[test]
 fn no_worker_outlives_its_parent() {
     let mut machine = workstation(L40S, 1, 1);
-    machine.driver.gpus[0].mishap = Some((Stage::Copy, Mishap::Hang));
+    machine.driver.gpus[0].fault = Some((Stage::Copy, Fault::Hang));
     for signal in [Signal::INT, Signal::KILL] {
         let desk = Desk::live(&machine);
         let mut doctor = start_doctor(&desk);

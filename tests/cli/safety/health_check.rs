@@ -1,7 +1,7 @@
 //! `doctor --health` drains a node only for a proven hardware error.
 
 use crate::harness::{Desk, Run};
-use crate::support::description::Mishap;
+use crate::support::description::Fault;
 use crate::support::machine::*;
 
 /// Also asserts that the check prints one line, and makes no CUDA context.
@@ -54,6 +54,6 @@ fn a_check_that_cannot_run_does_not_drain() {
 #[test]
 fn a_hung_driver_neither_drains_nor_passes() {
     let mut machine = workstation(L40S, 2, 1);
-    machine.driver.nvml_start = Some(Mishap::Hang);
+    machine.driver.nvml_start = Some(Fault::Hang);
     health(&machine, "").exits(0).says("verdict inconclusive");
 }

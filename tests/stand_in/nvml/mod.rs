@@ -11,7 +11,7 @@ use nvml_wrapper_sys::bindings::nvmlConfComputeSystemState_t;
 use crate::description::Stage;
 use crate::device::{DEVICES, Device};
 use crate::ffi::{Out, SUCCESS, Status, answer, answer_text};
-use crate::{DRIVER, mishap};
+use crate::{DRIVER, fault};
 
 const NVML_ERROR_NOT_SUPPORTED: Status = 3;
 const NVML_ERROR_NOT_FOUND: Status = 6;
@@ -34,7 +34,7 @@ fn enabled(is_on: bool) -> c_uint {
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlInit_v2() -> Status {
-    mishap::suffer(DRIVER.nvml_start)
+    fault::suffer(DRIVER.nvml_start)
 }
 
 #[unsafe(no_mangle)]

@@ -4,18 +4,18 @@ use std::thread;
 
 use rustix::process::{Signal, getpid, kill_process};
 
-use crate::description::Mishap;
+use crate::description::Fault;
 use crate::ffi::{SUCCESS, Status};
 use crate::journal;
 
 /// The call's status, if the call returns at all.
-pub fn suffer(mishap: Option<Mishap>) -> Status {
-    match mishap {
+pub fn suffer(fault: Option<Fault>) -> Status {
+    match fault {
         None => SUCCESS,
-        Some(Mishap::Error(status)) => status,
-        Some(Mishap::CrashOnce) if journal::has("crash") => SUCCESS,
-        Some(Mishap::Crash | Mishap::CrashOnce) => crash(),
-        Some(Mishap::Hang) => hang(),
+        Some(Fault::Error(status)) => status,
+        Some(Fault::CrashOnce) if journal::has("crash") => SUCCESS,
+        Some(Fault::Crash | Fault::CrashOnce) => crash(),
+        Some(Fault::Hang) => hang(),
     }
 }
 
