@@ -17,10 +17,16 @@ use crate::{DRIVER, journal};
 
 const CUDA_ERROR_INVALID_VALUE: Status = 1;
 const CUDA_ERROR_OUT_OF_MEMORY: Status = 2;
+const CUDA_ERROR_DEVICE_UNAVAILABLE: Status = 46;
 const CUDA_ERROR_NO_DEVICE: Status = 100;
 const CUDA_ERROR_OPERATING_SYSTEM: Status = 304;
+const CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED: Status = 704;
+const CUDA_ERROR_PEER_ACCESS_NOT_ENABLED: Status = 705;
+const CUDA_ERROR_TOO_MANY_PEERS: Status = 711;
 const CUDA_ERROR_SYSTEM_NOT_READY: Status = 802;
 const CUDA_ERROR_UNKNOWN: Status = 999;
+
+const MOST_PEERS: usize = 8;
 
 type Ordinal = c_int;
 type Context = &'static Device;
@@ -80,6 +86,7 @@ extern "C" fn cuGetErrorName(status: Status, out: Out<*const c_char>) -> Status 
         CUDA_ERROR_OUT_OF_MEMORY => c"CUDA_ERROR_OUT_OF_MEMORY",
         CUDA_ERROR_OPERATING_SYSTEM => c"CUDA_ERROR_OPERATING_SYSTEM",
         CUDA_ERROR_SYSTEM_NOT_READY => c"CUDA_ERROR_SYSTEM_NOT_READY",
+        CUDA_ERROR_DEVICE_UNAVAILABLE => c"CUDA_ERROR_DEVICE_UNAVAILABLE",
         CUDA_ERROR_UNKNOWN => c"CUDA_ERROR_UNKNOWN",
         _ => return CUDA_ERROR_INVALID_VALUE,
     };
@@ -114,6 +121,9 @@ extern "C" fn cuDeviceCanAccessPeer(can: Out<c_int>, gpu: Ordinal, _peer: Ordina
 extern "C" fn cuDevicePrimaryCtxRetain(context: Out<Context>, gpu: Ordinal) -> Status {
     let device = device(gpu);
     journal::note(&format!("context {}", device.gpu.address));
+    if device.gpu.exclusive && !device.gpu.compute_pids.is_empty() {
+        return CUDA_ERROR_DEVICE_UNAVAILABLE;
+    }
     device.create_context();
     context.write(device);
     device.reach(Stage::Context)
@@ -126,8 +136,24 @@ extern "C" fn cuCtxSetCurrent(context: Option<Context>) -> Status {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuCtxEnablePeerAccess(_peer: Context, _flags: c_uint) -> Status {
-    SUCCESS
+extern "C" fn cuCtxEnablePeerAccess(peer: Context, _flags: c_uint) -> Status {
+    let mut peers = current().peers.lock().unwrap();
+    if peers.len() == MOST_PEERS {
+        CUDA_ERROR_TOO_MANY_PEERS
+    } else if peers.insert(&peer.gpu.address) {
+        SUCCESS
+    } else {
+        CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuCtxDisablePeerAccess(peer: Context) -> Status {
+    if current().peers.lock().unwrap().remove(&peer.gpu.address) {
+        SUCCESS
+    } else {
+        CUDA_ERROR_PEER_ACCESS_NOT_ENABLED
+    }
 }
 
 // Memory

@@ -1,5 +1,6 @@
 //! A GPU's state while it is played.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -19,6 +20,8 @@ pub static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
 
 pub struct Device {
     pub gpu: &'static Gpu,
+    /// The addresses of the GPUs that it has been given access to.
+    pub peers: Mutex<BTreeSet<&'static String>>,
     has_context: AtomicBool,
     copies: AtomicU32,
     /// When its first copy with the host began.
@@ -33,6 +36,7 @@ impl Device {
     fn new(gpu: &'static Gpu) -> Self {
         Self {
             gpu,
+            peers: Mutex::default(),
             has_context: AtomicBool::new(false),
             copies: AtomicU32::new(0),
             loaded_since: OnceLock::new(),

@@ -1,5 +1,6 @@
 //! The worker process. Each request gets a thread, so that one stuck GPU delays no other.
 
+use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -90,6 +91,22 @@ fn send(id: RequestId, answer: &Answer) {
     _ = write!(io::stdout().lock(), "\n{line}");
 }
 
+/// A panic is never the GPU's fault. cudarc has one for a symbol that the driver lacks, which only
+/// its message tells from ours.
+fn refusal_after(panic: &(dyn Any + Send)) -> Refusal {
+    let message = match panic.downcast_ref::<String>() {
+        Some(message) => message,
+        None => *panic.downcast_ref::<&str>().unwrap_or(&"no message"),
+    };
+    if message.starts_with("Missing symbol") {
+        let why = "the CUDA driver lacks a call that the probe needs";
+        Refusal::unexpected(why, "update the driver")
+    } else {
+        let why = format!("a bug in gputopo stopped the probe ({message})");
+        Refusal::unexpected(why, "please report it, with a capture")
+    }
+}
+
 #[derive(Default)]
 struct Server {
     nvml: OnceLock<Result<Nvml, DriverState>>,
@@ -101,12 +118,8 @@ struct Server {
 
 impl Server {
     fn handle(&self, id: RequestId, request: Request) {
-        // cudarc panics at a symbol that the driver lacks.
         let answer = catch_unwind(AssertUnwindSafe(|| self.answer(id, request)));
-        let answer = answer.unwrap_or_else(|_| {
-            let why = "the CUDA driver lacks a call that the probe needs";
-            Err(Refusal::unexpected(why, "update the driver").into())
-        });
+        let answer = answer.unwrap_or_else(|panic| Err(refusal_after(panic.as_ref()).into()));
         send(id, &answer);
     }
 
@@ -196,8 +209,11 @@ impl Server {
         let copier = self.copier(gpu)?;
         let peer = peer.map(|peer| self.copier(peer)).transpose()?;
         let copier = copier.lock().unwrap();
-        let peer = peer.as_ref().map(|peer| peer.lock().unwrap());
-        work(&copier, peer.as_deref())
+        let Some(peer) = &peer else {
+            return work(&copier, None);
+        };
+        let peer = peer.lock().unwrap();
+        copier.with_access_to(&peer, || work(&copier, Some(&peer)))
     }
 
     fn sample(&self, gpu: Address, traffic: Traffic) -> Result<Sample, Fault> {
@@ -244,5 +260,21 @@ fn remove_own_pid(pids: &mut Vec<u32>) {
         // In a container the driver lists this process under its ID on the host, which it cannot
         // know. Only the count matters.
         None => _ = pids.pop(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_of_our_own_blames_gputopo_and_blocks_a_pass() {
+        let panics: [Box<dyn Any + Send>; 2] =
+            [Box::new("too far"), Box::new("too far".to_owned())];
+        for panic in panics {
+            let skip = refusal_after(panic.as_ref()).into_skip(Address::default(), "Copies");
+            assert_eq!(&*skip.why, "a bug in gputopo stopped the probe (too far)");
+            assert!(skip.owed);
+        }
     }
 }

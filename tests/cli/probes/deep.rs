@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::assert_about;
-use crate::harness::Desk;
+use crate::harness::{Desk, Report};
 use crate::support::machine::*;
 
 fn two_peers() -> Machine {
@@ -75,4 +75,16 @@ fn it_is_inconclusive_if_anything_is_skipped() {
     let desk = Desk::live(&machine);
     desk.doctor("").is("pass");
     desk.doctor("--deep --soak 50ms").is("inconclusive");
+}
+
+#[test]
+fn a_gpu_copies_to_more_peers_than_it_can_have_at_once() {
+    let mut machine = workstation(M2090, 1, 10);
+    machine.each_gpu(|gpu| gpu.has_peers = true);
+    let pairs: String = (1..10).map(|peer| format!(" --pair 0-{peer}")).collect();
+    let run = Desk::live(&machine).run(&format!(
+        "probe --sysroot root --size 2M --format json{pairs}"
+    ));
+    let report = Report(run.exits(0).json());
+    assert_eq!(report.rates(0, json!({"kind": "p2p"})).len(), 9);
 }

@@ -8,6 +8,7 @@ use crate::support::description::{Fault, Stage};
 use crate::support::machine::*;
 
 const CUDA_ERROR_OUT_OF_MEMORY: Fault = Fault::Error(2);
+const CUDA_ERROR_DEVICE_UNAVAILABLE: Fault = Fault::Error(46);
 const CUDA_ERROR_OPERATING_SYSTEM: Fault = Fault::Error(304);
 const CUDA_ERROR_SYSTEM_NOT_READY: Fault = Fault::Error(802);
 const NVML_ERROR_DRIVER_NOT_LOADED: Fault = Fault::Error(9);
@@ -55,6 +56,15 @@ fn a_gpu_that_refuses_a_context_is_blamed_with_the_usual_cause() {
         Stage::Context,
         CUDA_ERROR_SYSTEM_NOT_READY,
         "fabric manager",
+    );
+}
+
+#[test]
+fn an_idle_gpu_that_is_unavailable_in_the_default_mode_is_blamed() {
+    assert_blamed(
+        Stage::Context,
+        CUDA_ERROR_DEVICE_UNAVAILABLE,
+        "DEVICE_UNAVAILABLE",
     );
 }
 

@@ -58,6 +58,19 @@ fn a_figure_from_a_busy_gpu_is_never_a_fault() {
 }
 
 #[test]
+fn an_occupied_exclusive_gpu_is_not_at_fault_for_turning_the_probe_away() {
+    let machine = with_middle_gpu(|gpu| {
+        gpu.exclusive = true;
+        gpu.compute_pids = vec![77];
+    });
+    let report = Desk::live(&machine).doctor("--include-busy");
+    report
+        .is("inconclusive")
+        .leaves_unchecked("its compute mode admits no further process");
+    assert_eq!(report.measured(), [0, 2]);
+}
+
+#[test]
 fn a_rival_that_starts_during_the_probe_is_noticed() {
     probed(&with_middle_gpu(|gpu| gpu.late_rival = true))
         .is("pass")

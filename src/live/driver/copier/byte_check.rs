@@ -35,7 +35,6 @@ impl Copier {
         )?;
         let on_last_gpu = match peer {
             Some(peer) => {
-                self.context.enable_peer_access(&peer.context)?;
                 self.copy_and_wait(self.lower_half(), peer.upper_half(), bytes)?;
                 peer.upper_half()
             }

@@ -120,6 +120,14 @@ impl Copier {
         Ok(placed)
     }
 
+    pub(super) fn with_access_to<T>(
+        &self,
+        peer: &Self,
+        work: impl FnOnce() -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        self.context.with_peer_access(&peer.context, work)
+    }
+
     fn pinned(&self, distance: Distance) -> &PinnedBuffer {
         match (distance, &self.far) {
             (Distance::Far, Some(far)) => far,
@@ -144,6 +152,6 @@ impl Copier {
 fn join<T>(thread: ScopedJoinHandle<Result<T, Refusal>>) -> Result<T, Fault> {
     match thread.join() {
         Ok(result) => Ok(result?),
-        Err(_) => Err(Fault::Died),
+        Err(panic) => std::panic::resume_unwind(panic),
     }
 }

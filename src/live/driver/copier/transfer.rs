@@ -42,9 +42,6 @@ impl<'a> Transfer<'a> {
         if let Some(cpus) = &gpu.near.placement.cpus {
             _ = binding::bind_cpus(cpus);
         }
-        if let Some(peer) = peer {
-            gpu.context.enable_peer_access(&peer.context)?;
-        }
         let destination = peer.unwrap_or(gpu);
         let room_bytes = match copy.memory {
             Memory::Pinned => gpu.buffer_bytes,

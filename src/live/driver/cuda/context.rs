@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use cudarc::driver::sys;
 
-use super::status::{CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, check, name_of};
+use super::status::{CUDA_ERROR_TOO_MANY_PEERS, check, name_of};
 use super::{NO_FLAGS, device};
 use crate::base::words;
 use crate::live::driver::host_buffer::HostBuffer;
@@ -90,8 +90,30 @@ impl Context {
         check(unsafe { sys::cuMemHostUnregister(start) })
     }
 
-    /// This context must be current.
-    pub(crate) fn enable_peer_access(&self, peer: &Self) -> Result<(), Fault> {
+    /// Lets `work` reach the peer's memory, and no longer: without an NVSwitch, a GPU can have only
+    /// eight peers at a time.
+    pub(crate) fn with_peer_access<T>(
+        &self,
+        peer: &Self,
+        work: impl FnOnce() -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        self.enable_peer_access(peer)?;
+        let outcome = work();
+        let disabled = self.disable_peer_access(peer);
+        // The work's own error is the cause of any that follows.
+        let value = outcome?;
+        disabled?;
+        Ok(value)
+    }
+
+    fn disable_peer_access(&self, peer: &Self) -> Result<(), Fault> {
+        self.make_current()?;
+        // SAFETY: the peer's handle stays valid.
+        check(unsafe { sys::cuCtxDisablePeerAccess(peer.handle) })
+    }
+
+    fn enable_peer_access(&self, peer: &Self) -> Result<(), Fault> {
+        self.make_current()?;
         let mut can_access = 0;
         // SAFETY: the driver writes one integer.
         check(unsafe { sys::cuDeviceCanAccessPeer(&mut can_access, self.device, peer.device) })?;
@@ -102,7 +124,10 @@ impl Context {
         // SAFETY: the peer's handle stays valid.
         let result = unsafe { sys::cuCtxEnablePeerAccess(peer.handle, NO_FLAGS) };
         match result as u32 {
-            CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => Ok(()),
+            CUDA_ERROR_TOO_MANY_PEERS => {
+                let why = "other programs have taken up all the peers that it can have";
+                Err(Refusal::unexpected(why, "probe again when the machine is idle").into())
+            }
             _ => check(result),
         }
     }

@@ -14,8 +14,7 @@ const CUDA_ERROR_OPERATING_SYSTEM: u32 = CUresult::CUDA_ERROR_OPERATING_SYSTEM a
 const CUDA_ERROR_NOT_PERMITTED: u32 = CUresult::CUDA_ERROR_NOT_PERMITTED as u32;
 pub(super) const CUDA_ERROR_STUB_LIBRARY: u32 = CUresult::CUDA_ERROR_STUB_LIBRARY as u32;
 pub(super) const CUDA_ERROR_NO_DEVICE: u32 = CUresult::CUDA_ERROR_NO_DEVICE as u32;
-pub(super) const CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED: u32 =
-    CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED as u32;
+pub(super) const CUDA_ERROR_TOO_MANY_PEERS: u32 = CUresult::CUDA_ERROR_TOO_MANY_PEERS as u32;
 
 pub(super) fn check(result: CUresult) -> Result<(), Fault> {
     match result as u32 {

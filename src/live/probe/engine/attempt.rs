@@ -14,6 +14,7 @@ use crate::live::probe::side_by_side;
 use crate::live::supervisor::{Incident, Incidents};
 use crate::machine::Endpoint;
 use crate::pci::Address;
+use crate::vendor::nvidia::cuda_errors;
 
 /// How often links are read while copies are held.
 const LINK_POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -97,7 +98,8 @@ impl<'a> Attempt<'a> {
         let far = target.far.first();
         let opened = self
             .worker
-            .open(target.address, target.buffer_bytes, &target.near, far)?;
+            .open(target.address, target.buffer_bytes, &target.near, far)
+            .map_err(|fault| excuse_lockout(target.endpoint(self.engine.machine), fault))?;
         self.note_new_buffer(target, Distance::Near, &target.near, &opened.near);
         if let (Some(asked), Some(placed)) = (far, &opened.far) {
             self.note_new_buffer(target, Distance::Far, asked, placed);
@@ -222,5 +224,18 @@ impl<'a> Attempt<'a> {
             }
             Ok(())
         });
+    }
+}
+
+/// In the default compute mode the same error is the GPU's own.
+fn excuse_lockout(gpu: &Endpoint, fault: Fault) -> Fault {
+    match &fault {
+        Fault::Failed(error)
+            if gpu.record.exclusive == Some(true) && cuda_errors::is_lockout(error) =>
+        {
+            let why = "its compute mode admits no further process";
+            Refusal::unexpected(why, "probe when its job has ended").into()
+        }
+        _ => fault,
     }
 }
