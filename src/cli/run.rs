@@ -10,9 +10,11 @@ use anyhow::{Context, Result, bail, ensure};
 use super::output;
 use super::system_args::SystemArgs;
 use crate::base::words;
+use crate::live::capture::System;
 use crate::live::driver::binding::{self, MemoryPolicy};
 use crate::live::job::{self, Affinity};
 use crate::machine::{Endpoint, Machine, Selector, labels};
+use crate::vendor::Vendor;
 
 /// Where launchers put a process's rank on its host. The innermost launcher comes first.
 const LOCAL_RANK_VARIABLES: [&str; 6] = [
@@ -50,7 +52,12 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let system = arguments.system.system()?;
     let machine = arguments.system.layout()?;
-    let gpu = choose_gpu(&machine, &arguments.gpu, arguments.system.timeout())?;
+    let chooser = Chooser {
+        system: &system,
+        machine: &machine,
+        deadline: arguments.system.timeout(),
+    };
+    let gpu = chooser.choose(&arguments.gpu)?;
 
     let allowed_cpus = system.own_binding().cpus;
     let allowed_nodes = system.allowed_nodes();
@@ -78,70 +85,79 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
     Err(error).with_context(|| program.display().to_string())
 }
 
-fn choose_gpu<'a>(machine: &'a Machine, choice: &str, deadline: Duration) -> Result<&'a Endpoint> {
-    if choice == "local" {
-        gpu_of_local_rank(machine, deadline)
-    } else if let Some(number) = choice.strip_prefix("cuda:") {
-        gpu_by_cuda_number(machine, number, deadline)
-    } else {
-        let Ok(selector) = choice.parse::<Selector>();
-        let gpu = machine.find(machine.gpus(), &selector)?;
-        ensure_visible(machine, gpu, deadline)?;
-        Ok(gpu)
-    }
-}
-
-fn gpu_of_local_rank(machine: &Machine, deadline: Duration) -> Result<&Endpoint> {
-    let rank = LOCAL_RANK_VARIABLES
-        .iter()
-        .find_map(|name| std::env::var(name).ok()?.parse::<usize>().ok());
-    let Some(rank) = rank else {
-        bail!(
-            "give --gpu: there is no local rank in {}",
-            LOCAL_RANK_VARIABLES.join(", ")
-        );
-    };
-    let visible = job::visible_gpus(machine, deadline)?;
-    ensure!(!visible.is_empty(), "this job can see no GPU");
-    // A launcher that shows each rank one GPU has made the choice already.
-    Ok(visible[rank % visible.len()])
-}
-
-fn gpu_by_cuda_number<'a>(
+/// Finds the GPU that `--gpu` means.
+struct Chooser<'a> {
+    system: &'a System,
     machine: &'a Machine,
-    number: &str,
     deadline: Duration,
-) -> Result<&'a Endpoint> {
-    let visible = job::visible_gpus(machine, deadline)?;
-    if let Ok(index) = number.parse::<usize>()
-        && let Some(gpu) = visible.get(index)
-    {
-        return Ok(gpu);
-    }
-    bail!(
-        "there is no cuda:{number}: this job can see {}",
-        words::counted(visible.len(), "GPU")
-    )
 }
 
-/// Binding a job next to a GPU that it cannot use is surely a mistake.
-fn ensure_visible(machine: &Machine, gpu: &Endpoint, deadline: Duration) -> Result<()> {
-    if !gpu.has_cuda() || std::env::var_os("CUDA_VISIBLE_DEVICES").is_none() {
-        return Ok(());
+impl<'a> Chooser<'a> {
+    fn choose(&self, choice: &str) -> Result<&'a Endpoint> {
+        if choice == "local" {
+            self.by_local_rank()
+        } else if let Some(number) = choice.strip_prefix("cuda:") {
+            self.by_jobs_number(number)
+        } else {
+            let Ok(selector) = choice.parse::<Selector>();
+            let gpu = self.machine.find(self.machine.gpus(), &selector)?;
+            self.ensure_visible(gpu)?;
+            Ok(gpu)
+        }
     }
-    let visible = job::visible_gpus(machine, deadline)?;
-    if visible.iter().any(|other| other.id == gpu.id) {
-        return Ok(());
+
+    fn visible(&self, vendor: Option<Vendor>) -> Result<Vec<&'a Endpoint>> {
+        job::visible_gpus(self.system, self.machine, vendor, self.deadline)
     }
-    let left = if visible.is_empty() {
-        "no GPU".to_owned()
-    } else {
-        labels(visible)
-    };
-    bail!(
-        "CUDA_VISIBLE_DEVICES hides {} and leaves {left}; --gpu cuda:0 is the job's first",
-        gpu.label()
-    )
+
+    fn by_local_rank(&self) -> Result<&'a Endpoint> {
+        let rank = LOCAL_RANK_VARIABLES
+            .iter()
+            .find_map(|name| std::env::var(name).ok()?.parse::<usize>().ok());
+        let Some(rank) = rank else {
+            bail!(
+                "give --gpu: there is no local rank in {}",
+                LOCAL_RANK_VARIABLES.join(", ")
+            );
+        };
+        let visible = self.visible(None)?;
+        ensure!(!visible.is_empty(), "this job can see no GPU");
+        // A launcher that shows each rank one GPU has made the choice already.
+        Ok(visible[rank % visible.len()])
+    }
+
+    fn by_jobs_number(&self, number: &str) -> Result<&'a Endpoint> {
+        let visible = self.visible(None)?;
+        if let Ok(index) = number.parse::<usize>()
+            && let Some(gpu) = visible.get(index)
+        {
+            return Ok(gpu);
+        }
+        bail!(
+            "there is no cuda:{number}: this job can see {}",
+            words::counted(visible.len(), "GPU")
+        )
+    }
+
+    /// Binding a job next to a GPU that it cannot use is surely a mistake.
+    fn ensure_visible(&self, gpu: &Endpoint) -> Result<()> {
+        let Some(variable) = job::limiting_variable(gpu) else {
+            return Ok(());
+        };
+        let visible = self.visible(gpu.vendor)?;
+        if visible.iter().any(|other| other.id == gpu.id) {
+            return Ok(());
+        }
+        let left = if visible.is_empty() {
+            "no GPU".to_owned()
+        } else {
+            labels(visible)
+        };
+        bail!(
+            "{variable} hides {} and leaves {left}; --gpu cuda:0 is the job's first",
+            gpu.label()
+        )
+    }
 }
 
 fn bind(affinity: &Affinity, policy: MemoryPolicy) -> Result<()> {

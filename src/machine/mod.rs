@@ -70,7 +70,10 @@ impl Machine {
     /// A GPU's number among those that CUDA serves, in PCI order.
     pub(crate) fn cuda_number(&self, gpu: &Endpoint) -> usize {
         let before = &self.endpoints[..gpu.id];
-        gpu.index as usize - before.iter().filter(|other| !other.has_cuda()).count()
+        let unserved = before
+            .iter()
+            .filter(|other| !other.has_cuda() || self.is_held_by_vfio(other));
+        gpu.index as usize - unserved.count()
     }
 
     pub(crate) fn function(&self, address: impl Into<Option<Address>>) -> Option<&Function> {

@@ -7,10 +7,12 @@ pub(crate) mod archive;
 mod device;
 mod host;
 mod kernel_log;
+mod kfd;
 mod pci;
 pub(crate) mod privacy;
 mod processes;
 mod system;
 
 pub(crate) use device::SysfsDevice;
+pub(crate) use kfd::KfdGpu;
 pub(crate) use system::{Depth, System};

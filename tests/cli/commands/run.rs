@@ -76,3 +76,94 @@ fn the_exit_code_is_the_commands() {
     )
     .exits(7);
 }
+
+/// Radeons 0 and 1 are on node 0, and 2 and 3 on node 1.
+fn radeons() -> Machine {
+    let mut machine = workstation(RX6600, 2, 2);
+    machine.bind("0-31", "default");
+    machine
+}
+
+#[test]
+fn hip_picks_among_what_rocr_leaves() {
+    const ROCR: &str = "ROCR_VISIBLE_DEVICES";
+    const HIP: &str = "HIP_VISIBLE_DEVICES";
+    const CUDA: &str = "CUDA_VISIBLE_DEVICES";
+    let desk = Desk::live(&radeons());
+    for (environment, node) in [
+        (&[][..], 0),
+        (&[(HIP, "2")], 1),
+        (&[(ROCR, "3,0")], 1),
+        (&[(ROCR, "0,3"), (HIP, "1")], 1),
+        (&[(ROCR, "3,2,0"), (HIP, "2")], 0),
+        (&[(HIP, "0"), (CUDA, "2")], 0),
+        (&[(HIP, ""), (CUDA, "2")], 1),
+    ] {
+        print_binding(&desk, "--gpu cuda:0", environment).says(&format!("--membind={node}"));
+    }
+    print_binding(&desk, "--gpu 0", &[(HIP, "2,9,0")])
+        .exits(4)
+        .says("HIP_VISIBLE_DEVICES hides GPU 0 and leaves GPU 2");
+    print_binding(&desk, "--gpu cuda:0", &[(ROCR, "GPU-00ab")])
+        .exits(4)
+        .says("does not say which GPU has the UUID");
+}
+
+#[test]
+fn rocm_follows_the_kernels_order_and_its_uuids() {
+    const NODES: &str = "sys/devices/virtual/kfd/kfd/topology/nodes";
+    let mut machine = radeons();
+    machine.file(
+        &format!("{NODES}/0/properties"),
+        "simd_count 0\nlocation_id 0",
+    );
+    for (node, gpu, unique_id) in [(2, 3, 0xab01_u64 << 48), (10, 0, 0xcd02 << 48)] {
+        let address = machine.address(machine.gpus[gpu]);
+        let location = u32::from_str_radix(&address[5..7], 16).unwrap() << 8;
+        let properties =
+            format!("simd_count 56\nlocation_id {location}\ndomain 0\nunique_id {unique_id}");
+        machine.file(&format!("{NODES}/{node}/properties"), &properties);
+    }
+    let desk = Desk::live(&machine);
+    for (list, node) in [
+        ("0", 1),
+        ("1", 0),
+        ("GPU-ab01000000000000", 1),
+        ("GPU-CD02,0", 0),
+    ] {
+        print_binding(&desk, "--gpu cuda:0", &[("ROCR_VISIBLE_DEVICES", list)])
+            .says(&format!("--membind={node}"));
+    }
+}
+
+/// A Radeon on node 0, and a slow NVIDIA GPU on node 1.
+fn radeon_first() -> Machine {
+    let mut machine = Machine::new("mixed", 2);
+    for (node, model) in [(0, RX6600), (1, L40S)] {
+        let port = machine.root_port(node, GEN4);
+        machine.gpu(port, model);
+    }
+    machine.bind("0-31", "default");
+    machine.driver.gpus.remove(0);
+    machine.each_gpu(|gpu| {
+        gpu.near_gb_s = (9.0, 9.0);
+        gpu.far_gb_s = (9.0, 9.0);
+    });
+    machine
+}
+
+#[test]
+fn a_radeon_does_not_shift_cudas_numbers() {
+    let desk = Desk::live(&radeon_first());
+    desk.doctor("")
+        .finding_says("copy-slow", "CUDA_VISIBLE_DEVICES=0 ");
+    print_binding(&desk, "--gpu cuda:0", &[("HIP_VISIBLE_DEVICES", "0")]).says("--membind=0");
+
+    let without_cuda = desk.without_symbols(&["cuInit"]);
+    print_binding(
+        &without_cuda,
+        "--gpu cuda:0",
+        &[("CUDA_VISIBLE_DEVICES", "0")],
+    )
+    .says("--membind=1");
+}

@@ -1,52 +1,12 @@
 //! Which GPUs a job sees, and where it should run to be next to one.
 
-use std::time::Duration;
+mod rocm;
+mod visible;
 
-use anyhow::{Result, ensure};
+pub(crate) use visible::{limiting_variable, visible_gpus};
 
-use super::driver::CudaStart;
-use super::supervisor::Supervisor;
 use crate::base::IdSet;
-use crate::machine::{Endpoint, Machine, Numa, Selector};
-
-/// The job's GPUs, in the order in which CUDA numbers them. Only CUDA knows that for certain.
-pub(crate) fn visible_gpus(machine: &Machine, deadline: Duration) -> Result<Vec<&Endpoint>> {
-    let answer = Supervisor::start(CudaStart::AtOnce, deadline)?
-        .worker()?
-        .cuda_gpus();
-    match answer {
-        Ok(addresses) => Ok(addresses
-            .into_iter()
-            .filter_map(|address| machine.gpu_at(address))
-            .collect()),
-        Err(_) => visible_gpus_by_environment(machine),
-    }
-}
-
-fn visible_gpus_by_environment(machine: &Machine) -> Result<Vec<&Endpoint>> {
-    let gpus = machine.gpus();
-    // Left to itself, CUDA puts the fastest first.
-    let is_pci_order = std::env::var("CUDA_DEVICE_ORDER").is_ok_and(|order| order == "PCI_BUS_ID");
-    let are_alike = gpus.iter().all(|gpu| gpu.name == gpus[0].name);
-    ensure!(
-        is_pci_order || are_alike,
-        "CUDA cannot be asked for its order of these unlike GPUs: set CUDA_DEVICE_ORDER=PCI_BUS_ID"
-    );
-
-    let Ok(list) = std::env::var("CUDA_VISIBLE_DEVICES") else {
-        return Ok(gpus.iter().collect());
-    };
-    let mut visible = Vec::new();
-    for entry in list.split(',').filter(|entry| !entry.is_empty()) {
-        let Ok(selector) = entry.trim().parse::<Selector>();
-        // CUDA stops at the first entry that names no GPU.
-        let Ok(gpu) = machine.find(gpus, &selector) else {
-            break;
-        };
-        visible.push(gpu);
-    }
-    Ok(visible)
-}
+use crate::machine::{Endpoint, Machine, Numa};
 
 /// The CPUs and the memory node next to a GPU. `None` leaves the job with what it has.
 #[derive(Debug, Default, PartialEq)]
