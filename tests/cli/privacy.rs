@@ -205,6 +205,11 @@ fn no_path_error_or_unread_name_of_a_ticket_is_quoted() {
         )
         .write("t/ident-empty.txt", "")
         .write("t/ident-notes.txt", "secret")
+        .write(
+            "t/ident-smi.txt",
+            "Failed to initialize NVML: Unknown Error on secret\n\
+             Unable to determine the device handle for GPU 0000:02:00.0: see /home/secret\n",
+        )
         .write("t/secret/var/log/secret/ident.log", XID_79)
         .write(
             "t/ident-topo.txt",

@@ -139,7 +139,7 @@ fn visible_devices(words: &[String]) -> Option<Vec<u32>> {
     list.split(',').map(|number| number.parse().ok()).collect()
 }
 
-/// The command without its folder, and only as far as a shell would not act on it.
+/// The command without its folder, and only as far as it is understood.
 fn safe_command(name: &str, options: &[String], visible: Option<&[u32]>) -> String {
     const MOST_OPTIONS: usize = 32;
     let mut command = Vec::new();
@@ -153,11 +153,28 @@ fn safe_command(name: &str, options: &[String], visible: Option<&[u32]>) -> Stri
     command.join(" ")
 }
 
+/// An option, or a value that a benchmark takes. Any other word may be a remark or a name.
 fn is_plain(word: &str) -> bool {
-    (1..=64).contains(&word.len())
-        && word
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_=,".contains(c))
+    let (option, value) = split_option(word);
+    match option.strip_prefix('-') {
+        Some(name) => {
+            is_made_of(name, |c| c.is_ascii_alphabetic() || "-_".contains(c))
+                && (value.is_empty() || is_benchmark_value(value))
+        }
+        None => is_benchmark_value(word),
+    }
+}
+
+fn is_benchmark_value(word: &str) -> bool {
+    const WORDS: [&str; 6] = ["all", "pageable", "pinned", "quick", "range", "shmoo"];
+    const TESTCASE_STARTS: [&str; 5] = ["all_to_", "device_", "host_", "multinode_", "one_to_"];
+    let is_testcase = TESTCASE_STARTS.iter().any(|start| word.starts_with(start))
+        && is_made_of(word, |c| c.is_ascii_lowercase() || c == '_');
+    is_testcase || WORDS.contains(&word) || is_made_of(word, |c| c.is_ascii_digit() || c == ',')
+}
+
+fn is_made_of(word: &str, is_allowed: fn(char) -> bool) -> bool {
+    (1..=64).contains(&word.len()) && word.chars().all(is_allowed)
 }
 
 /// Reads the options of numactl and taskset.
@@ -248,6 +265,22 @@ mod tests {
         let benchmark =
             Benchmark::parse("CUDA_VISIBLE_DEVICES=\"3,1\" ./bandwidthTest", None).unwrap();
         assert_eq!(benchmark.cuda_key(0), GpuKey::Cuda(3));
+    }
+
+    #[test]
+    fn the_command_keeps_no_remark_or_name() {
+        for (typed, kept) in [
+            (
+                "nvbandwidth -t host_to_all_memcpy_ce 3 on node7",
+                "./nvbandwidth -t host_to_all_memcpy_ce 3",
+            ),
+            (
+                "bandwidthTest --memory=pinned --log=node7",
+                "./bandwidthTest --memory=pinned",
+            ),
+        ] {
+            assert_eq!(launch(typed).command, kept);
+        }
     }
 
     #[test]

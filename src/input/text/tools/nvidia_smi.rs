@@ -122,7 +122,7 @@ fn read_xml_fields(parent: &Element, gpu: &mut QueriedGpu) {
 }
 
 pub(crate) fn start_errors(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
-    if lost_gpu(line).is_some() || says_driver_is_unavailable(line) {
+    if lost_gpu(line).is_some() || why_driver_is_unavailable(line).is_some() {
         Some(Box::new(Errors))
     } else {
         None
@@ -131,14 +131,41 @@ pub(crate) fn start_errors(line: &Line, _: &mut Context) -> Option<Box<dyn Reade
 
 struct Errors;
 
-fn says_driver_is_unavailable(line: &Line) -> bool {
-    const STARTS: [&str; 3] = [
-        "failed to initialize nvml",
-        "nvidia-smi has failed",
-        "no devices were found",
-    ];
+/// NVML's own words for the errors that nvidia-smi passes on.
+const NVML_ERRORS: [&str; 10] = [
+    "Driver/library version mismatch",
+    "Driver Not Loaded",
+    "Function Not Found",
+    "GPU access blocked by the operating system",
+    "GPU is lost",
+    "GPU requires reset",
+    "Insufficient Permissions",
+    "Not Found",
+    "Unable to communicate with GPU because it is insufficiently powered",
+    "Unknown Error",
+];
+
+/// `what`, with the error that the line gives for it. Only known words are kept, since a paste can
+/// run on into a prompt or a remark.
+fn with_error(what: &str, line: &Line) -> Text {
+    let mut errors = NVML_ERRORS.iter();
+    match errors.find(|error| line.lower.contains(&error.to_ascii_lowercase())) {
+        Some(error) => format!("{what}: {error}").into(),
+        None => what.into(),
+    }
+}
+
+fn why_driver_is_unavailable(line: &Line) -> Option<Text> {
     let text = line.lower.trim_start_matches(['|', ' ']);
-    STARTS.iter().any(|start| text.starts_with(start))
+    if text.starts_with("failed to initialize nvml") {
+        Some(with_error("Failed to initialize NVML", line))
+    } else if text.starts_with("nvidia-smi has failed") {
+        Some("nvidia-smi could not reach the driver".into())
+    } else if text.starts_with("no devices were found") {
+        Some("No devices were found".into())
+    } else {
+        None
+    }
 }
 
 /// Reads `Unable to determine the device handle for GPU 0000:5E:00.0: GPU is lost. Reboot ...`.
@@ -146,9 +173,7 @@ fn lost_gpu(line: &Line) -> Option<(Address, Trouble)> {
     let rest = line.after("unable to determine the device handle for gpu")?;
     let mut words = rest.split(' ');
     let address = words.find_map(|word| Address::parse(word.trim_end_matches(':')))?;
-    let cause = line.cased(rest).rsplit(": ").next()?.split('.').next()?;
-    let why = format!("no device handle: {cause}");
-    Some((address, Trouble::Lost(why.into())))
+    Some((address, Trouble::Lost(with_error("no device handle", line))))
 }
 
 impl Reader for Errors {
@@ -157,10 +182,9 @@ impl Reader for Errors {
             let mut record = GpuRecord::new(GpuKey::Address(address), context.cite(line));
             record.trouble = Some(trouble);
             facts.gpus.push(record);
-        } else if says_driver_is_unavailable(line) {
-            let first_sentence = line.text.split(". ").next();
+        } else if let Some(why) = why_driver_is_unavailable(line) {
             facts.driver = Some(DriverState {
-                unavailable: first_sentence.map(Text::new),
+                unavailable: Some(why),
                 ..DriverState::default()
             });
         } else {
