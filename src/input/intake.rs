@@ -238,7 +238,7 @@ impl Intake {
     fn read_text(&mut self, file: &File, stream: impl Read) -> Result<()> {
         let found = text::read(stream, &file.origin, file.era, &mut self.runs)?;
         let sections = found.sections.into_vec();
-        if sections.is_empty() && found.saved_diagnosis.is_none() {
+        if sections.is_empty() && found.saved_diagnoses.is_empty() {
             self.unread.add(file.origin.file(), UNRECOGNISED);
             return Ok(());
         }
@@ -246,9 +246,9 @@ impl Intake {
             self.sections.push(section)?;
         }
         self.unread.append(found.unread);
-        if let Some(json) = found.saved_diagnosis {
+        if !found.saved_diagnoses.is_empty() {
             self.unread.add(file.origin.file(), DIAGNOSIS);
-            self.saved_diagnoses.push(json);
+            self.saved_diagnoses.extend(found.saved_diagnoses);
             limits::within(self.saved_diagnoses.len(), limits::MACHINES, "machines")?;
         }
         Ok(())

@@ -24,7 +24,7 @@ const CUT_SHORT: Omission = Omission::broken("the file is cut short; get the who
 pub(crate) struct Found {
     pub sections: Sections,
     pub unread: UnreadList,
-    pub saved_diagnosis: Option<String>,
+    pub saved_diagnoses: Vec<String>,
 }
 
 pub(crate) fn read(
@@ -253,7 +253,11 @@ impl<'a> Scanner<'a> {
         match outcome {
             Outcome::Recognised => self.run.add(Some(draft.format.name), extent, draft.facts)?,
             Outcome::Aside => self.run.add(None, extent, draft.facts)?,
-            Outcome::Diagnosis(json) => self.found.saved_diagnosis = Some(json),
+            Outcome::Diagnosis(json) => {
+                self.found.saved_diagnoses.push(json);
+                let count = self.found.saved_diagnoses.len();
+                limits::within(count, limits::MACHINES, "machines")?;
+            }
             // One line alone is most likely prose that starts like output.
             Outcome::Nothing if draft.first_line == draft.last_line => {}
             Outcome::Nothing if self.run.is_bug_report() => {}

@@ -40,6 +40,10 @@ pub(super) fn parent_in(folder: &str) -> Option<Parent> {
 /// The folder, with its last slash, at which the tree of a system file or a record starts.
 pub(crate) fn root_of(path: &str) -> &str {
     const IN_SYSFS: [&str; 5] = ["bus", "class", "devices", "firmware", "kernel"];
+    // Nearly every entry of a capture, and so worth a short cut.
+    if path.starts_with("sys/devices/") {
+        return "";
+    }
     let (folder, _) = split_last(path);
     let mut start = 0;
     let mut names = folder.split('/').peekable();

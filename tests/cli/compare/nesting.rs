@@ -84,6 +84,9 @@ fn saved_diagnoses_are_a_member_each() {
         desk.write(&format!("all/rack/{name}.json"), json);
     }
     assert_members(&desk, &["n1 pass", "n2 fail"]);
+    let joined = desk.read("all/rack/n1.json") + &desk.read("all/rack/n2.json");
+    desk.write("joined.json", joined);
+    assert_eq!(members(&desk, "joined.json"), ["n1 pass", "n2 fail"]);
     desk.run("diff all capture")
         .exits(4)
         .says("several machines");
@@ -151,8 +154,7 @@ fn doctor_names_the_machines_that_it_leaves_out() {
 
     desk.write("pastes/n1.txt", healthy("n").lspci());
     desk.write("pastes/n2.txt", narrow("n").lspci());
-    let run = desk.run("doctor pastes");
-    run.says("n2.txt");
+    desk.run("doctor pastes").exits(2).says("n2.txt");
 }
 
 #[test]
