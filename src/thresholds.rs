@@ -51,6 +51,16 @@ pub(crate) const FALLEN_PARTS: usize = 2;
 pub(crate) const FASTEST_COMMON_HOST_GENERATION: u8 = 5;
 /// From this many like GPUs that trained down alike, bad seating is an unlikely cause.
 pub(crate) const TOO_MANY_TO_BE_CHANCE: usize = 3;
+/// The widest link. One that has these lanes is whole, whatever its ends support.
+pub(crate) const FULL_LANES: u8 = 16;
+/// What each of two GPUs gets of a desktop processor's sixteen lanes.
+pub(crate) const HALF_OF_DESKTOP_LANES: u8 = 8;
+/// Most laptops wire this many lanes to their GPU.
+pub(crate) const USUAL_LAPTOP_LANES: u8 = 8;
+/// Thin laptops wire only this many.
+pub(crate) const FEWEST_LAPTOP_LANES: u8 = 4;
+/// A mesh has at most this many NVLinks between two GPUs. More go through a switch.
+pub(crate) const MOST_NVLINKS_IN_A_MESH: u32 = 4;
 /// Over this, GPUs ask more of their uplink than it has.
 pub(crate) const OVERSUBSCRIBED_RATIO: f64 = 1.05;
 /// Under this, an uplink is slower than the device below it needs.

@@ -1,6 +1,7 @@
 use super::rule::Rule;
+use super::shared::certainty::Dimension;
 use super::shared::links;
-use super::shared::training::{self, Dimension};
+use super::shared::training;
 use crate::assessment::Cause;
 use crate::checks::{Checks, Context, Gap};
 use crate::machine::Hop;

@@ -1,10 +1,12 @@
 use super::rule::Rule;
+use super::shared::certainty::Dimension;
 use super::shared::links::{self, ASK_FOR_LINKS};
 use super::shared::loss;
-use super::shared::training::{self, Dimension};
+use super::shared::training;
 use crate::checks::{Checks, Context, Gap, Topic};
 use crate::evidence::{Event, EventKind};
 use crate::machine::{Endpoint, Hop, Machine};
+use crate::thresholds::FULL_LANES;
 
 pub(super) const RULE: Rule = Rule {
     name: "link-width",
@@ -69,7 +71,7 @@ fn gap_of_hop(machine: &Machine, hop: &Hop) -> Option<Gap> {
             "read it again while the GPU is working",
         ));
     }
-    if hop.best().is_none() && state.width < 16 {
+    if hop.best().is_none() && state.width < FULL_LANES {
         return Some(Gap::of_devices(
             "The link width of",
             format!(

@@ -6,6 +6,7 @@ use crate::base::{Text, grouped, words};
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Topic, Wording};
 use crate::evidence::Fabric;
 use crate::machine::{Endpoint, FarEnd, Machine, labels};
+use crate::thresholds::MOST_NVLINKS_IN_A_MESH;
 use crate::vendor::Form;
 
 pub(super) const RULE: Rule = Rule {
@@ -121,49 +122,57 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
 }
 
 fn should_have_links(machine: &Machine, gpu: &Endpoint) -> bool {
-    // MIG mode turns a GPU's links off.
+    // A lone GPU has nothing to link to, and MIG mode turns a GPU's links off.
     if machine.gpus().len() < 2 || gpu.record.mig == Some(true) {
         return false;
     }
     match machine.peer_links.of(gpu) {
-        // A card with none is merely unbridged.
-        Some(links) => !links.is_empty() || gpu.model.is_on_baseboard() && gpu.model.has_peer_links,
         None => gpu.model.has_peer_links,
+        // A card with none is merely unbridged, but a baseboard wires its modules.
+        Some(links) if links.is_empty() => gpu.model.has_peer_links && gpu.model.is_on_baseboard(),
+        Some(_) => true,
     }
 }
 
 /// A GPU's active links, where the evidence can be trusted to show them all.
 fn active_links(machine: &Machine, gpu: &Endpoint) -> Option<u32> {
-    /// A mesh has at most this many links between two GPUs.
-    const MOST_IN_A_MESH: u32 = 4;
     let links = machine.peer_links.of(gpu)?;
     if let Some(listed) = &gpu.record.nvlinks {
+        // The list of a GPU that stopped answering may be cut short.
+        if !gpu.record.answering {
+            return None;
+        }
         // A guest that was given part of a mesh has lost the links to the rest.
         let is_in_mesh = links.keys().any(|&far_end| far_end != FarEnd::Fabric);
-        let is_whole = gpu.record.answering && !(machine.is_guest && is_in_mesh);
-        return is_whole.then_some(listed.active.len() as u32);
+        if machine.is_guest && is_in_mesh {
+            return None;
+        }
+        return Some(listed.active.len() as u32);
     }
-    // In nvidia-smi's matrix, a GPU on a switch shows all of its links to every other GPU.
+    // In nvidia-smi's matrix, only a GPU on a switch shows all of its links, to every other GPU.
     let most = *links.values().max()?;
     let reaches_all = links.len() + 1 == machine.gpus().len();
-    (reaches_all && most > MOST_IN_A_MESH).then_some(most)
+    if reaches_all && most > MOST_NVLINKS_IN_A_MESH {
+        Some(most)
+    } else {
+        None
+    }
 }
 
 fn compare_siblings<'a>(checks: &mut Checks<'a>, siblings: &[LinkCount<'a>]) {
     let most = siblings.iter().map(|count| count.active).max().unwrap_or(0);
-    let mut short = Vec::new();
-    for &count in siblings {
-        if count.active < most {
-            short.push(count);
-        } else if most == 0 {
-            checks.unknown(count.gpu, none_active());
+    let (short, level): (Vec<LinkCount>, Vec<LinkCount>) =
+        siblings.iter().partition(|count| count.active < most);
+    for LinkCount { gpu, active } in level {
+        if active == 0 {
+            checks.unknown(gpu, none_active());
         } else if siblings.len() == 1 {
-            checks.unknown(count.gpu, not_counted());
-        } else if matches!(count.gpu.record.fabric, None | Some(Fabric::Registered)) {
-            checks.verified(
-                count.gpu,
-                format!("{most} links are active, as on like GPUs"),
-            );
+            checks.unknown(gpu, no_sibling());
+        } else if !is_registered(gpu) {
+            let why = "its links are of no use until it has registered with the fabric";
+            checks.unknown(gpu, Gap::told_elsewhere(why));
+        } else {
+            checks.verified(gpu, format!("{active} links are active, as on like GPUs"));
         }
     }
     if !short.is_empty() {
@@ -174,18 +183,31 @@ fn compare_siblings<'a>(checks: &mut Checks<'a>, siblings: &[LinkCount<'a>]) {
     }
 }
 
+/// A GPU with no fabric has no need to register.
+fn is_registered(gpu: &Endpoint) -> bool {
+    matches!(gpu.record.fabric, None | Some(Fabric::Registered))
+}
+
 fn not_counted() -> Gap {
     Gap::of_devices(
         "The NVLinks of",
-        "the evidence has no whole count of them to compare with a like GPU's",
+        "the evidence has no whole count of active links",
         "run `gputopo doctor` on the host, or read `nvidia-smi nvlink -s`",
+    )
+}
+
+fn no_sibling() -> Gap {
+    Gap::of_devices(
+        "The NVLinks of",
+        "no like GPU has a count of active links to compare with",
+        "compare `nvidia-smi nvlink -s` with that of a like machine",
     )
 }
 
 fn none_active() -> Gap {
     Gap::of_devices(
         "The NVLinks of",
-        "none is active on any like GPU, so there is no sibling to compare with",
+        "no link is active on any like GPU, so there is no sibling to compare with",
         "read `nvidia-smi nvlink -s`, and check that nvidia-fabricmanager is running",
     )
 }

@@ -6,7 +6,7 @@ use crate::base::words;
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
 use crate::machine::{Endpoint, Hop, HopKind, Machine};
 use crate::pci::Link;
-use crate::thresholds::FASTEST_COMMON_HOST_GENERATION;
+use crate::thresholds::{FASTEST_COMMON_HOST_GENERATION, HALF_OF_DESKTOP_LANES};
 use crate::vendor::Form;
 
 pub(super) const RULE: Rule = Rule {
@@ -29,39 +29,60 @@ pub(super) const RULE: Rule = Rule {
 /// What is known of why a slot offers less than its card could use.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Reason {
+    /// A like GPU has a better slot, so this is not what the machine offers its GPUs.
     SiblingHasBetter,
+    /// It is a module on a baseboard, which is built to give it a full link.
     Module,
+    /// A NIC's network ports carry more than the slot does.
+    NicOutrunsSlot,
+    /// A GPU lacks lanes, and no known design accounts for it.
     Unexplained,
+    /// It has all of its lanes, at an older generation.
     OlderGeneration,
+    /// Laptops give their GPU fewer lanes.
     Laptop,
+    /// It is behind Thunderbolt or USB4.
     Enclosure,
+    /// Two GPUs have half of a desktop processor's lanes each.
     EvenSplit,
-    PortsFit,
-    PortsUnknown,
+    /// A NIC lacks lanes, and its network ports need no more than it has.
+    NicFits,
+    /// A NIC lacks lanes, and what its network ports need is not known.
+    NicRatesUnknown,
 }
 
 impl Reason {
     fn severity(self) -> Severity {
         match self {
-            Self::SiblingHasBetter | Self::Module | Self::Unexplained => Severity::Warning,
-            _ => Severity::Note,
+            Self::SiblingHasBetter | Self::Module | Self::NicOutrunsSlot | Self::Unexplained => {
+                Severity::Warning
+            }
+            Self::OlderGeneration
+            | Self::Laptop
+            | Self::Enclosure
+            | Self::EvenSplit
+            | Self::NicFits
+            | Self::NicRatesUnknown => Severity::Note,
         }
     }
 
-    fn remark(self) -> &'static str {
-        match self {
+    fn remark(self) -> Option<&'static str> {
+        let remark = match self {
+            Self::Unexplained => return None,
             Self::SiblingHasBetter => "Another GPU of the same model has a better slot.",
             Self::Module => "A baseboard gives its modules full links.",
-            Self::Unexplained => "",
+            Self::NicOutrunsSlot => "The network ports need more than that.",
             Self::OlderGeneration => "The machine is of an older generation than the card.",
             Self::Laptop => "Laptops are built so.",
             Self::Enclosure => "External enclosures are built so.",
             Self::EvenSplit => "Two GPUs share the processor's sixteen lanes evenly.",
-            Self::PortsFit => "Its ports still fit through.",
-            Self::PortsUnknown => {
-                "Whether that matters depends on its port rates, which are not in the evidence."
+            Self::NicFits => "The network ports still fit through.",
+            Self::NicRatesUnknown => {
+                "Whether that matters depends on the network port rates, which are not in the \
+                evidence."
             }
-        }
+        };
+        Some(remark)
     }
 }
 
@@ -108,14 +129,18 @@ impl<'a> Finding<'a> for SlotLimit<'a> {
             "Move the card to a slot with all of its lanes, and check the BIOS for a lane split \
             (bifurcation)."
         };
-        let loss = links::loss(machine, &self.hops, allowed, device_supports);
+        let mut cost = links::loss(machine, &self.hops, allowed, device_supports);
+        if let Some(remark) = reason.remark() {
+            cost = format!("{cost} {remark}");
+        }
         Wording {
             message: format!(
-                "{} {} limited to {allowed} by the slot; the device supports {device_supports}",
+                "{} {} limited to {allowed} by the slot; {} device supports {device_supports}",
                 links::names(machine, &self.hops),
-                words::by_count(self.hops.len(), "is", "are")
+                words::by_count(self.hops.len(), "is", "are"),
+                words::by_count(self.hops.len(), "the", "each")
             ),
-            cost: format!("{loss} {}", reason.remark()),
+            cost,
             fix: fix.into(),
             confirm: commands::lspci(hop.port, commands::LINK_LINES),
             seen: links::measured_behind(context, &self.hops),
@@ -132,19 +157,24 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         let Some(device) = machine.owner(hop) else {
             continue;
         };
-        let (Some(port), Some(device_supports)) = (hop.port_supports, hop.device_supports) else {
+        let (Some(slot_offers), Some(device_supports)) = (hop.port_supports, hop.device_supports)
+        else {
             checks.unknown(
                 hop,
                 Gap::told_elsewhere("one end of the link is not in the evidence"),
             );
             continue;
         };
-        let allowed = port.common(device_supports);
+        let allowed = slot_offers.common(device_supports);
         if allowed == device_supports {
-            checks.verified(hop, format!("the slot offers {port}"));
+            checks.verified(hop, format!("the slot offers {slot_offers}"));
             continue;
         }
-        let reason = reason(machine, device, allowed, device_supports);
+        let reason = if device.is_gpu() {
+            reason_for_gpu(machine, device, allowed, device_supports)
+        } else {
+            reason_for_nic(device, allowed, device_supports)
+        };
         limited
             .entry(Limit {
                 allowed,
@@ -156,10 +186,10 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     }
     for (limit, hops) in limited {
         let finding = SlotLimit { hops, limit };
-        if limit.reason == Reason::PortsUnknown {
+        if limit.reason == Reason::NicRatesUnknown {
             checks.found_in_doubt(
                 finding,
-                Gap::told_elsewhere("the NIC's port rates are unknown"),
+                Gap::told_elsewhere("the NIC's network port rates are unknown"),
             );
         } else {
             checks.found(finding);
@@ -167,28 +197,31 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     }
 }
 
-fn reason(machine: &Machine, device: &Endpoint, allowed: Link, device_supports: Link) -> Reason {
-    let has_all_lanes = allowed.width == device_supports.width;
-    if !device.is_gpu() {
-        return match device.ports_gb_s {
-            Some(needed) if needed > allowed.gb_s() => Reason::Unexplained,
-            _ if has_all_lanes => Reason::OlderGeneration,
-            Some(_) => Reason::PortsFit,
-            None => Reason::PortsUnknown,
-        };
+fn reason_for_nic(nic: &Endpoint, allowed: Link, nic_supports: Link) -> Reason {
+    match nic.ports_gb_s {
+        Some(network_gb_s) if network_gb_s > allowed.gb_s() => Reason::NicOutrunsSlot,
+        _ if allowed.width == nic_supports.width => Reason::OlderGeneration,
+        Some(_) => Reason::NicFits,
+        None => Reason::NicRatesUnknown,
     }
-    let is_as_new_as_hosts = has_all_lanes && allowed.generation >= FASTEST_COMMON_HOST_GENERATION;
-    if sibling_has_better_slot(machine, device, allowed) {
+}
+
+fn reason_for_gpu(machine: &Machine, gpu: &Endpoint, allowed: Link, gpu_supports: Link) -> Reason {
+    let has_all_lanes = allowed.width == gpu_supports.width;
+    // The newest modules support a generation that hardly any host has.
+    let has_best_that_hosts_offer =
+        has_all_lanes && allowed.generation >= FASTEST_COMMON_HOST_GENERATION;
+    if sibling_has_better_slot(machine, gpu, allowed) {
         Reason::SiblingHasBetter
-    } else if device.model.form == Form::Module && !is_as_new_as_hosts {
+    } else if gpu.model.form == Form::Module && !has_best_that_hosts_offer {
         Reason::Module
     } else if has_all_lanes {
         Reason::OlderGeneration
     } else if machine.is_laptop {
         Reason::Laptop
-    } else if machine.path(device).any(|hop| hop.kind == HopKind::Tunnel) {
+    } else if machine.path(gpu).any(|hop| hop.kind == HopKind::Tunnel) {
         Reason::Enclosure
-    } else if splits_desktop_lanes(machine, device) {
+    } else if splits_desktop_lanes(machine, gpu) {
         Reason::EvenSplit
     } else {
         Reason::Unexplained
@@ -217,5 +250,8 @@ fn is_on_x8_root_port(machine: &Machine, gpu: &Endpoint) -> bool {
     let Some(hop) = machine.own_hop(gpu) else {
         return false;
     };
-    hop.is_root_port && hop.port_supports.is_some_and(|port| port.width == 8)
+    hop.is_root_port
+        && hop
+            .port_supports
+            .is_some_and(|port| port.width == HALF_OF_DESKTOP_LANES)
 }

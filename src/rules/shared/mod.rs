@@ -1,5 +1,6 @@
 //! What several rules have in common.
 
+pub(super) mod certainty;
 pub(crate) mod commands;
 pub(super) mod links;
 pub(super) mod loss;
