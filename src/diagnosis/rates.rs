@@ -43,7 +43,7 @@ impl HostPath {
                 Self::Unknown
             };
         };
-        match way.sound_link() {
+        match way.link_if_healthy() {
             Some(should_be)
                 if should_be != link && checks.link_findings(gpu).any(Raised::counts) =>
             {

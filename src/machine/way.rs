@@ -1,6 +1,16 @@
 //! The way between two places, with the rate that it can carry.
 //!
 //! Every expected rate comes from here, for copies with the host and between GPUs alike.
+//!
+//! | Word | Of | Means |
+//! |---|---|---|
+//! | working | a hop | Its link as it runs under load, faults included |
+//! | best | a hop | The link that its visible ends support |
+//! | bottleneck | a way | The PCIe hop with the slowest working link |
+//! | link if healthy | a way | The slowest link, were every degraded hop at its best |
+//! | line rate | a way | The GB/s of its slowest stretch, be that PCIe or a direct link |
+//! | ceiling | a device | The GB/s of its bottleneck to the host, so only ever PCIe's |
+//! | claim | an uplink | A rate that cannot be judged, such as a guest's. None of the above counts it |
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -51,7 +61,7 @@ impl Edge<'_> {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Way<'a> {
     /// `None` between GPUs that may have links of their own, of which the evidence says nothing.
     pub transport: Option<Transport>,
@@ -110,6 +120,14 @@ impl std::fmt::Display for RateRange {
 }
 
 impl<'a> Way<'a> {
+    fn unknown() -> Self {
+        Self {
+            transport: None,
+            crosses_sockets: false,
+            edges: Vec::new(),
+        }
+    }
+
     fn direct(transport: Transport, gb_s: Option<f64>) -> Self {
         Self {
             transport: Some(transport),
@@ -127,7 +145,7 @@ impl<'a> Way<'a> {
     }
 
     /// The slowest PCIe link, if none had trained below what its ends support.
-    pub(crate) fn sound_link(&self) -> Option<Link> {
+    pub(crate) fn link_if_healthy(&self) -> Option<Link> {
         let links = self.edges.iter().filter_map(|&edge| match edge {
             Edge::Pcie(hop) if hop.is_degraded() => hop.best(),
             Edge::Pcie(hop) => hop.working(),
@@ -161,7 +179,7 @@ impl Machine {
                     ..self.way_to_host(device)
                 }
             }
-            (Place::Host(_), Place::Host(_)) => Way::default(),
+            (Place::Host(_), Place::Host(_)) => Way::unknown(),
         }
     }
 
@@ -191,7 +209,7 @@ impl Machine {
         }
         let may_be_linked = from.model.has_peer_links && to.model.has_peer_links;
         if may_be_linked && !self.peer_links.are_known_for(from) {
-            return Way::default();
+            return Way::unknown();
         }
         let crosses_sockets = match (from.node, to.node) {
             (Some(from), Some(to)) => !self.numa.same_socket(from, to),
@@ -205,17 +223,18 @@ impl Machine {
     }
 
     fn pcie_way<'a>(&self, ends: &[&Endpoint], hops: impl Iterator<Item = &'a Hop>) -> Way<'a> {
-        let mut way = Way {
-            transport: Some(Transport::Pcie),
-            ..Way::default()
-        };
-        if ends
+        let are_own_links_known = ends
             .iter()
-            .all(|end| self.own_hop(end).and_then(Hop::working).is_some())
-        {
-            way.edges.extend(hops.map(Edge::Pcie));
+            .all(|end| self.own_hop(end).and_then(Hop::working).is_some());
+        Way {
+            transport: Some(Transport::Pcie),
+            crosses_sockets: false,
+            edges: if are_own_links_known {
+                hops.map(Edge::Pcie).collect()
+            } else {
+                Vec::new()
+            },
         }
-        way
     }
 
     /// The slowest PCIe hop to the host. Of equals, the one nearest the device.
@@ -225,13 +244,18 @@ impl Machine {
 
     /// Of the uplinks that claim a rate and cannot be judged, the one that claims the least.
     pub(crate) fn slowest_claim(&self, device: &Endpoint) -> Option<&Hop> {
-        let hops = device.path.iter().map(|&id| &self.hops[id]);
-        hops.filter(|hop| hop.claimed_gb_s.is_some())
-            .min_by(|a, b| {
-                a.claimed_gb_s
-                    .partial_cmp(&b.claimed_gb_s)
-                    .unwrap_or(std::cmp::Ordering::Equal)
-            })
+        let mut slowest = None;
+        let mut least_gb_s = f64::INFINITY;
+        for &id in &device.path {
+            let hop = &self.hops[id];
+            if let Some(gb_s) = hop.claimed_gb_s
+                && gb_s < least_gb_s
+            {
+                slowest = Some(hop);
+                least_gb_s = gb_s;
+            }
+        }
+        slowest
     }
 
     /// The line rate of the slowest PCIe hop to the host.
