@@ -33,13 +33,17 @@ pub(crate) enum Listing {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Gap {
     pub listing: Listing,
+    /// What is not known. Empty for a gap with no line of its own.
     pub what: Phrase,
+    /// What is missing. It is also the check's detail, so it must make sense alone.
     pub why: Phrase,
+    /// How to get it checked. Empty for a gap with no line of its own.
     pub how: Phrase,
     pub blocker: Option<Blocker>,
 }
 
 impl Gap {
+    /// Gives the line "{what}: {why}. {How}."
     pub(crate) fn new(
         what: impl Into<Phrase>,
         why: impl Into<Phrase>,
@@ -54,15 +58,15 @@ impl Gap {
         }
     }
 
-    /// `what` leads up to the devices' names, as "The links of" does.
+    /// Gives the line "{lead} GPUs 0-3: {why}. {How}.", where `lead` is such as "The links of".
     pub(crate) fn of_devices(
-        what: impl Into<Phrase>,
+        lead: impl Into<Phrase>,
         why: impl Into<Phrase>,
         how: impl Into<Phrase>,
     ) -> Self {
         Self {
             listing: Listing::LineWithDevices,
-            ..Self::new(what, why, how)
+            ..Self::new(lead, why, how)
         }
     }
 

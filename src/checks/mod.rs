@@ -3,6 +3,7 @@
 //! It is the one source of the verdict and of all that is shown of it. A pass is earned by checks
 //! that are verified, and is never what remains when no rule fires.
 
+mod answering;
 mod context;
 mod finding;
 mod gap;
@@ -11,12 +12,13 @@ mod standing;
 mod subject;
 mod verdict;
 
+pub(crate) use answering::Checks;
 pub(crate) use context::Context;
 pub use context::Options;
 pub(crate) use finding::{Blame, Culprit, Finding, Fix, Suspect, Wording};
 pub use finding::{Scope, Severity};
 pub(crate) use gap::{Blocker, Gap, Listing};
-pub(crate) use list::{Answer, Check, Checks, Raised};
+pub(crate) use list::{Answer, Check, CheckList, Raised};
 pub(crate) use standing::{Standing, Topic};
 pub(crate) use subject::Subject;
 pub use verdict::Verdict;

@@ -56,6 +56,14 @@ impl Standings {
         self.0.get(&(topic, gpu.id)).copied()
     }
 
+    /// Whether it is verified or has failed.
+    pub(crate) fn is_judged(&self, topic: Topic, gpu: &Endpoint) -> bool {
+        matches!(
+            self.of(topic, gpu),
+            Some(Standing::Verified | Standing::Failed)
+        )
+    }
+
     pub(crate) fn is_verified(&self, topic: Topic, gpu: &Endpoint) -> bool {
         self.of(topic, gpu) == Some(Standing::Verified)
     }

@@ -58,6 +58,7 @@ impl CheckSummary {
     pub(super) fn new(machine: &Machine, check: &Check) -> Self {
         let (result, detail) = match &check.answer {
             Answer::Verified(evidence) => (CheckResult::Verified, &**evidence),
+            Answer::Noted => (CheckResult::Verified, ""),
             Answer::Failed => (CheckResult::Failed, ""),
             Answer::Unknown(gap) => (CheckResult::Unknown, &*gap.why),
         };

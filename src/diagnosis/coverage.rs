@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::assessment::Cause;
 use crate::base::Text;
-use crate::checks::{Blocker, Checks, Context, Standing, Topic};
+use crate::checks::{Blocker, CheckList, Context, Standing, Topic};
 use crate::machine::{Endpoint, Machine, labels};
 
 /// How the GPUs stand in one topic, by their numbers.
@@ -28,14 +28,14 @@ impl Coverage {
     }
 }
 
-pub(super) fn by_topic(context: Context, checks: &Checks) -> Vec<Coverage> {
+pub(super) fn by_topic(context: Context, list: &CheckList) -> Vec<Coverage> {
     let all = Topic::ALL
         .into_iter()
-        .map(|topic| of_topic(context, checks, topic));
+        .map(|topic| of_topic(context, list, topic));
     all.filter(|coverage| coverage.gpus() > 0).collect()
 }
 
-fn of_topic(context: Context, checks: &Checks, topic: Topic) -> Coverage {
+fn of_topic(context: Context, list: &CheckList, topic: Topic) -> Coverage {
     let mut coverage = Coverage {
         topic,
         verified: Vec::new(),
@@ -44,14 +44,14 @@ fn of_topic(context: Context, checks: &Checks, topic: Topic) -> Coverage {
         unmeasured: Vec::new(),
     };
     for gpu in context.gpus() {
-        let list = match checks.standings.of(topic, gpu) {
+        let gpus = match list.standings.of(topic, gpu) {
             None => continue,
             Some(Standing::Verified) => &mut coverage.verified,
             Some(Standing::Failed) => &mut coverage.failed,
             Some(Standing::Unknown) if has_figures(context, topic, gpu) => &mut coverage.unverified,
             Some(Standing::Unknown) => &mut coverage.unmeasured,
         };
-        list.push(gpu.index);
+        gpus.push(gpu.index);
     }
     coverage
 }
@@ -68,9 +68,9 @@ fn has_figures(context: Context, topic: Topic, gpu: &Endpoint) -> bool {
 }
 
 /// One phrase for each kind of blocker, the most basic first.
-pub(super) fn blockers<'a>(machine: &'a Machine, checks: &Checks<'a>) -> Vec<Text> {
+pub(super) fn blockers<'a>(machine: &'a Machine, list: &CheckList<'a>) -> Vec<Text> {
     let mut blocked: BTreeMap<Blocker, Vec<&Endpoint>> = BTreeMap::new();
-    for check in &checks.list {
+    for check in &list.checks {
         if let Some(blocker) = check.blocker() {
             blocked
                 .entry(blocker)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::measurement::MeasurementSummary;
 use super::rates::GpuRates;
 use crate::base::{Text, rounded};
-use crate::checks::{Answer, Check, Checks, Context, Severity, Standing, Topic};
+use crate::checks::{Answer, Check, CheckList, Context, Severity, Topic};
 use crate::machine::Endpoint;
 use crate::pci::Address;
 
@@ -47,7 +47,7 @@ pub(crate) struct GpuSummary {
 }
 
 /// One for each GPU of the machine, indexed by its `EndpointId`.
-pub(super) fn summarise<'a>(context: Context<'a>, checks: &Checks<'a>) -> Vec<GpuSummary> {
+pub(super) fn summarise<'a>(context: Context<'a>, list: &CheckList<'a>) -> Vec<GpuSummary> {
     let machine = context.machine;
     let mut gpus = Vec::new();
     for gpu in machine.gpus() {
@@ -57,13 +57,13 @@ pub(super) fn summarise<'a>(context: Context<'a>, checks: &Checks<'a>) -> Vec<Gp
             name: gpu.name.clone(),
             numa_node: gpu.node,
             ceiling_gb_s: machine.ceiling_gb_s(gpu).map(|ceiling| rounded(ceiling, 2)),
-            status: status_by_standing(checks, gpu),
+            status: status_by_standing(list, gpu),
             measurements: Vec::new(),
-            rates: GpuRates::new(machine, context.assessment(gpu), checks),
+            rates: GpuRates::new(machine, context.assessment(gpu), list),
         });
     }
-    for check in &checks.list {
-        let Some(status) = status_by_check(checks, check) else {
+    for check in &list.checks {
+        let Some(status) = status_by_check(list, check) else {
             continue;
         };
         for gpu in check.subject.gpus(machine) {
@@ -79,10 +79,10 @@ pub(super) fn summarise<'a>(context: Context<'a>, checks: &Checks<'a>) -> Vec<Gp
 }
 
 /// The best that can be said of a GPU, before its single checks are looked at.
-fn status_by_standing(checks: &Checks, gpu: &Endpoint) -> GpuStatus {
-    if checks.standings.of(Topic::Copies, gpu) > Some(Standing::Unknown) {
+fn status_by_standing(list: &CheckList, gpu: &Endpoint) -> GpuStatus {
+    if list.standings.is_judged(Topic::Copies, gpu) {
         GpuStatus::Ok
-    } else if checks.standings.of(Topic::Links, gpu) > Some(Standing::Unknown) {
+    } else if list.standings.is_judged(Topic::Links, gpu) {
         GpuStatus::LinksOk
     } else {
         GpuStatus::Unchecked
@@ -90,8 +90,8 @@ fn status_by_standing(checks: &Checks, gpu: &Endpoint) -> GpuStatus {
 }
 
 /// What one check takes away from that.
-fn status_by_check(checks: &Checks, check: &Check) -> Option<GpuStatus> {
-    let raised = check.finding.map(|index| &checks.findings[index]);
+fn status_by_check(list: &CheckList, check: &Check) -> Option<GpuStatus> {
+    let raised = check.finding.map(|index| &list.findings[index]);
     match (&check.answer, raised) {
         (Answer::Failed, Some(raised)) if raised.accepted.is_some() => Some(GpuStatus::Accepted),
         (Answer::Failed, Some(raised)) if raised.blame.severity == Severity::Error => {

@@ -82,28 +82,28 @@ impl Diagnosis {
             options,
             assessments: &assessments,
         };
-        let mut checks = rules::run(rules, context);
-        checks.put_worst_findings_first();
+        let mut list = rules::run(rules, context);
+        list.put_worst_findings_first();
 
         let evidence = &machine.evidence;
         Self {
             schema: SCHEMA,
-            verdict: checks.verdict(),
-            gpus: gpu::summarise(context, &checks),
-            findings: checks
+            verdict: list.verdict(),
+            gpus: gpu::summarise(context, &list),
+            findings: list
                 .findings
                 .iter()
                 .map(|raised| FindingSummary::new(context, raised))
                 .collect(),
-            unchecked: unchecked::lines(machine, &checks),
+            unchecked: unchecked::lines(machine, &list),
             unread: evidence.unread.clone(),
             assumptions: evidence.assumptions.clone(),
             sources: evidence.sources.clone(),
             machine: Inventory::new(machine, &assessments),
-            coverage: coverage::by_topic(context, &checks),
-            blockers: coverage::blockers(machine, &checks),
-            checks: checks
-                .list
+            coverage: coverage::by_topic(context, &list),
+            blockers: coverage::blockers(machine, &list),
+            checks: list
+                .checks
                 .iter()
                 .map(|check| CheckSummary::new(machine, check))
                 .collect(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::assessment::{Assessment, Cause, HostRates, Yardstick, rates_in_company};
 use crate::base::{IdSet, median};
-use crate::checks::{Checks, Context, Raised, Topic};
+use crate::checks::{CheckList, Context, Raised, Topic};
 use crate::evidence::{Company, CopyKind};
 use crate::machine::{Bottleneck, Machine, RateRange};
 use crate::pci::Link;
@@ -30,7 +30,7 @@ pub(crate) enum HostPath {
 }
 
 impl HostPath {
-    fn of(machine: &Machine, assessment: &Assessment, checks: &Checks) -> Self {
+    fn of(machine: &Machine, assessment: &Assessment, list: &CheckList) -> Self {
         let gpu = assessment.gpu;
         let way = machine.way_to_host(gpu);
         if let Some(Yardstick::ClaimedUplink { gb_s, .. }) = assessment.yardstick {
@@ -44,9 +44,7 @@ impl HostPath {
             };
         };
         match way.link_if_healthy() {
-            Some(should_be)
-                if should_be != link && checks.link_findings(gpu).any(Raised::counts) =>
-            {
+            Some(should_be) if should_be != link && list.link_findings(gpu).any(Raised::counts) => {
                 Self::FaultyPcie { link, should_be }
             }
             _ => Self::Pcie(link),
@@ -81,8 +79,8 @@ pub(crate) struct GpuRates {
 }
 
 impl GpuRates {
-    pub(super) fn new(machine: &Machine, assessment: &Assessment, checks: &Checks) -> Self {
-        let path = HostPath::of(machine, assessment, checks);
+    pub(super) fn new(machine: &Machine, assessment: &Assessment, list: &CheckList) -> Self {
+        let path = HostPath::of(machine, assessment, list);
         let healthy = match (path, assessment.yardstick) {
             (HostPath::FaultyPcie { should_be, .. }, _) => {
                 Some(machine.healthy_range(should_be.gb_s()))
@@ -95,7 +93,7 @@ impl GpuRates {
             (_, yardstick) => yardstick.map(|yardstick| yardstick.healthy_range(machine)),
         };
         let are_healthy = assessment.cause == Cause::Healthy
-            && checks.standings.is_verified(Topic::Copies, assessment.gpu);
+            && list.standings.is_verified(Topic::Copies, assessment.gpu);
         let low_gb_s = healthy.map_or(0.0, |range| range.low_gb_s);
         Self {
             path,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::base::{grouped, words};
-use crate::checks::{Check, Checks, Gap, Listing};
+use crate::checks::{Check, CheckList, Gap, Listing};
 use crate::evidence::Unchecked;
 use crate::machine::{Machine, labels};
 
@@ -13,8 +13,8 @@ struct UnknownCheck<'c, 'a> {
 }
 
 /// One line for each gap, however many checks it leaves unknown. What blocks a pass comes first.
-pub(super) fn lines<'a>(machine: &'a Machine, checks: &Checks<'a>) -> Vec<Unchecked> {
-    let unknown = checks.list.iter().filter_map(|check| {
+pub(super) fn lines<'a>(machine: &'a Machine, list: &CheckList<'a>) -> Vec<Unchecked> {
+    let unknown = list.checks.iter().filter_map(|check| {
         Some(UnknownCheck {
             check,
             gap: check.gap()?,

@@ -1,6 +1,6 @@
 use super::rule::Rule;
 use super::shared::links::ASK_FOR_LINKS;
-use crate::checks::{Blocker, Checks, Context, Gap, Standing, Subject, Topic};
+use crate::checks::{Blocker, Checks, Context, Gap, Subject, Topic};
 use crate::evidence::Unchecked;
 use crate::machine::{Hop, Machine};
 
@@ -37,7 +37,7 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     for gpu in context.gpus() {
         let judged = [Topic::Links, Topic::Copies]
             .into_iter()
-            .find(|&topic| checks.standings.of(topic, gpu) > Some(Standing::Unknown));
+            .find(|&topic| checks.so_far.standings.is_judged(topic, gpu));
         match judged {
             Some(topic) => checks.verified(gpu, format!("its {} were judged", topic.name())),
             None => {

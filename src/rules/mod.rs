@@ -39,7 +39,7 @@ use anyhow::Result;
 pub(crate) use rule::Rule;
 pub(crate) use shared::commands;
 
-use crate::checks::{Checks, Context};
+use crate::checks::{CheckList, Checks, Context};
 use crate::policy::Policy;
 
 /// In the order in which findings of one severity are shown.
@@ -90,13 +90,14 @@ pub(crate) fn named(name: &str) -> Option<&'static Rule> {
         .find(|rule| rule.name.eq_ignore_ascii_case(name))
 }
 
-pub(crate) fn run<'a>(rules: &[Rule], context: Context<'a>) -> Checks<'a> {
-    let mut checks = Checks::new(context);
+pub(crate) fn run<'a>(rules: &[Rule], context: Context<'a>) -> CheckList<'a> {
+    let mut list = CheckList::default();
     for rule in rules {
-        checks.begin_rule(rule.name, rule.topic);
+        let mut checks = Checks::for_rule(context, rule.name, rule.topic, list);
         (rule.check)(context, &mut checks);
+        list = checks.so_far;
     }
-    checks
+    list
 }
 
 /// Reads a policy file, as docs/policy.md describes it. An error names its line.
