@@ -9,6 +9,8 @@ pub(crate) enum Subject<'a> {
     Machine,
     Device(&'a Endpoint),
     Hop(&'a Hop),
+    /// The hops above a GPU that are not in the evidence, and so have no address.
+    UnseenHops(&'a Endpoint),
     /// A job, known by the GPUs that it uses.
     Job(Vec<&'a Endpoint>),
 }
@@ -30,7 +32,7 @@ impl<'a> Subject<'a> {
     pub(crate) fn endpoints(&self, machine: &'a Machine) -> Vec<&'a Endpoint> {
         match self {
             Self::Machine => Vec::new(),
-            Self::Device(endpoint) => vec![endpoint],
+            Self::Device(endpoint) | Self::UnseenHops(endpoint) => vec![endpoint],
             Self::Hop(hop) => machine.served(hop).collect(),
             Self::Job(gpus) => gpus.clone(),
         }
@@ -48,7 +50,7 @@ impl<'a> Subject<'a> {
     /// Where it is. For a hop, the ends that are visible.
     pub(crate) fn addresses(&self) -> Vec<Address> {
         match self {
-            Self::Machine => Vec::new(),
+            Self::Machine | Self::UnseenHops(_) => Vec::new(),
             Self::Device(endpoint) => endpoint.address.into_iter().collect(),
             Self::Hop(hop) => hop.ends().collect(),
             Self::Job(gpus) => gpus.iter().filter_map(|gpu| gpu.address).collect(),
@@ -60,7 +62,7 @@ impl<'a> Subject<'a> {
         match self {
             Self::Device(endpoint) => Some(endpoint),
             Self::Hop(hop) => machine.owner(hop),
-            Self::Machine | Self::Job(_) => None,
+            Self::Machine | Self::UnseenHops(_) | Self::Job(_) => None,
         }
     }
 }

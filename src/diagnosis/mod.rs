@@ -102,11 +102,7 @@ impl Diagnosis {
             machine: Inventory::new(machine, &assessments),
             coverage: coverage::by_topic(context, &list),
             blockers: coverage::blockers(machine, &list),
-            checks: list
-                .checks
-                .iter()
-                .map(|check| CheckSummary::new(machine, check))
-                .collect(),
+            checks: check::summarise(machine, &list),
             shared_rates: SharedRates::new(context),
         }
     }

@@ -3,7 +3,7 @@ use super::shared::certainty::Dimension;
 use super::shared::links::{self, ASK_FOR_LINKS};
 use super::shared::loss;
 use super::shared::training;
-use crate::checks::{Checks, Context, Gap, Topic};
+use crate::checks::{Checks, Context, Gap, Subject, Topic};
 use crate::evidence::{Event, EventKind};
 use crate::machine::{Endpoint, Hop, Machine};
 use crate::thresholds::FULL_LANES;
@@ -51,7 +51,7 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
                 checks.unknown(gpu, limited_at_boot(event));
             }
         } else if has_unseen_hops(machine, gpu) {
-            checks.unknown(gpu, unseen_hops());
+            checks.unknown(Subject::UnseenHops(gpu), unseen_hops());
         }
     }
 }
@@ -67,7 +67,7 @@ fn gap_of_hop(machine: &Machine, hop: &Hop) -> Option<Gap> {
     if state.width < working.width {
         return Some(Gap::of_devices(
             "The link width of",
-            "it was narrow and slow, as it is when such a GPU saves power",
+            "the link was narrow and slow, as it is when such a GPU saves power",
             "read it again while the GPU is working",
         ));
     }
@@ -75,7 +75,7 @@ fn gap_of_hop(machine: &Machine, hop: &Hop) -> Option<Gap> {
         return Some(Gap::of_devices(
             "The link width of",
             format!(
-                "it is x{}, and the evidence does not say what it supports",
+                "the link is x{}, and the evidence does not say what it supports",
                 state.width
             ),
             ASK_FOR_LINKS,
@@ -115,7 +115,7 @@ fn limited_at_boot(event: &Event) -> Gap {
     Gap::of_devices(
         "Whether the link is downtrained on",
         format!(
-            "at boot it was {limit} ({}), as an idle link or a smaller slot would be too",
+            "at boot the link was {limit} ({}), as an idle link or a smaller slot would be too",
             event.origin
         ),
         "add `sudo lspci -nnvvv`",
@@ -133,7 +133,7 @@ fn has_unseen_hops(machine: &Machine, gpu: &Endpoint) -> bool {
 fn unseen_hops() -> Gap {
     Gap::of_devices(
         "Hops above",
-        "not all of them are in the evidence",
+        "part of the way to the host is not in the evidence",
         "add the whole, unfiltered output of `sudo lspci -nnvvv`",
     )
 }

@@ -41,7 +41,7 @@ fn statuses(report: &Report) -> Vec<&str> {
 }
 
 #[test]
-fn a_rule_answers_once_for_each_of_its_subjects() {
+fn a_rule_answers_for_each_of_its_subjects() {
     let machine = x8_uplink();
     let report = pasted(&machine.lspci());
     let widths = checks_of(&report, "link-width");
@@ -68,6 +68,63 @@ fn a_rule_answers_once_for_each_of_its_subjects() {
         statuses(&report),
         ["error", "error", "links_ok", "links_ok"]
     );
+}
+
+/// What `nvidia-smi -q` says of some GPUs' links, whose ports it does not show.
+fn smi_query(gpus: u32, width: u32) -> String {
+    let mut text = format!("==============NVSMI LOG==============\n\nAttached GPUs : {gpus}\n");
+    for bus in 1..=gpus {
+        text += &format!(
+            "GPU 00000000:0{bus}:00.0
+    Product Name : NVIDIA L40S
+    PCI
+        Bus Id : 00000000:0{bus}:00.0
+        GPU Link Info
+            PCIe Generation
+                Max : 4
+                Current : 4
+            Link Width
+                Max : 16x
+                Current : {width}x
+
+"
+        );
+    }
+    text
+}
+
+#[test]
+fn unseen_hops_are_another_subject_than_the_link_below_them() {
+    let report = pasted(&smi_query(1, 16));
+    let answers: Vec<Value> = checks_of(&report, "link-width")
+        .iter()
+        .map(|check| json!([check["result"], check["devices"], check["gpus"]]))
+        .collect();
+
+    assert_eq!(
+        answers,
+        [
+            json!(["verified", ["0000:01:00.0"], [0]]),
+            json!(["unknown", [], [0]])
+        ]
+    );
+}
+
+#[test]
+fn a_subject_is_verified_only_if_every_side_of_it_is() {
+    let capture = include_bytes!("../../fixtures/format-1/every-record.tar.gz");
+    let report = Desk::new().write("c", capture).doctor("c");
+    let checks = checks_of(&report, "enough-evidence");
+    let skipped = checks.iter().find(|check| check["gpus"] == json!([6]));
+
+    assert_eq!(skipped.unwrap()["result"], "unknown");
+    assert_eq!(skipped.unwrap()["blocks_pass"], true);
+}
+
+#[test]
+fn a_message_agrees_in_number_with_its_links() {
+    pasted(&smi_query(1, 4)).finding_says("link-width", "runs at x4; it supports x16");
+    pasted(&smi_query(4, 4)).finding_says("link-width", "run at x4; each device supports x16");
 }
 
 #[test]

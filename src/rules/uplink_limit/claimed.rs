@@ -122,7 +122,9 @@ fn gap(machine: &Machine, assessment: &Assessment) -> Gap {
         {
             Gap::of_devices(
                 "Whether an uplink limits",
-                format!("one claims {gb_s:.1} GB/s, and only a measurement can show if that is so"),
+                format!(
+                    "an uplink claims {gb_s:.1} GB/s, and only a measurement can show if that is so"
+                ),
                 "run `gputopo doctor` on the machine, or add the output of `nvbandwidth`",
             )
         }

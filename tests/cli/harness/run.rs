@@ -1,5 +1,6 @@
 //! A finished command, and assertions on it.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use serde_json::Value;
@@ -46,11 +47,13 @@ impl Run {
         self
     }
 
+    /// Of a diagnosis, it also asserts that no rule answers twice for one subject.
     #[track_caller]
     pub fn json(&self) -> Value {
         let Ok(json) = serde_json::from_str(&self.stdout) else {
             panic!("no JSON, and exit code {}: {}", self.code, self.output());
         };
+        assert_one_answer_for_each_subject(&json);
         json
     }
 
@@ -67,5 +70,17 @@ impl Run {
         };
         report.is(verdict);
         report
+    }
+}
+
+#[track_caller]
+fn assert_one_answer_for_each_subject(json: &Value) {
+    let Some(checks) = json["checks"].as_array() else {
+        return;
+    };
+    let mut subjects = BTreeSet::new();
+    for check in checks {
+        let subject = format!("{} {} {}", check["rule"], check["devices"], check["gpus"]);
+        assert!(subjects.insert(subject), "a second answer: {check:#}");
     }
 }
