@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::assessment::Cause;
 use crate::base::Text;
 use crate::checks::{Blocker, CheckList, Context, Standing, Topic};
+use crate::evidence::CopyKind;
 use crate::machine::{Endpoint, Machine, labels};
 
 /// How the GPUs stand in one topic, by their numbers.
@@ -15,30 +16,36 @@ use crate::machine::{Endpoint, Machine, labels};
 pub(crate) struct Coverage {
     pub topic: Topic,
     pub verified: Vec<u32>,
+    /// Of copies: H2D is verified, and D2H was not measured.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only_h2d: Vec<u32>,
+    /// Of copies: D2H is verified, and H2D was not measured.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only_d2h: Vec<u32>,
     pub failed: Vec<u32>,
     /// There are figures, but they verify nothing.
     pub unverified: Vec<u32>,
     pub unmeasured: Vec<u32>,
 }
 
-impl Coverage {
-    /// The number of GPUs that the topic applies to.
-    pub(crate) fn gpus(&self) -> usize {
-        self.verified.len() + self.failed.len() + self.unverified.len() + self.unmeasured.len()
-    }
-}
-
 pub(super) fn by_topic(context: Context, list: &CheckList) -> Vec<Coverage> {
-    let all = Topic::ALL
+    Topic::ALL
         .into_iter()
-        .map(|topic| of_topic(context, list, topic));
-    all.filter(|coverage| coverage.gpus() > 0).collect()
+        .filter(|&topic| {
+            context
+                .gpus()
+                .any(|gpu| list.standings.of(topic, gpu).is_some())
+        })
+        .map(|topic| of_topic(context, list, topic))
+        .collect()
 }
 
 fn of_topic(context: Context, list: &CheckList, topic: Topic) -> Coverage {
     let mut coverage = Coverage {
         topic,
         verified: Vec::new(),
+        only_h2d: Vec::new(),
+        only_d2h: Vec::new(),
         failed: Vec::new(),
         unverified: Vec::new(),
         unmeasured: Vec::new(),
@@ -46,6 +53,13 @@ fn of_topic(context: Context, list: &CheckList, topic: Topic) -> Coverage {
     for gpu in context.gpus() {
         let gpus = match list.standings.of(topic, gpu) {
             None => continue,
+            Some(Standing::Verified) if topic == Topic::Copies => {
+                match only_direction(context, gpu) {
+                    Some(CopyKind::H2d) => &mut coverage.only_h2d,
+                    Some(_) => &mut coverage.only_d2h,
+                    None => &mut coverage.verified,
+                }
+            }
             Some(Standing::Verified) => &mut coverage.verified,
             Some(Standing::Failed) => &mut coverage.failed,
             Some(Standing::Unknown) if has_figures(context, topic, gpu) => &mut coverage.unverified,
@@ -54,6 +68,15 @@ fn of_topic(context: Context, list: &CheckList, topic: Topic) -> Coverage {
         gpus.push(gpu.index);
     }
     coverage
+}
+
+/// The direction that a GPU's copies were measured in, if that was only one.
+pub(super) fn only_direction(context: Context, gpu: &Endpoint) -> Option<CopyKind> {
+    let near = context.assessment(gpu).near;
+    match (near.of(CopyKind::H2d), near.of(CopyKind::D2h)) {
+        (Some(only), None) | (None, Some(only)) => Some(only.kind()),
+        _ => None,
+    }
 }
 
 fn has_figures(context: Context, topic: Topic, gpu: &Endpoint) -> bool {

@@ -3,10 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::coverage::only_direction;
 use super::measurement::MeasurementSummary;
 use super::rates::GpuRates;
 use crate::base::{Text, rounded};
 use crate::checks::{Answer, Check, CheckList, Context, Severity, Topic};
+use crate::evidence::CopyKind;
 use crate::machine::Endpoint;
 use crate::pci::Address;
 
@@ -18,6 +20,10 @@ use crate::pci::Address;
 pub(crate) enum GpuStatus {
     /// Its copies are verified.
     Ok,
+    /// Its H2D copies are verified, and D2H was not measured.
+    H2dOk,
+    /// Its D2H copies are verified, and H2D was not measured.
+    D2hOk,
     /// Its links are verified, and its copies are not.
     LinksOk,
     /// A note is about its link or its copies.
@@ -57,7 +63,7 @@ pub(super) fn summarise<'a>(context: Context<'a>, list: &CheckList<'a>) -> Vec<G
             name: gpu.name.clone(),
             numa_node: gpu.node,
             ceiling_gb_s: machine.ceiling_gb_s(gpu).map(|ceiling| rounded(ceiling, 2)),
-            status: status_by_standing(list, gpu),
+            status: status_by_standing(context, list, gpu),
             measurements: Vec::new(),
             rates: GpuRates::new(machine, context.assessment(gpu), list),
         });
@@ -79,9 +85,13 @@ pub(super) fn summarise<'a>(context: Context<'a>, list: &CheckList<'a>) -> Vec<G
 }
 
 /// The best that can be said of a GPU, before its single checks are looked at.
-fn status_by_standing(list: &CheckList, gpu: &Endpoint) -> GpuStatus {
+fn status_by_standing(context: Context, list: &CheckList, gpu: &Endpoint) -> GpuStatus {
     if list.standings.is_judged(Topic::Copies, gpu) {
-        GpuStatus::Ok
+        match only_direction(context, gpu) {
+            Some(CopyKind::H2d) => GpuStatus::H2dOk,
+            Some(_) => GpuStatus::D2hOk,
+            None => GpuStatus::Ok,
+        }
     } else if list.standings.is_judged(Topic::Links, gpu) {
         GpuStatus::LinksOk
     } else {

@@ -16,12 +16,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use check::{CheckResult, CheckSummary};
-pub(crate) use coverage::Coverage;
 pub use finding::FindingSummary;
 pub(crate) use gpu::{GpuStatus, GpuSummary};
 pub(crate) use inventory::{Device, Inventory, LinkSummary};
 pub(crate) use measurement::MeasurementSummary;
 pub(crate) use rates::{HostPath, Rate, SharedRates};
+
+use coverage::Coverage;
 
 use crate::assessment::assess;
 use crate::base::Text;

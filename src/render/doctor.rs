@@ -2,14 +2,14 @@
 
 use colored::{ColoredString, Colorize};
 
+use super::coverage::Topics;
 use super::path::ladder;
-use super::phrases;
 use super::table::{columns, row};
 use super::{by_severity, by_verdict, hanging, headline, or_dash};
 use crate::assessment::Yardstick;
 use crate::base::{grouped, words};
 use crate::checks::{Scope, Severity, Verdict};
-use crate::diagnosis::{Coverage, Diagnosis, FindingSummary, GpuStatus, GpuSummary, HostPath};
+use crate::diagnosis::{Diagnosis, FindingSummary, GpuStatus, GpuSummary, HostPath};
 use crate::evidence::{CopyKind, Source};
 use crate::machine::Machine;
 
@@ -82,23 +82,25 @@ fn caveats(diagnosis: &Diagnosis) -> String {
 /// "PASS: links, copies. 1 note. Not measured: NVLink."
 pub(crate) fn summary(diagnosis: &Diagnosis) -> String {
     let verdict = diagnosis.verdict;
-    let mut sentences = vec![
-        match verdict {
-            Verdict::Pass => topics("", diagnosis, |coverage| &coverage.verified),
-            Verdict::Inconclusive => words::joined(&diagnosis.blockers, "; "),
-            Verdict::Warn | Verdict::Fail => String::new(),
-        },
-        finding_counts(diagnosis),
-    ];
-    if verdict == Verdict::Pass {
-        sentences.push(topics("Not verified: ", diagnosis, |coverage| {
-            &coverage.unverified
-        }));
+    let topics = Topics::of(diagnosis);
+    let mut sentences = Vec::new();
+    match verdict {
+        Verdict::Pass => {
+            sentences.extend(topics.verified);
+            sentences.extend(finding_counts(diagnosis));
+            if let Some(unverified) = topics.unverified {
+                sentences.push(format!("Not verified: {unverified}"));
+            }
+        }
+        Verdict::Inconclusive => {
+            sentences.push(words::joined(&diagnosis.blockers, "; "));
+            sentences.extend(finding_counts(diagnosis));
+        }
+        Verdict::Warn | Verdict::Fail => sentences.extend(finding_counts(diagnosis)),
     }
-    sentences.push(topics("Not measured: ", diagnosis, |coverage| {
-        &coverage.unmeasured
-    }));
-    sentences.retain(|sentence| !sentence.is_empty());
+    if let Some(unmeasured) = topics.unmeasured {
+        sentences.push(format!("Not measured: {unmeasured}"));
+    }
     format!(
         "{}: {}.",
         by_verdict(verdict, &verdict.name().to_uppercase()),
@@ -106,18 +108,11 @@ pub(crate) fn summary(diagnosis: &Diagnosis) -> String {
     )
 }
 
-/// "links, copies of GPUs 0-5" after a label, or nothing if no topic has such GPUs.
-fn topics(label: &str, diagnosis: &Diagnosis, select: fn(&Coverage) -> &[u32]) -> String {
-    let names = phrases::topics(diagnosis, select);
-    if names.is_empty() {
-        String::new()
-    } else {
-        format!("{label}{}", names.join(", "))
-    }
-}
-
 /// "1 error, 2 notes".
-fn finding_counts(diagnosis: &Diagnosis) -> String {
+fn finding_counts(diagnosis: &Diagnosis) -> Option<String> {
+    if diagnosis.findings.is_empty() {
+        return None;
+    }
     let mut counts = Vec::new();
     for severity in Severity::ALL {
         let count = diagnosis.count(severity);
@@ -133,7 +128,7 @@ fn finding_counts(diagnosis: &Diagnosis) -> String {
     if accepted > 0 {
         counts.push(words::counted(accepted, "accepted finding"));
     }
-    counts.join(", ")
+    Some(counts.join(", "))
 }
 
 /// One line for a scheduler. It starts with FAIL only for a proven hardware error.
@@ -211,6 +206,8 @@ fn shown_rate(gpu: &GpuSummary, kind: CopyKind) -> String {
 fn status(status: GpuStatus) -> ColoredString {
     match status {
         GpuStatus::Ok => "ok".green(),
+        GpuStatus::H2dOk => "H2D ok".normal(),
+        GpuStatus::D2hOk => "D2H ok".normal(),
         GpuStatus::LinksOk => "links ok".normal(),
         GpuStatus::SeeNote => by_severity(Severity::Note, "see note"),
         GpuStatus::Accepted => by_severity(Severity::Note, "accepted"),

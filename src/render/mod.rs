@@ -16,6 +16,7 @@ pub(crate) mod tree;
 
 // What they share
 mod canvas;
+mod coverage;
 mod diagram;
 mod part;
 mod phrases;

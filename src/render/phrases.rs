@@ -1,7 +1,6 @@
-//! The few words for a machine, a link or what a pass covers, alike in every output.
+//! The few words for a machine or a link, alike in every output.
 
 use crate::base::words;
-use crate::diagnosis::{Coverage, Diagnosis};
 use crate::machine::{Hop, HopKind, Machine};
 
 /// Stands in a table for what is not known.
@@ -50,23 +49,6 @@ pub(super) fn headline(machine: &Machine) -> String {
         Some(name) => format!("{name}: {contents}"),
         None => contents,
     }
-}
-
-/// "links", "copies of GPUs 0-5": each topic for which `select` gives any GPUs.
-pub(super) fn topics(diagnosis: &Diagnosis, select: fn(&Coverage) -> &[u32]) -> Vec<String> {
-    let mut names = Vec::new();
-    for coverage in &diagnosis.coverage {
-        let topic = coverage.topic.name();
-        match select(coverage) {
-            [] => {}
-            gpus if gpus.len() == diagnosis.gpus.len() => names.push(topic.to_owned()),
-            gpus => {
-                let gpus = words::numbered("GPU", gpus.iter().copied());
-                names.push(format!("{topic} of {gpus}"));
-            }
-        }
-    }
-    names
 }
 
 /// "Gen4 x8 of x16", "Gen5 x16, idle". Empty if nothing is known of the link.

@@ -161,6 +161,17 @@ fn the_last_line_says_what_a_pass_covers() {
 }
 
 #[test]
+fn one_direction_earns_a_pass_for_that_direction_only() {
+    let both = bandwidth_test("NVIDIA L40S", 26.0);
+    let (h2d, _) = both.split_once(" Device to Host").unwrap();
+    let h2d = format!("{h2d}Result = PASS\n");
+
+    assert_last_line(&h2d, "PASS: H2D copies. Not measured: links, D2H.");
+    assert_eq!(statuses(&pasted(&h2d)), ["h2d_ok"]);
+    assert_eq!(statuses(&pasted(&both)), ["ok"]);
+}
+
+#[test]
 fn a_rate_with_nothing_to_hold_it_against_earns_no_pass() {
     let text = bandwidth_test("NVIDIA Z9000", 26.0);
 

@@ -1,10 +1,10 @@
 //! The opening paragraph: what is slow, by how much, where the cause is, what was ruled out, and
 //! what we ask for. With no fault, it says what was verified and what was not.
 
-use crate::base::words;
+use crate::base::{grouped, words};
 use crate::checks::{Scope, Verdict};
 use crate::diagnosis::{CheckResult, Diagnosis, FindingSummary, GpuSummary};
-use crate::render::phrases::topics;
+use crate::render::coverage::Topics;
 
 pub(super) fn paragraph(diagnosis: &Diagnosis) -> String {
     let sentences = match diagnosis.alarms().next() {
@@ -33,12 +33,23 @@ fn about_no_finding(diagnosis: &Diagnosis) -> Vec<String> {
 
     let mut healthy: Vec<&GpuSummary> = diagnosis.gpus.iter().collect();
     healthy.retain(|gpu| gpu.rates.are_healthy);
-    if !healthy.is_empty() {
-        let gpus = gpu_names(healthy);
-        sentences.push(format!("Copies on {gpus} run at healthy rates."));
+    for alike in grouped(healthy, |gpu| measured_copies(gpu)) {
+        let copies = measured_copies(alike[0]);
+        sentences.push(format!(
+            "{copies} on {} run at healthy rates.",
+            gpu_names(alike)
+        ));
     }
     sentences.extend(omissions(diagnosis));
     sentences
+}
+
+/// "Copies", or "H2D copies" where only that direction was measured.
+fn measured_copies(gpu: &GpuSummary) -> String {
+    match gpu.rates.shown() {
+        [only] => format!("{} copies", only.kind),
+        _ => "Copies".to_owned(),
+    }
 }
 
 fn no_fault(diagnosis: &Diagnosis) -> &'static str {
@@ -56,21 +67,16 @@ fn coverage(diagnosis: &Diagnosis) -> Vec<String> {
         Verdict::Pass => "The pass covers:",
         _ => "Verified:",
     };
+    let topics = Topics::of(diagnosis);
     let mut sentences = Vec::new();
-    for (lead, topics) in [
-        (verified_lead, topics(diagnosis, |topic| &topic.verified)),
-        (
-            "Not verified:",
-            topics(diagnosis, |topic| &topic.unverified),
-        ),
-        (
-            "Not measured:",
-            topics(diagnosis, |topic| &topic.unmeasured),
-        ),
-    ] {
-        if !topics.is_empty() {
-            sentences.push(format!("{lead} {}.", topics.join(", ")));
-        }
+    if let Some(verified) = topics.verified {
+        sentences.push(format!("{verified_lead} {verified}."));
+    }
+    if let Some(unverified) = topics.unverified {
+        sentences.push(format!("Not verified: {unverified}."));
+    }
+    if let Some(unmeasured) = topics.unmeasured {
+        sentences.push(format!("Not measured: {unmeasured}."));
     }
     sentences
 }
