@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::diagnosis_args::{Diagnosed, DiagnosisArgs};
 use super::{SUCCESS, output};
 use crate::base::Text;
-use crate::diagnosis::{Diagnosis, FindingSummary};
+use crate::diagnosis::{Diagnosis, Health};
 use crate::input::Privacy;
 use crate::live::probe::Scope;
 
@@ -33,13 +33,9 @@ pub(super) fn diagnose_in_time(arguments: &DiagnosisArgs) -> Result<Diagnosed> {
 }
 
 pub(super) fn exit_code(diagnosis: &Diagnosis) -> u8 {
-    if diagnosis
-        .alarms()
-        .any(FindingSummary::is_proven_hardware_error)
-    {
-        diagnosis.verdict.exit_code()
-    } else {
-        SUCCESS
+    match diagnosis.health() {
+        Health::Ok => SUCCESS,
+        Health::Fail { .. } => diagnosis.verdict.exit_code(),
     }
 }
 

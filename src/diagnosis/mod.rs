@@ -7,6 +7,7 @@ mod check;
 mod coverage;
 mod finding;
 mod gpu;
+mod health;
 mod inventory;
 mod measurement;
 mod rates;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use check::{CheckResult, CheckSummary};
 pub use finding::FindingSummary;
 pub(crate) use gpu::{GpuStatus, GpuSummary};
+pub(crate) use health::Health;
 pub(crate) use inventory::{Device, Inventory, LinkSummary};
 pub(crate) use measurement::MeasurementSummary;
 pub(crate) use rates::{HostPath, Rate, SharedRates};
@@ -111,6 +113,10 @@ impl Diagnosis {
     /// The findings that count towards the verdict, the most severe first.
     pub fn alarms(&self) -> impl Iterator<Item = &FindingSummary> {
         self.findings.iter().filter(|finding| finding.counts())
+    }
+
+    pub(crate) fn health(&self) -> Health<'_> {
+        Health::of(&self.findings)
     }
 
     /// The number of findings of one severity that are not accepted.

@@ -4,12 +4,12 @@ use colored::{ColoredString, Colorize};
 
 use super::coverage::Topics;
 use super::path::ladder;
-use super::table::{columns, row};
+use super::table::{columns, headed, row};
 use super::{by_severity, by_verdict, hanging, headline, or_dash};
 use crate::assessment::Yardstick;
 use crate::base::{grouped, words};
 use crate::checks::{Scope, Severity, Verdict};
-use crate::diagnosis::{Diagnosis, FindingSummary, GpuStatus, GpuSummary, HostPath};
+use crate::diagnosis::{Diagnosis, FindingSummary, GpuStatus, GpuSummary, Health, HostPath};
 use crate::evidence::{CopyKind, Source};
 use crate::machine::Machine;
 
@@ -29,14 +29,16 @@ pub(crate) fn text(machine: &Machine, diagnosis: &Diagnosis) -> String {
         text += "\n";
         text += &in_full(machine, finding);
     }
-    let notes = diagnosis
+    let notes_and_accepted: Vec<&FindingSummary> = diagnosis
         .findings
         .iter()
-        .filter(|finding| !finding.counts());
-    let notes: String = notes.map(in_brief).collect();
-    if !notes.is_empty() {
+        .filter(|finding| !finding.counts())
+        .collect();
+    if !notes_and_accepted.is_empty() {
         text += "\n";
-        text += &notes;
+    }
+    for finding in notes_and_accepted {
+        text += &in_brief(finding);
     }
     text += "\n";
     text += &caveats(diagnosis);
@@ -131,21 +133,16 @@ fn finding_counts(diagnosis: &Diagnosis) -> Option<String> {
     Some(counts.join(", "))
 }
 
-/// One line for a scheduler. It starts with FAIL only for a proven hardware error.
+/// One line for a scheduler.
 pub(crate) fn health(diagnosis: &Diagnosis) -> String {
-    let mut proven = diagnosis
-        .alarms()
-        .filter(|finding| finding.is_proven_hardware_error());
-    let Some(first) = proven.next() else {
-        let gpus = words::counted(diagnosis.gpus.len(), "GPU");
-        return format!(
-            "OK: no proven hardware error; {gpus}, verdict {}\n",
+    match diagnosis.health() {
+        Health::Ok => format!(
+            "OK: no proven hardware error; {}, verdict {}\n",
+            words::counted(diagnosis.gpus.len(), "GPU"),
             diagnosis.verdict.name()
-        );
-    };
-    match proven.count() {
-        0 => format!("FAIL: {}: {}\n", first.rule, first.message),
-        more => format!(
+        ),
+        Health::Fail { first, more: 0 } => format!("FAIL: {}: {}\n", first.rule, first.message),
+        Health::Fail { first, more } => format!(
             "FAIL: {}: {} (and {more} more)\n",
             first.rule, first.message
         ),
@@ -164,7 +161,6 @@ fn gpu_table(gpus: &[GpuSummary]) -> String {
         "D2H",
         "Status",
     ];
-    const NUMBERS: [usize; 3] = [5, 6, 7];
     let mut rows = vec![row(HEAD)];
     for gpu in gpus {
         rows.push(vec![
@@ -179,7 +175,7 @@ fn gpu_table(gpus: &[GpuSummary]) -> String {
             status(gpu.status).to_string(),
         ]);
     }
-    columns(&rows, &NUMBERS)
+    columns(&rows, &headed(&HEAD, &["Healthy GB/s", "H2D", "D2H"]))
 }
 
 fn path(path: HostPath) -> String {
@@ -221,8 +217,8 @@ fn status(status: GpuStatus) -> ColoredString {
 /// host's own limit.
 pub(crate) fn remarks(diagnosis: &Diagnosis) -> Vec<String> {
     let mut lines = Vec::new();
-    for alike in grouped(&diagnosis.gpus, normal_for) {
-        if let Some(what) = normal_for(&alike[0]) {
+    for alike in grouped(&diagnosis.gpus, |gpu| normal_for(gpu)) {
+        if let Some(what) = normal_for(alike[0]) {
             let gpus = words::numbered("GPU", alike.iter().map(|gpu| gpu.index));
             lines.push(format!("The figures for {gpus} are normal for {what}."));
         }
@@ -250,7 +246,7 @@ pub(crate) fn remarks(diagnosis: &Diagnosis) -> Vec<String> {
 }
 
 /// What a GPU's rates are verified against, where that is not its path.
-fn normal_for(gpu: &&GpuSummary) -> Option<String> {
+fn normal_for(gpu: &GpuSummary) -> Option<String> {
     match gpu.rates.verified_against? {
         Yardstick::Model(link) => Some(format!("the model, whose best link is {link}")),
         Yardstick::OlderHost(link) => Some(format!("a {link} host, though the GPU supports more")),

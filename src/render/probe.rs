@@ -1,7 +1,7 @@
 //! Measurements alone, one to a row.
 
 use super::phrases::or_dash;
-use super::table::{columns, row};
+use super::table::{columns, headed, row};
 use super::terminal::hanging;
 use crate::base::words;
 use crate::diagnosis::{Diagnosis, MeasurementSummary};
@@ -10,8 +10,7 @@ use crate::evidence::Company;
 pub(super) const HEAD: [&str; 11] = [
     "GPU", "Copy", "Memory", "Node", "Size", "Samples", "Min", "Median", "Max", "µs", "Remark",
 ];
-/// From "Size" to "µs".
-const NUMBER_COLUMNS: [usize; 6] = [4, 5, 6, 7, 8, 9];
+const NUMBERS: [&str; 6] = ["Size", "Samples", "Min", "Median", "Max", "µs"];
 
 /// `diagnosis` holds only the findings and gaps that are about the probes themselves.
 pub(crate) fn text(diagnosis: &Diagnosis) -> String {
@@ -21,7 +20,7 @@ pub(crate) fn text(diagnosis: &Diagnosis) -> String {
         text += "Nothing was measured.\n";
     } else {
         rows.insert(0, row(HEAD));
-        text += &columns(&rows, &NUMBER_COLUMNS);
+        text += &columns(&rows, &headed(&HEAD, &NUMBERS));
         text += "Rates are GB/s; \"both ways\" is the sum of the two directions.\n";
     }
     for finding in &diagnosis.findings {

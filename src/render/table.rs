@@ -25,6 +25,13 @@ pub(super) fn columns(rows: &[Vec<String>], right_aligned: &[usize]) -> String {
     text
 }
 
+/// The places of the columns that have one of these headings.
+pub(super) fn headed(head: &[&str], headings: &[&str]) -> Vec<usize> {
+    (0..head.len())
+        .filter(|&column| headings.contains(&head[column]))
+        .collect()
+}
+
 fn widths(rows: &[Vec<String>]) -> Vec<usize> {
     let count = rows.iter().map(Vec::len).max().unwrap_or(0);
     let mut widths = vec![0; count];

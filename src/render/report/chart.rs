@@ -11,7 +11,7 @@ use crate::machine::RateRange;
 use crate::render::canvas::{Canvas, Font, Point, Rectangle};
 use crate::render::doctor::remarks;
 use crate::render::phrases::or_dash;
-use crate::render::table::{columns, row};
+use crate::render::table::{columns, headed, row};
 
 const WIDTH: usize = 760;
 const GPU_LEFT: usize = 10;
@@ -141,7 +141,8 @@ impl Bar {
 
 /// The same figures, for a format with no pictures.
 fn table(groups: &[Group]) -> String {
-    let mut rows = vec![row(["", "Pinned copy", "GB/s", "Healthy"])];
+    const HEAD: [&str; 4] = ["", "Pinned copy", "GB/s", "Healthy"];
+    let mut rows = vec![row(HEAD)];
     for group in groups {
         let healthy = or_dash(group.healthy);
         for (index, bar) in group.bars.iter().enumerate() {
@@ -149,7 +150,7 @@ fn table(groups: &[Group]) -> String {
             rows.push(row([gpu, &bar.name, &bar.value(), &healthy]));
         }
     }
-    columns(&rows, &[2, 3])
+    columns(&rows, &headed(&HEAD, &["GB/s", "Healthy"]))
 }
 
 fn draw(groups: &[Group]) -> Markup {
