@@ -152,7 +152,8 @@ impl<'a> Assessment<'a> {
 /// One assessment for each GPU, indexed by its `EndpointId`.
 pub(crate) fn assess(machine: &Machine) -> Vec<Assessment<'_>> {
     let mut all: Vec<Assessment> = machine.gpus().iter().map(Assessment::new).collect();
-    let tests = standing_tests(machine);
+    let mut tests = standing_tests(machine);
+    drop_tests_from_before_a_fault(machine, &mut tests);
     for &measurement in &tests {
         all[measurement.gpu].add(measurement);
     }
@@ -188,6 +189,26 @@ fn standing_tests(machine: &Machine) -> Vec<&Measurement> {
         !is_first || !replaced.contains(&(test.gpu, test.kind(), test.record.host_node))
     });
     tests
+}
+
+/// A figure that a degraded link cannot carry is from a time when the link was whole. It gives way
+/// to a figure that fits the link, so that the link and the rates that are shown go together.
+fn drop_tests_from_before_a_fault(machine: &Machine, tests: &mut Vec<&Measurement>) {
+    let fitting: BTreeSet<_> = tests
+        .iter()
+        .filter(|test| !outruns_degraded_link(machine, test))
+        .map(|test| (test.gpu, test.kind()))
+        .collect();
+    tests.retain(|test| {
+        !outruns_degraded_link(machine, test) || !fitting.contains(&(test.gpu, test.kind()))
+    });
+}
+
+fn outruns_degraded_link(machine: &Machine, test: &Measurement) -> bool {
+    match machine.bottleneck(&machine.endpoints[test.gpu]) {
+        Some(slowest) => slowest.hop.is_degraded() && test.gb_s() > slowest.link.gb_s(),
+        None => false,
+    }
 }
 
 fn add_sibling_rates(all: &mut [Assessment]) {

@@ -6,7 +6,7 @@ use crate::assessment::{Assessment, Cause, HostRates, Yardstick, rates_in_compan
 use crate::base::{IdSet, median};
 use crate::checks::{CheckList, Context, Raised, Topic};
 use crate::evidence::{Company, CopyKind};
-use crate::machine::{Bottleneck, Machine, RateRange};
+use crate::machine::{Bottleneck, Machine, Measurement, RateRange};
 use crate::pci::Link;
 use crate::thresholds::CLEARLY_FASTER_RATIO;
 
@@ -64,12 +64,29 @@ pub(crate) struct Rate {
     pub is_low: bool,
 }
 
+impl Rate {
+    fn new(measurement: &Measurement, low_gb_s: f64) -> Self {
+        Self {
+            kind: measurement.kind(),
+            gb_s: measurement.gb_s(),
+            best_gb_s: measurement
+                .record
+                .best_gb_s()
+                .filter(|&best| best > CLEARLY_FASTER_RATIO * measurement.gb_s()),
+            host_nodes: measurement.host_nodes().cloned(),
+            is_low: measurement.gb_s() < low_gb_s,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct GpuRates {
     pub path: HostPath,
     /// What a healthy machine gives, with no blamed link at fault.
     pub healthy: Option<RateRange>,
     pub near: Vec<Rate>,
+    /// A pasted run that is far below the one in `near`.
+    pub slow_run: Option<Rate>,
     /// From the first far node that was measured.
     pub far: Vec<Rate>,
     /// What the rates are verified against.
@@ -99,6 +116,9 @@ impl GpuRates {
             path,
             healthy,
             near: rates(assessment.near, low_gb_s),
+            slow_run: assessment
+                .unlike_runs
+                .map(|runs| Rate::new(runs.slow, low_gb_s)),
             far: rates(assessment.first_far().unwrap_or_default(), low_gb_s),
             verified_against: if are_healthy {
                 assessment.yardstick
@@ -122,16 +142,7 @@ impl GpuRates {
 fn rates(rates: HostRates, low_gb_s: f64) -> Vec<Rate> {
     rates
         .iter()
-        .map(|measurement| Rate {
-            kind: measurement.kind(),
-            gb_s: measurement.gb_s(),
-            best_gb_s: measurement
-                .record
-                .best_gb_s()
-                .filter(|&best| best > CLEARLY_FASTER_RATIO * measurement.gb_s()),
-            host_nodes: measurement.host_nodes().cloned(),
-            is_low: measurement.gb_s() < low_gb_s,
-        })
+        .map(|measurement| Rate::new(measurement, low_gb_s))
         .collect()
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Desk, Report, Run, items, pasted};
+use crate::harness::{Desk, Report, Run, assert_says, items, pasted};
 use crate::support::machine::*;
 
 /// One run of bandwidthTest, with the same rate in both directions.
@@ -213,6 +213,28 @@ fn a_good_run_does_not_hide_a_bad_one() {
             .raises(&["warning copy-slow"])
             .finding_says("copy-slow", "10% of what it does");
     }
+}
+
+#[test]
+fn a_report_shows_the_slow_run_and_asks_for_no_part_on_its_word() {
+    let runs = bandwidth_test("NVIDIA L40S", 26.0) + &bandwidth_test("NVIDIA L40S", 2.6);
+    let desk = Desk::new();
+    desk.write("runs", runs).run("report -o r.md runs").exits(0);
+
+    let report = desk.read("r.md");
+    assert_says(&report, "H2D 26.0 19.2-29.0 H2D, slow run 2.6");
+    assert_says(&report, "No part is proven to be at fault.");
+    assert!(!report.contains("replace"), "{report}");
+}
+
+#[test]
+fn the_rates_beside_a_narrow_link_are_those_that_it_carried() {
+    let whole = bandwidth_test("NVIDIA L40S", 26.0);
+    let narrow = bandwidth_test("NVIDIA L40S", 6.5);
+    let text = format!("{}{whole}{narrow}", smi_query(1, 4));
+
+    doctor_text(&text).says("Gen4 x4 of x16 22.1-29.0 6.5 6.5");
+    pasted(&text).raises(&["warning link-width"]);
 }
 
 #[test]

@@ -85,6 +85,7 @@ impl Group {
         for kind in CopyKind::ONE_WAY {
             let near = of_kind(&gpu.rates.near, kind);
             bars.extend(near.map(Bar::near));
+            bars.extend(of_kind(gpu.rates.slow_run.as_slice(), kind).map(Bar::slow_run));
             if let Some(far) = of_kind(&gpu.rates.far, kind) {
                 let mut bar = Bar::far(far);
                 if near.is_some() {
@@ -123,6 +124,12 @@ impl Bar {
     fn far(rate: &Rate) -> Self {
         let mut bar = Self::near(rate);
         bar.name += ", far";
+        bar
+    }
+
+    fn slow_run(rate: &Rate) -> Self {
+        let mut bar = Self::near(rate);
+        bar.name += ", slow run";
         bar
     }
 

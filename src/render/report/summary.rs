@@ -169,6 +169,11 @@ fn request(finding: &FindingSummary) -> String {
         None => String::new(),
     };
     match finding.scope {
+        Scope::Hardware if finding.hops.is_empty() && !finding.is_proven_hardware_error() => {
+            format!(
+                "No part is proven to be at fault. We ask the vendor to help find the cause{location}."
+            )
+        }
         Scope::Hardware if finding.hops.is_empty() => format!(
             "We ask the vendor to find the cause and to repair or replace the part{location}."
         ),
