@@ -82,7 +82,7 @@ fn nvlinks_are_counted_against_siblings() {
 
 #[test]
 fn modules_with_no_nvlink_at_all_are_not_verified() {
-    unprobed(&with_nvlinks(H100, &[0, 0, 0, 0])).leaves_unchecked("none is active");
+    unprobed(&with_nvlinks(H100, &[0, 0, 0, 0])).leaves_unchecked("no link is active");
 }
 
 #[test]

@@ -126,7 +126,7 @@ fn guest_with_real_uplinks() -> String {
 fn a_guests_uplink_counts_once_rates_bear_it_out() {
     pasted(&guest_with_real_uplinks())
         .is("pass")
-        .leaves_unchecked("one claims 15.8 GB/s");
+        .leaves_unchecked("an uplink claims 15.8 GB/s");
 
     let report = pasted(&(guest_with_real_uplinks() + &nvbandwidth(None, &[14.2; 4])));
     report
