@@ -197,10 +197,11 @@ fn drop_tests_from_before_a_fault(machine: &Machine, tests: &mut Vec<&Measuremen
     let fitting: BTreeSet<_> = tests
         .iter()
         .filter(|test| !outruns_degraded_link(machine, test))
-        .map(|test| (test.gpu, test.kind()))
+        .map(|test| (test.gpu, test.kind(), test.crosses_sockets))
         .collect();
     tests.retain(|test| {
-        !outruns_degraded_link(machine, test) || !fitting.contains(&(test.gpu, test.kind()))
+        let has_substitute = fitting.contains(&(test.gpu, test.kind(), test.crosses_sockets));
+        !(has_substitute && outruns_degraded_link(machine, test))
     });
 }
 
