@@ -85,8 +85,11 @@ impl Machine {
             Some(PairClass::Phb)
         } else if a.node? != b.node? {
             Some(PairClass::Sys)
+        } else if roots_are_known {
+            Some(PairClass::Node)
         } else {
-            roots_are_known.then_some(PairClass::Node)
+            // They are on one node, and may or may not share a host bridge.
+            None
         }
     }
 
@@ -139,7 +142,11 @@ impl Machine {
             (Some(a), Some(b)) => a.on_bus() == b.on_bus() && !from_a.is_root_port,
             _ => false,
         };
-        (shares_uplink || shares_switch).then_some([from_a, from_b])
+        if shares_uplink || shares_switch {
+            Some([from_a, from_b])
+        } else {
+            None
+        }
     }
 
     /// Whether the two would move data directly over PCIe: peer copies, or GPUDirect RDMA.

@@ -84,7 +84,12 @@ impl<'a> Paths<'a> {
         }
         let mut path = Vec::new();
         for ends in links {
-            let owner = path.is_empty().then_some(endpoint);
+            // Only the first link is the endpoint's own.
+            let owner = if path.is_empty() {
+                Some(endpoint)
+            } else {
+                None
+            };
             let id = self.find_or_add_hop(&ends, owner);
             if !path.contains(&id) {
                 self.hops[id].serves.push(endpoint.id);

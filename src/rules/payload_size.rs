@@ -109,5 +109,9 @@ fn shortfall(machine: &Machine, device: &Endpoint) -> Option<Shortfall> {
     }
     let has_unused_tags =
         registers.extended_tags_supported == Some(true) && registers.extended_tags == Some(false);
-    has_unused_tags.then_some(Shortfall::NoExtendedTags)
+    if has_unused_tags {
+        Some(Shortfall::NoExtendedTags)
+    } else {
+        None
+    }
 }

@@ -30,7 +30,7 @@ struct UplinkLimit<'a> {
 }
 
 impl UplinkLimit<'_> {
-    /// Whether the uplink has all lanes, and is as new as hosts are.
+    /// Whether the uplink has all lanes, at the best generation that common hosts offer.
     fn is_only_older(&self) -> bool {
         let link = self.uplink.link;
         link.width >= self.own_link.width && link.generation >= FASTEST_COMMON_HOST_GENERATION
@@ -97,7 +97,7 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         let (Some(own_link), Some(uplink)) = (own_link, slowest_uplink(machine, device)) else {
             checks.unknown(
                 device,
-                Gap::told_elsewhere("the links above it are not in the evidence"),
+                Gap::told_elsewhere("the links above the device are not in the evidence"),
             );
             continue;
         };
@@ -122,20 +122,26 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         }
     }
     claimed::check(context, checks);
-    // An older host is one cause for all its uplinks.
-    let causes = grouped(limited, |finding| {
-        (!finding.is_only_older()).then_some(finding.uplink.hop.id)
-    });
-    for behind_one in causes {
-        let devices = behind_one
-            .iter()
-            .map(|finding| finding.devices[0])
-            .collect();
-        checks.found(UplinkLimit {
-            devices,
-            ..behind_one[0]
-        });
+    let (older, narrow): (Vec<_>, Vec<_>) =
+        limited.into_iter().partition(UplinkLimit::is_only_older);
+    for behind_one in grouped(narrow, |finding| finding.uplink.hop.id) {
+        report_as_one(checks, &behind_one);
     }
+    // An older host is one cause for all its uplinks.
+    report_as_one(checks, &older);
+}
+
+/// The first one's links speak for all.
+fn report_as_one<'a>(checks: &mut Checks<'a>, findings: &[UplinkLimit<'a>]) {
+    let Some(first) = findings.first() else {
+        return;
+    };
+    let devices = findings.iter().flat_map(|finding| &finding.devices);
+    checks.found(UplinkLimit {
+        devices: devices.copied().collect(),
+        uplink: first.uplink,
+        own_link: first.own_link,
+    });
 }
 
 /// The hop above a device's own that is built for the least.
