@@ -99,6 +99,7 @@ pub(crate) struct Unread {
     /// A file, with its lines where only some are meant.
     pub source: Text,
     pub why: Text,
-    /// It breaks off or is damaged, so that what is lost could have shown a fault.
-    pub broken: bool,
+    /// It could have shown a fault: it breaks off, is damaged, or is another machine's and none
+    /// was chosen.
+    pub blocks_pass: bool,
 }

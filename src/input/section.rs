@@ -87,6 +87,8 @@ pub(super) struct Facts {
     /// Whether `functions` is the whole machine, and no filtered or partial list.
     pub lists_every_function: bool,
     pub gpus: Vec<GpuRecord>,
+    /// How many GPUs the driver has, which an excerpt may not all show.
+    pub gpu_count: Option<usize>,
     pub driver: Option<DriverState>,
     pub matrix: Option<StatedMatrix>,
     pub probes: Probes,
@@ -171,5 +173,8 @@ pub(super) fn is_same_host(first: &str, second: &str) -> bool {
 }
 
 fn without_domain(host: &str) -> &str {
+    if host.parse::<std::net::Ipv4Addr>().is_ok() {
+        return host;
+    }
     host.split('.').next().unwrap_or_default()
 }

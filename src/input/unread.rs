@@ -73,7 +73,7 @@ impl UnreadList {
             entries.extend(sources.into_iter().map(|source| Unread {
                 source,
                 why: group.omission.why.into(),
-                broken: group.omission.broken,
+                blocks_pass: group.omission.broken,
             }));
         }
         entries

@@ -50,8 +50,8 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
 
 fn check_input<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     let evidence = &context.machine.evidence;
-    for broken in evidence.unread.iter().filter(|unread| unread.broken) {
-        let gap = Gap::told_elsewhere(format!("{}: {}", broken.source, broken.why));
+    for unread in evidence.unread.iter().filter(|unread| unread.blocks_pass) {
+        let gap = Gap::told_elsewhere(format!("{}: {}", unread.source, unread.why));
         checks.unknown(Subject::Machine, gap.blocking(Blocker::BrokenInput));
     }
     for Unchecked { what, why, how } in &evidence.unchecked {

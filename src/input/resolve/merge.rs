@@ -8,8 +8,12 @@ use super::host;
 use super::numbering::{self, Numbering};
 use crate::base::limits::{self, Exceeded};
 use crate::evidence::{Evidence, Source, StatedMatrix, Unchecked};
-use crate::input::section::{Facts, Section};
+use crate::input::section::{Facts, Omission, Section};
 use crate::input::unread::UnreadList;
+
+const GPUS_NOT_SHOWN: Omission = Omission::broken(
+    "nvidia-smi counts more GPUs than the input shows; get its output for all of them",
+);
 
 pub(super) fn merge(
     mut sections: Vec<Section>,
@@ -35,7 +39,13 @@ pub(super) fn merge(
     // Here, whichever format has listed them.
     limits::within(functions.count_gpus(), limits::GPUS, "GPUs")?;
 
-    let mut numbering = Numbering::new(&sections, numbering::known_gpus(&functions, &gpus));
+    let addressed = numbering::known_gpus(&functions, &gpus);
+    for section in &sections {
+        if !addressed.is_empty() && section.facts.gpu_count > Some(addressed.len()) {
+            unread.add(section.extent.cited(), GPUS_NOT_SHOWN);
+        }
+    }
+    let mut numbering = Numbering::new(&sections, addressed);
     for section in &mut sections {
         for record in numbering.join(section, &mut unread) {
             gpus.add(record)?;

@@ -37,7 +37,7 @@ impl Resolver {
         // A system tree is finished after the texts that lie in it, and outranks them.
         sections.sort_by_key(|section| section.run.number);
         Ok(Self {
-            machines: Machines::of(&sections)?,
+            machines: Machines::of(&Vec::from_iter(&sections))?,
             sections,
             unread,
             privacy,
@@ -46,16 +46,25 @@ impl Resolver {
 
     /// Each machine's name, in the order of `resolve_each`.
     pub(crate) fn hosts(sections: &[Section], privacy: Privacy) -> Result<Vec<Option<Text>>> {
-        let machines = Machines::of(sections)?;
+        let mut sections = Vec::from_iter(sections);
+        sections.sort_by_key(|section| section.run.number);
+        let machines = Machines::of(&sections)?;
         let all = machines.all().iter();
         Ok(all.map(|machine| shown_name(machine, privacy)).collect())
     }
 
     pub(crate) fn resolve(self, wanted: Option<&str>) -> Result<Evidence> {
         let chosen = choose(self.machines.all(), wanted)?;
-        let left_out = self.left_out(chosen);
-        let mut sections = self.sections;
-        sections.retain(|section| self.machines.could_be_from(section, chosen));
+        let is_own = self.machines.sections_of(chosen);
+        let mut left_out = self.left_out(chosen, &is_own);
+        for entry in &mut left_out {
+            // The first machine's pass must not be taken for all of the input's.
+            entry.blocks_pass = wanted.is_none();
+        }
+        let all = self.sections.into_iter().zip(is_own);
+        let sections = all
+            .filter_map(|(section, is_own)| is_own.then_some(section))
+            .collect();
         let mut evidence = evidence_on(chosen, sections, self.unread, self.privacy)?;
         evidence.unread.splice(..0, left_out);
         Ok(evidence)
@@ -69,10 +78,11 @@ impl Resolver {
         // What has no name is copied for each machine, and the copies count against the limits.
         let mut copies = Sections::default();
         for machine in self.machines.all() {
-            let sections = self.sections.iter();
-            let own = sections.filter(|section| self.machines.could_be_from(section, machine));
-            for section in own {
-                copies.push(section.clone())?;
+            let is_own = self.machines.sections_of(machine);
+            for (section, is_own) in self.sections.iter().zip(is_own) {
+                if is_own {
+                    copies.push(section.clone())?;
+                }
             }
             each.push(evidence_on(
                 machine,
@@ -85,18 +95,19 @@ impl Resolver {
     }
 
     /// An entry for each run that is another machine's, or one for all if they are many.
-    fn left_out(&self, chosen: &Machine) -> Vec<Unread> {
-        let others: Vec<&Section> = self
-            .sections
-            .iter()
-            .filter(|section| !self.machines.could_be_from(section, chosen))
-            .collect();
+    fn left_out(&self, chosen: &Machine, is_own: &[bool]) -> Vec<Unread> {
+        let mut others = Vec::new();
+        for (section, &is_own) in self.sections.iter().zip(is_own) {
+            if !is_own {
+                others.push(section);
+            }
+        }
         let entries: Vec<Unread> = others
             .chunk_by(|a, b| a.run == b.run && a.host == b.host)
             .map(|run| Unread {
                 source: cite_run(run),
                 why: self.why_left_out(run[0].host.as_deref(), chosen).into(),
-                broken: false,
+                blocks_pass: false,
             })
             .collect();
         if entries.len() <= unread::MOST_ALIKE {
@@ -109,7 +120,7 @@ impl Resolver {
         vec![Unread {
             source: unread::folded(&sources, sources.len()),
             why: why.into(),
-            broken: false,
+            blocks_pass: false,
         }]
     }
 
@@ -126,7 +137,7 @@ impl Resolver {
                 )
             }
             _ => "its hardware differs, so it is from another machine than the rest; \
-                  give it by itself, or compare files with `gputopo diff`"
+                  give it by itself, or judge each with `gputopo fleet`"
                 .into(),
         }
     }

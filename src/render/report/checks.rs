@@ -62,7 +62,7 @@ mod tests {
         diagnosis.unread.push(Unread {
             source: "screenshot.png".into(),
             why: "it is a picture".into(),
-            broken: false,
+            blocks_pass: false,
         });
         let Some(Block::Table(table)) = unread(&diagnosis) else {
             panic!("there is no table");

@@ -1,8 +1,8 @@
 //! Output that plainly breaks off, or a run that failed, never passes.
 
-use super::samples::BandwidthTest;
+use super::samples::{BandwidthTest, query};
 use super::unread::assert_unread;
-use crate::harness::pasted;
+use crate::harness::{Desk, pasted};
 use crate::support::machine::*;
 
 const NVBANDWIDTH: &str = "\
@@ -50,4 +50,24 @@ fn nvbandwidth_that_ends_in_a_test() {
 fn nvbandwidths_figures_for_an_unlisted_gpu_are_named() {
     let report = pasted(&format!("{NVBANDWIDTH} 0 26.00 6.40\n"));
     assert_unread(&report, "paste.txt:1-8", "does not list");
+}
+
+#[test]
+fn nvidia_smi_that_counts_more_gpus_than_it_shows() {
+    let title = "==============NVSMI LOG==============";
+    let gpu = query(4, 16, 0);
+    pasted(&format!("{title}\nAttached GPUs : 1\n{gpu}")).is("pass");
+    assert_broken(
+        &format!("{title}\nAttached GPUs : 2\n{gpu}"),
+        "counts more GPUs",
+    );
+}
+
+#[test]
+fn diff_does_not_take_a_cut_input_for_an_unchanged_one() {
+    let desk = Desk::new();
+    desk.write("whole", format!("{NVBANDWIDTH} 0 26.00\n"));
+    desk.write("cut", NVBANDWIDTH);
+    desk.run("diff whole whole").exits(0);
+    desk.run("diff whole cut").exits(3);
 }

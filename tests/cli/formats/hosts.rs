@@ -1,6 +1,6 @@
 //! Input from several machines is never merged into one.
 
-use super::samples::{BandwidthTest, XID_79, bug_report};
+use super::samples::{BandwidthTest, XID_79, bug_report, query};
 use super::unread::{assert_unread, unread};
 use crate::harness::{Desk, assert_says, items, pasted};
 use crate::support::machine::*;
@@ -30,7 +30,8 @@ fn the_second_of_two_bug_reports_can_be_chosen_by_its_host() {
     let bad = bug_report(Some("bad"), &x8_uplink().lspci());
     let desk = Desk::new();
     desk.write("t", good + &bad);
-    assert_unread(desk.doctor("t").is("pass"), "t:", "from host bad");
+    assert_unread(desk.doctor("t").is("inconclusive"), "t:", "from host bad");
+    desk.doctor("t --host good").is("pass");
     desk.doctor("t --host bad").raises(&["error link-width"]);
 }
 
@@ -78,4 +79,36 @@ fn a_containers_prompt_is_no_other_machine() {
     let text =
         format!("me@node3:~$ lspci -vv\n{lspci}root@3f2a9c1b7d4e:/work# ./bandwidthTest\n{slow}");
     pasted(&text).raises(&["warning copy-slow"]);
+}
+
+#[test]
+fn pastes_with_no_prompts_are_told_apart_by_their_hardware() {
+    let small = workstation(L40S, 1, 1).lspci();
+    let narrow = x8_uplink().lspci();
+    let report = pasted(&format!("{small}{narrow}"));
+    assert_eq!(items(&report.0["gpus"]).len(), 1);
+    assert_unread(report.is("inconclusive"), "paste.txt:", "hardware differs");
+    pasted(&format!("{narrow}{small}")).raises(&["error link-width"]);
+}
+
+#[test]
+fn runs_that_show_more_gpus_than_either_counts_are_two_machines() {
+    let run = format!(
+        "==============NVSMI LOG==============\nAttached GPUs : 1\n{}",
+        query(4, 16, 0)
+    );
+    let other = run.replace("3B:00.0", "5E:00.0");
+    pasted(&format!("{run}{run}")).is("pass");
+    assert_unread(
+        pasted(&(run + &other)).is("inconclusive"),
+        "paste.txt:",
+        "hardware differs",
+    );
+}
+
+#[test]
+fn hosts_that_go_by_their_addresses_are_told_apart() {
+    let lspci = workstation(L40S, 1, 1).lspci();
+    let text = format!("me@10.0.0.1:~$ lspci\n{lspci}me@10.0.0.2:~$ lspci\n{lspci}");
+    assert_unread(&pasted(&text), "paste.txt:", "from host 10.0.0.2");
 }

@@ -122,7 +122,7 @@ fn the_bulk_of_an_sosreport_or_a_bug_report_is_one_entry() {
 #[track_caller]
 fn assert_broken(report: &Report, source: &str, why: &str) {
     report.is("inconclusive");
-    assert_eq!(assert_unread(report, source, why)["broken"], true);
+    assert_eq!(assert_unread(report, source, why)["blocks_pass"], true);
 }
 
 #[test]

@@ -14,12 +14,15 @@ use crate::input::text::xml::Element;
 use crate::pci::Address;
 
 pub(crate) fn start_query(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
-    let is_title = line.lower.starts_with("==============nvsmi log");
-    if is_title || gpu_address(line).is_some() || driver_version(line).is_some() {
+    if is_title(line) || gpu_address(line).is_some() || driver_version(line).is_some() {
         Some(Box::<Query>::default())
     } else {
         None
     }
+}
+
+fn is_title(line: &Line) -> bool {
+    line.lower.starts_with("==============nvsmi log")
 }
 
 /// Reads `GPU 00000000:3B:00.0`.
@@ -62,6 +65,9 @@ impl Query {
 
 impl Reader for Query {
     fn read(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Result<Step> {
+        if is_title(line) && self.gpu.is_some() {
+            return Ok(Step::Declined);
+        }
         if let Some(address) = gpu_address(line) {
             self.end_gpu(facts);
             let first = facts.gpus.first().and_then(|gpu| gpu.key.address());
@@ -76,6 +82,12 @@ impl Reader for Query {
             && let Some(version) = driver_version(line)
         {
             facts.host.driver = Some(version.into());
+            return Ok(Step::Taken);
+        }
+        if self.gpu.is_none()
+            && let Some(("attached gpus", count)) = line.key_and_value()
+        {
+            facts.gpu_count = count.parse().ok();
             return Ok(Step::Taken);
         }
         Ok(Step::taken_if(self.read_field(line)))
@@ -98,6 +110,8 @@ impl Reader for Query {
 pub(crate) fn read_xml(root: &Element, document: &Document, facts: &mut Facts) {
     let version = root.all("driver_version").next();
     facts.host.driver = version.and_then(|version| Text::known(version.text));
+    let count = root.all("attached_gpus").next();
+    facts.gpu_count = count.and_then(|count| count.text.parse().ok());
     for element in root.all("gpu").take(limits::GPUS + 1) {
         if let Some(address) = element.parsed("id") {
             let mut gpu = QueriedGpu::new(address, document.cite(element.offset));
