@@ -6,7 +6,7 @@ use super::output::Formatted;
 use super::saved::read_diagnosis;
 use super::system_args::SystemArgs;
 use super::{NEEDS_ATTENTION, SUCCESS};
-use crate::checks::Options;
+use crate::checks::{Options, Verdict};
 use crate::compare::diff::Diff;
 use crate::diagnosis::{Diagnosis, diagnose};
 use crate::live::probe::{ProbeOptions, Scope};
@@ -40,6 +40,8 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
         .print(&diff, || render::diff::text(&diff))?;
     Ok(if diff.is_worse() {
         NEEDS_ATTENTION
+    } else if new.unread.iter().any(|unread| unread.blocks_pass) {
+        Verdict::Inconclusive.exit_code()
     } else {
         SUCCESS
     })
