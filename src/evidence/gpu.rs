@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::log::Recovery;
 use super::origin::Origin;
 use crate::base::{IdSet, Text};
 use crate::pci::{Address, Link};
@@ -129,7 +130,9 @@ pub(crate) struct GpuRecord {
     pub origin: Origin,
     /// Whether the driver was talking to the GPU when this was written.
     pub answering: bool,
+    /// Beside `answering`, it is from an earlier run.
     pub trouble: Option<Trouble>,
+    pub recovery: Option<Recovery>,
     pub name: Option<Text>,
     pub device_id: Option<u16>,
     pub uuid: Option<Text>,

@@ -1,20 +1,64 @@
 //! What the kernel's log says happened.
 
+use serde::{Deserialize, Serialize};
+
 use super::origin::Origin;
 use crate::base::Text;
 use crate::pci::Address;
 
+/// What the driver says that a GPU needs before it can work again, the least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Recovery {
+    Nothing,
+    Reset,
+    Reboot,
+}
+
+/// One of the numbered errors of NVIDIA's driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Xid {
+    pub number: u16,
+    /// The line says so. Only NVLink's newer Xids come in two grades.
+    pub is_nonfatal: bool,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum EventKind {
-    /// Xid 79.
+    Xid(Xid),
+    /// The GPU stopped answering while the driver held it.
     FellOffBus,
+    /// It already gave no answer when the driver first looked.
+    GoneAtProbe,
     /// The driver could not start the GPU.
     InitFailed,
-    BarUnassigned,
-    /// An error that AER reported.
+    /// What the driver says that the GPU needs before it can work again.
+    Needs(Recovery),
+    /// The driver found that this BAR has no address.
+    BarInvalid(u8),
+    /// The kernel found no room for this memory BAR.
+    BarUnassigned(u8),
+    /// An error that AER reported as corrected, or with no severity.
     BusError,
+    /// An uncorrected one, which lost a transaction.
+    NonFatalError,
+    /// An uncorrected one, after which the link cannot be trusted.
+    FatalError,
+    /// The cause of an uncorrected error was a request that the device does not support.
+    UnsupportedRequest,
+    /// The IOMMU blocked the device's DMA.
+    IommuFault,
     /// The kernel's note of the slowest link above a device at boot.
     BandwidthLimit,
+}
+
+impl EventKind {
+    /// With `LAST`, the bounds of their order.
+    pub(crate) const FIRST: Self = Self::Xid(Xid {
+        number: 0,
+        is_nonfatal: false,
+    });
+    pub(crate) const LAST: Self = Self::BandwidthLimit;
 }
 
 /// All log lines of one kind about one device.
@@ -22,12 +66,12 @@ pub(crate) enum EventKind {
 pub(crate) struct Event {
     pub address: Address,
     pub kind: EventKind,
-    /// From before the last boot or the last load of the driver.
+    /// From before the last boot, or ended since, as by loading the driver again.
     pub earlier: bool,
     pub count: u64,
-    /// The most lines in one minute.
-    pub busiest_minute: u64,
-    /// The first such line.
+    /// The most lines in one minute. `None` if no line has a time.
+    pub busiest_minute: Option<u64>,
+    /// The first such line, rebuilt from what was understood of it.
     pub text: Text,
     pub origin: Origin,
 }

@@ -14,7 +14,7 @@ pub(crate) use gpu::{
     Activity, DriverState, Fabric, GpuKey, GpuRecord, NvLinks, StatedMatrix, Trouble,
 };
 pub(crate) use host::{Binding, Dimm, Firmware, Host, Job, Node, Process, Slot};
-pub(crate) use log::{Event, EventKind};
+pub(crate) use log::{Event, EventKind, Recovery, Xid};
 pub(crate) use origin::{Origin, Source, Unchecked, Unread};
 pub(crate) use probes::{
     ByteCheck, Company, CopyKind, CopyRecord, CounterKind, Failure, Growth, Launch, LoadedLink,

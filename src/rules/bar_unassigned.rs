@@ -10,7 +10,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "A GPU's memory BAR has no address.",
     meaning: "Firmware and the kernel found no room for the GPU's memory window, so the driver \
         cannot start it. It is common after adding a large GPU. A GPU that is asleep or has fallen \
-        off the bus forgets its BARs, and does not count.",
+        off the bus forgets its BARs, and does not count. Nor does a ROM, I/O or SR-IOV BAR, or \
+        one that the kernel assigned on a later pass.",
     fix: "Enable Above 4G Decoding and disable CSM in the BIOS, or boot with pci=realloc. For a \
         guest, enlarge its 64-bit MMIO window.",
     confirm: "sudo lspci -vv -s ADDRESS | grep Region",
@@ -22,6 +23,7 @@ pub(super) const RULE: Rule = Rule {
 struct BarUnassigned<'a> {
     gpus: Vec<&'a Endpoint>,
     signs: Vec<Sign<'a>>,
+    failed_starts: Vec<Sign<'a>>,
 }
 
 impl<'a> Finding<'a> for BarUnassigned<'a> {
@@ -30,15 +32,18 @@ impl<'a> Finding<'a> for BarUnassigned<'a> {
     }
 
     fn wording(&self, _: Context<'a>) -> Wording {
+        let gpus = labels(self.gpus.clone());
+        let mut message = format!("no address was found for the memory of {gpus}");
+        if !self.failed_starts.is_empty() {
+            message += ", which is why the driver's start failed";
+        }
+        let signs = self.signs.iter().chain(&self.failed_starts);
         Wording {
-            message: format!(
-                "no address was found for the memory of {}",
-                labels(self.gpus.clone())
-            ),
+            message,
             cost: "The driver cannot start a GPU without it.".into(),
             fix: RULE.fix.into(),
             confirm: commands::lspci(self.gpus[0].address, "Region"),
-            seen: self.signs.iter().map(Sign::to_string).collect(),
+            seen: signs.map(Sign::to_string).collect(),
             ..Wording::default()
         }
     }
@@ -52,6 +57,8 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         if !signs.is_empty() {
             finding.gpus.push(gpu);
             finding.signs.extend(signs);
+            let failed_start = loss::failed_start(machine, gpu);
+            finding.failed_starts.extend(failed_start.map(Sign::Logged));
         } else if gpu.record.answering || !context.assessment(gpu).shown().is_empty() {
             checks.verified(gpu, "the driver has started it");
         } else if has_only_assigned_bars(machine, gpu) {

@@ -2,7 +2,7 @@ use super::rule::Rule;
 use super::shared::loss::{self, Sign};
 use super::shared::{commands, links};
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Subject, Wording};
-use crate::evidence::{Event, EventKind, Function};
+use crate::evidence::{Event, Function};
 use crate::machine::{Endpoint, Machine};
 
 pub(super) const RULE: Rule = Rule {
@@ -10,7 +10,7 @@ pub(super) const RULE: Rule = Rule {
     severity: "error; warning for a GPU that is back, or that may only be asleep",
     summary: "A GPU has fallen off the bus, or the driver cannot start it.",
     meaning: "It fires when an awake GPU reads as all ones, when the driver calls it lost, or when \
-        the log of this boot shows Xid 79 or a failed start. A GPU can have a perfect link and \
+        the log of this boot shows Xid 79, \"fallen off the bus\" or a failed start. A GPU can have a perfect link and \
         still fail to start. A sleeping GPU reads as all ones too, and a log can hold earlier \
         boots in which addresses were different, so neither is proof alone. A GPU that a cgroup \
         hides or vfio holds is not expected to answer.",
@@ -28,7 +28,7 @@ enum Loss<'a> {
     /// With nothing to say that it was awake.
     AllOnes,
     /// It fell off the bus at some time, and nothing shows it lost now.
-    Past(&'a Event),
+    Past(Sign<'a>),
 }
 
 struct GpuLost<'a> {
@@ -76,11 +76,11 @@ impl<'a> Finding<'a> for GpuLost<'a> {
                 confirm: commands::lspci(self.gpu.address, "rev ff"),
                 ..common
             },
-            Loss::Past(event) => Wording {
+            Loss::Past(sign) => Wording {
                 message: format!("{gpu} fell off the bus earlier; nothing shows it lost now"),
                 cost: "Whatever ran on it died, and may again.".into(),
                 fix: if_it_recurs.into(),
-                seen: vec![Sign::Logged(event).to_string()],
+                seen: vec![sign.to_string()],
                 ..common
             },
         }
@@ -130,10 +130,10 @@ fn check_gpu<'a>(
             gpu,
             loss: Loss::AllOnes,
         });
-    } else if let Some(event) = loss::events(machine, gpu, EventKind::FellOffBus).next() {
+    } else if let Some(sign) = loss::sign_of_past_loss(machine, gpu) {
         checks.found(GpuLost {
             gpu,
-            loss: Loss::Past(event),
+            loss: Loss::Past(sign),
         });
     } else if gpu.record.answering {
         checks.verified(gpu, "it answers the driver");
@@ -156,5 +156,5 @@ fn proven_loss<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Option<Loss<'a>> 
     if !loss::signs_of_missing_bar(machine, gpu).is_empty() {
         return None;
     }
-    loss::standing_event(machine, gpu, EventKind::InitFailed).map(Loss::FailedStart)
+    loss::failed_start(machine, gpu).map(Loss::FailedStart)
 }

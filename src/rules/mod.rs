@@ -9,9 +9,11 @@ mod copy_slow;
 mod copy_unsteady;
 mod enough_evidence;
 mod expectation;
+mod gpu_errors;
 mod gpu_lost;
 mod gpu_unusable;
 mod gpudirect_unavailable;
+mod iommu_fault;
 mod iommu_translation;
 mod link_errors;
 mod link_speed;
@@ -54,6 +56,9 @@ pub(crate) const RULES: &[Rule] = &[
     expectation::RULE,
     link_errors::RULE,
     nvlink_down::RULE,
+    // After the failures that they can explain.
+    gpu_errors::RULE,
+    iommu_fault::RULE,
     slot_limit::RULE,
     uplink_limit::RULE,
     numa_remote::RULE,

@@ -71,9 +71,10 @@ impl Functions {
         let mut known = self.by_address.values();
         let knows_gpus = known.any(|function| function.identity.is_from(vendor_id::NVIDIA));
         for event in events {
-            // Addresses shift between boots, so an old line counts only if nothing better is known.
-            let is_outdated = event.earlier && knows_gpus;
-            if nvidia::log::is_drivers_own(event.kind) && !is_outdated {
+            // Addresses shift between boots, and a container's log has its neighbours' Xids. So an
+            // old or harmless line counts only if nothing better is known.
+            let is_weak = event.earlier || !nvidia::log::is_fault(event.kind);
+            if nvidia::log::is_drivers_own(event.kind) && !(is_weak && knows_gpus) {
                 self.add(nvidia_gpu(event.address, &event.origin))?;
             }
         }

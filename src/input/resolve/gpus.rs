@@ -89,7 +89,12 @@ fn is_other_model(known: &GpuRecord, other: &GpuRecord) -> bool {
 }
 
 fn is_lost(record: &GpuRecord) -> bool {
-    matches!(record.trouble, Some(Trouble::Lost(_)))
+    matches!(record.trouble, Some(Trouble::Lost(_))) && !record.answering
+}
+
+/// Only within one file does the order of two runs say which is the later.
+fn has_come_back(known: &GpuRecord, other: &GpuRecord) -> bool {
+    is_lost(known) && other.answering && known.origin.file() == other.origin.file()
 }
 
 fn is_loaded(record: &GpuRecord) -> bool {
@@ -106,9 +111,11 @@ enum Disagreement {
 
 impl Disagreement {
     fn on_one_gpu(known: &GpuRecord, other: &GpuRecord) -> Option<Self> {
+        let disagree_on_loss =
+            (is_lost(known) && other.answering) || (known.answering && is_lost(other));
         if contradict(&known.uuid, &other.uuid) {
             Some(Self::Uuid)
-        } else if (is_lost(known) && other.answering) || (known.answering && is_lost(other)) {
+        } else if disagree_on_loss && !has_come_back(known, other) {
             Some(Self::Loss)
         } else if contradict(&known.fabric, &other.fabric) {
             Some(Self::Fabric)
@@ -142,7 +149,8 @@ fn merge_record(known: &mut GpuRecord, other: GpuRecord) {
         (Some(_), Some(_)) => is_loaded(&other) && !is_loaded(known),
     };
 
-    known.answering = (known.answering || other.answering) && !is_lost(&other);
+    let stays_lost = is_lost(&other) || (is_lost(known) && !has_come_back(known, &other));
+    known.answering = (known.answering || other.answering) && !stays_lost;
     if is_newly_lost || known.trouble.is_none() {
         known.trouble = other.trouble;
     }
@@ -162,6 +170,7 @@ fn merge_record(known: &mut GpuRecord, other: GpuRecord) {
         .flatten()
         .min_by_key(|links| links.active.len());
     known.replays = known.replays.max(other.replays);
+    known.recovery = known.recovery.max(other.recovery);
 
     fill!(known, other; name, device_id, uuid, serial, vbios, module_id, memory_bytes);
     fill!(known, other; max_link, own_generation, cpu_affinity, memory_affinity, peers);

@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Read};
 
 use crate::disk::folder::Folder;
-use crate::input::text::kernel_log;
+use crate::input::text::kernel_log::Excerpt;
 use crate::input::text::lines::Tidier;
 use crate::input::tree::{Snapshot, records};
 
@@ -19,11 +19,12 @@ pub(super) fn add(root: &Folder, snapshot: &mut Snapshot) {
     }
     let mut log = String::new();
     let mut tidier = Tidier::default();
+    let mut excerpt = Excerpt::default();
     for record in String::from_utf8_lossy(&kmsg)
         .lines()
         .filter_map(Record::parse)
     {
-        if let Some(kept) = kernel_log::worth_keeping(&tidier.line(record.message, 0)) {
+        if let Some(kept) = excerpt.add(&tidier.line(record.message, 0)) {
             let seconds = record.uptime_microseconds / 1_000_000;
             let microseconds = record.uptime_microseconds % 1_000_000;
             log += &format!("[{seconds}.{microseconds:06}] {kept}\n");

@@ -3,29 +3,53 @@
 use std::fmt;
 
 use crate::base::Text;
+use crate::checks::Gap;
 use crate::evidence::{Event, EventKind, Function, Origin, Trouble};
 use crate::machine::{Endpoint, Machine};
+use crate::vendor::nvidia;
 
-/// The log's lines of one kind about a GPU.
-pub(crate) fn events<'a>(
+/// The log's lines about a device.
+pub(crate) fn events_of<'a>(
     machine: &'a Machine,
-    gpu: &'a Endpoint,
-    kind: EventKind,
+    device: &'a Endpoint,
 ) -> impl Iterator<Item = &'a Event> {
     let all = machine.evidence.events.iter();
-    all.filter(move |event| event.kind == kind && Some(event.address) == gpu.address)
+    all.filter(move |event| Some(event.address) == device.address)
 }
 
-/// Such a line from this boot, unless the driver has since heard from the GPU.
-pub(crate) fn standing_event<'a>(
+/// Those of one kind.
+pub(crate) fn events<'a>(
     machine: &'a Machine,
-    gpu: &'a Endpoint,
+    device: &'a Endpoint,
     kind: EventKind,
-) -> Option<&'a Event> {
-    if gpu.record.answering {
-        return None;
+) -> impl Iterator<Item = &'a Event> {
+    events_of(machine, device).filter(move |event| event.kind == kind)
+}
+
+/// The lines about a GPU from this boot, unless it has since been seen to work.
+fn standing_events<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> impl Iterator<Item = &'a Event> {
+    events_of(machine, gpu).filter(move |event| !event.earlier && !works_now(machine, gpu))
+}
+
+/// A pasted benchmark does not show this, since it may have run before the GPU failed.
+fn works_now(machine: &Machine, gpu: &Endpoint) -> bool {
+    let mut measurements = machine.measurements.iter();
+    gpu.record.answering
+        || measurements.any(|measured| measured.gpu == gpu.id && !measured.is_pasted())
+}
+
+pub(crate) fn failed_start<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Option<&'a Event> {
+    standing_events(machine, gpu).find(|event| event.kind == EventKind::InitFailed)
+}
+
+/// For a rule that has only the log to go by. `gpu-lost` says why a live run has none.
+pub(crate) fn no_log(machine: &Machine) -> Gap {
+    const WHY: &str = "the kernel log is not in the evidence";
+    if machine.is_first_hand() && machine.gpus().iter().any(Endpoint::has_cuda) {
+        Gap::told_elsewhere(WHY)
+    } else {
+        Gap::minor(WHY)
     }
-    events(machine, gpu, kind).find(|event| !event.earlier)
 }
 
 pub(crate) enum Sign<'a> {
@@ -70,11 +94,23 @@ pub(crate) fn signs_of_loss<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Vec<
     {
         signs.push(Sign::AllOnes(&function.origin));
     }
-    if let Some(Trouble::Lost(why)) = &gpu.record.trouble {
+    if let Some(Trouble::Lost(why)) = &gpu.record.trouble
+        && !gpu.record.answering
+    {
         signs.push(Sign::DriverSays(why));
     }
-    signs.extend(standing_event(machine, gpu, EventKind::FellOffBus).map(Sign::Logged));
+    let logged = standing_events(machine, gpu).find(|event| nvidia::log::is_loss(event.kind));
+    signs.extend(logged.map(Sign::Logged));
     signs
+}
+
+/// A sign that it was off the bus at some time.
+pub(crate) fn sign_of_past_loss<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Option<Sign<'a>> {
+    if let Some(Trouble::Lost(why)) = &gpu.record.trouble {
+        return Some(Sign::DriverSays(why));
+    }
+    let logged = events_of(machine, gpu).find(|event| nvidia::log::is_loss(event.kind));
+    logged.map(Sign::Logged)
 }
 
 pub(crate) fn is_lost(machine: &Machine, gpu: &Endpoint) -> bool {
@@ -87,7 +123,7 @@ pub(crate) fn signs_of_missing_bar<'a>(machine: &'a Machine, gpu: &'a Endpoint) 
     let Some(function) = machine.function(gpu.address) else {
         return signs;
     };
-    if function.asleep == Some(true) || gpu.record.answering || is_lost(machine, gpu) {
+    if function.asleep == Some(true) || works_now(machine, gpu) || is_lost(machine, gpu) {
         return signs;
     }
     if !may_have_been_reset(function) {
@@ -103,8 +139,23 @@ pub(crate) fn signs_of_missing_bar<'a>(machine: &'a Machine, gpu: &'a Endpoint) 
             });
         }
     }
-    signs.extend(standing_event(machine, gpu, EventKind::BarUnassigned).map(Sign::Logged));
+    for event in standing_events(machine, gpu) {
+        let is_sign = match event.kind {
+            EventKind::BarInvalid(_) => true,
+            // An excerpt may lack the later pass in which the kernel found room.
+            EventKind::BarUnassigned(bar) => !has_address(function, bar),
+            _ => false,
+        };
+        if is_sign {
+            signs.push(Sign::Logged(event));
+        }
+    }
     signs
+}
+
+fn has_address(function: &Function, index: u8) -> bool {
+    let mut bars = function.registers.bars.iter();
+    bars.any(|bar| bar.index == index && bar.assigned == Some(true))
 }
 
 /// In a dump of raw config space, a GPU that was reset or powered down has no address at all.

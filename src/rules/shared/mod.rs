@@ -2,6 +2,7 @@
 
 pub(super) mod certainty;
 pub(crate) mod commands;
+pub(super) mod folding;
 pub(super) mod links;
 pub(super) mod loss;
 pub(super) mod rates;

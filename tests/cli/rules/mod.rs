@@ -1,6 +1,7 @@
 //! For each rule, a machine on which it fires and a near miss. The probes' own are in `probes`.
 
 mod gpus;
+mod kernel_log;
 mod link_errors;
 mod links;
 mod peers;

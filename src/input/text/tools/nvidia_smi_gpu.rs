@@ -1,10 +1,11 @@
 //! One GPU's fields in `nvidia-smi -q` and `-q -x`, which have the same ones under different names.
 
 use crate::base::Text;
-use crate::evidence::{Activity, Fabric, GpuKey, GpuRecord, Origin, Trouble};
+use crate::evidence::{Activity, Fabric, GpuKey, GpuRecord, Origin, Recovery, Trouble};
 use crate::input::text::values::leading;
 use crate::input::text::xml::Element;
 use crate::pci::{Address, Link};
+use crate::vendor::nvidia;
 
 #[derive(Clone, Copy)]
 pub(super) enum Field {
@@ -27,9 +28,12 @@ pub(super) enum Field {
     Utilization,
     FabricState,
     FabricStatus,
+    RecoveryAction,
+    /// What older drivers have in its place.
+    ResetRequired,
 }
 
-const XML_TAGS: [(&str, Field); 18] = [
+const XML_TAGS: [(&str, Field); 21] = [
     ("product_name", Field::Name),
     ("serial", Field::Serial),
     ("uuid", Field::Uuid),
@@ -48,6 +52,9 @@ const XML_TAGS: [(&str, Field); 18] = [
     ("replay_counter", Field::Replays),
     ("performance_state", Field::PerformanceState),
     ("gpu_util", Field::Utilization),
+    ("gpu_recovery_action", Field::RecoveryAction),
+    ("reset_required", Field::ResetRequired),
+    ("drain_and_reset_recommended", Field::ResetRequired),
 ];
 const XML_FABRIC_TAGS: [(&str, Field); 2] = [
     ("state", Field::FabricState),
@@ -77,6 +84,8 @@ impl Field {
             ("utilization", "gpu") => Self::Utilization,
             ("fabric", "state") => Self::FabricState,
             ("fabric", "status") => Self::FabricStatus,
+            (_, "gpu recovery action") => Self::RecoveryAction,
+            (_, "reset required" | "drain and reset recommended") => Self::ResetRequired,
             _ => return None,
         })
     }
@@ -129,6 +138,13 @@ impl QueriedGpu {
             record.trouble = Some(Trouble::Lost("GPU is lost".into()));
             return;
         }
+        if value
+            .trim_matches(['[', ']'])
+            .eq_ignore_ascii_case("gpu requires reset")
+        {
+            record.recovery = record.recovery.max(Some(Recovery::Reset));
+            return;
+        }
         match field {
             Field::Name => record.name = Text::known(value),
             Field::Serial => record.serial = Text::known(value),
@@ -155,6 +171,15 @@ impl QueriedGpu {
             Field::Utilization => self.activity.utilization_percent = leading(value),
             Field::FabricState => self.fabric_state = value.to_ascii_lowercase(),
             Field::FabricStatus => self.fabric_status = Text::known(value),
+            Field::RecoveryAction => {
+                let action = nvidia::log::recovery(&value.to_ascii_lowercase());
+                record.recovery = record.recovery.max(action);
+            }
+            Field::ResetRequired => {
+                if value.eq_ignore_ascii_case("yes") {
+                    record.recovery = record.recovery.max(Some(Recovery::Reset));
+                }
+            }
         }
     }
 

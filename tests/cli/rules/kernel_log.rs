@@ -1,0 +1,245 @@
+//! What the kernel's log proves, pasted and live: losses, BARs, Xids and IOMMU faults.
+
+use crate::harness::{Desk, Report, pasted, unprobed};
+use crate::support::machine::*;
+
+const LOADING: &str = "NVRM: loading NVIDIA UNIX x86_64 Kernel Module  550.90  Fri May 31 2024";
+const GONE_AT_PROBE: [&str; 3] = [
+    "NVRM: The NVIDIA GPU 0000:01:00.0",
+    "NVRM: (PCI ID: 10de:26b9) installed in this system has",
+    "NVRM: fallen off the bus and is not responding to commands.",
+];
+const FOUND: &str = "pci 0000:01:00.0: [10de:26b9] type 00 class 0x030200";
+const INIT_FAILED: &str = "NVRM: GPU 0000:01:00.0: RmInitAdapter failed! (0x24:0x72:1436)";
+const ASKS_FOR_RESET: &str =
+    "GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)";
+
+fn xid(number: u16, text: &str) -> String {
+    format!("NVRM: Xid (PCI:0000:01:00): {number}, pid=4242, name=secret, {text}")
+}
+
+fn as_dmesg(messages: &[&str]) -> String {
+    let lines = messages
+        .iter()
+        .map(|message| format!("[   12.500000] {message}\n"));
+    lines.collect()
+}
+
+#[track_caller]
+fn dmesg(messages: &[&str]) -> Report {
+    pasted(&as_dmesg(messages))
+}
+
+/// A machine with one GPU that answers, and this in its log.
+#[track_caller]
+fn live(messages: &[&str]) -> Report {
+    let messages: Vec<String> = messages.iter().map(|message| message.to_string()).collect();
+    unprobed(workstation(L40S, 1, 1).log(&messages))
+}
+
+#[test]
+fn a_gpu_that_is_gone_at_probe_is_lost_however_the_lines_are_joined() {
+    for between in [
+        "\n    ",
+        "\nMar 04 09:12:40 n1 kernel: ",
+        "#012",
+        "\\x0a",
+        "\\n",
+    ] {
+        dmesg(&[&GONE_AT_PROBE.join(between), LOADING])
+            .raises(&["error gpu-lost"])
+            .finding_says("gpu-lost", "0000:01:00.0");
+    }
+    dmesg(&[
+        GONE_AT_PROBE[0],
+        "NVRM: installed in this system is not supported",
+    ])
+    .raises(&[]);
+}
+
+#[test]
+fn a_gpu_that_is_gone_at_probe_fails_live_and_in_a_capture() {
+    let mut machine = workstation(L40S, 1, 2);
+    machine.driver.gpus[0].hidden = true;
+    machine.log(&[GONE_AT_PROBE.join("\\x0a"), LOADING.into()]);
+    let desk = Desk::live(&machine);
+
+    desk.doctor("--no-probe --expect-gpus 2")
+        .is("fail")
+        .raises(&["error gpu-lost"]);
+    desk.run("capture --sysroot root --no-probe -o c.tar.gz");
+    let capture = std::fs::read(desk.path("c.tar.gz")).unwrap();
+    Desk::new()
+        .write("c.tar.gz", capture)
+        .doctor("c.tar.gz")
+        .raises(&["error gpu-lost"]);
+}
+
+#[test]
+fn a_loss_is_over_after_a_clean_load_a_rescan_or_a_boot() {
+    let gone = GONE_AT_PROBE.join("\n");
+    let gave_up = "NVRM: None of the NVIDIA devices were initialized.";
+    let fell = xid(79, "GPU has fallen off the bus.");
+    for messages in [
+        &[&gone, LOADING, LOADING][..],
+        &[&gone, gave_up, LOADING],
+        &[&fell, FOUND],
+        &[&fell, "\n-- Boot 0123abcd --"],
+    ] {
+        dmesg(messages).raises(&["warning gpu-lost"]);
+    }
+    live(&[&fell]).raises(&["warning gpu-lost"]);
+}
+
+#[test]
+fn a_gpu_is_back_if_a_later_run_in_the_same_file_lists_it() {
+    let lost = "Unable to determine the device handle for GPU 0000:01:00.0: GPU is lost.\n";
+    let listed = "GPU 00000000:01:00.0\n    Product Name : NVIDIA L40S\n";
+    pasted(&format!("{lost}{listed}")).raises(&["warning gpu-lost"]);
+    pasted(&format!("{lost}{listed}{lost}")).raises(&["error gpu-lost"]);
+
+    let desk = Desk::new();
+    desk.write("a.txt", lost).write("b.txt", listed);
+    desk.doctor("a.txt b.txt").raises(&["error gpu-lost"]);
+}
+
+#[test]
+fn a_loss_with_no_address_rules_out_a_pass() {
+    let text = workstation(L40S, 1, 1).lspci() + &as_dmesg(&GONE_AT_PROBE[2..]);
+    pasted(&text).is("inconclusive");
+}
+
+#[test]
+fn a_failed_bar_in_the_log_is_the_one_cause_of_a_failed_start() {
+    let invalid = "NVRM: BAR1 is 0M @ 0x0 (PCI:0000:01:00.0)";
+    dmesg(&[invalid, LOADING]).raises(&["error bar-unassigned"]);
+    for failed in [
+        invalid,
+        "pci 0000:01:00.0: BAR 1: failed to assign [mem size 0x1000000000 64bit pref]",
+        "pci 0000:01:00.0: BAR 1 [mem size 0x1000000000 64bit pref]: failed to assign",
+    ] {
+        dmesg(&[failed, LOADING, INIT_FAILED])
+            .raises(&["error bar-unassigned"])
+            .finding_says("bar-unassigned", "RmInitAdapter failed! (0x24:0x72:1436)");
+    }
+}
+
+#[test]
+fn a_bar_that_the_gpu_got_later_or_does_not_need_is_no_alarm() {
+    let failed = "pci 0000:01:00.0: BAR 1: failed to assign [mem size 0x10000000 64bit pref]";
+    dmesg(&[FOUND, failed]).raises(&["error bar-unassigned"]);
+    dmesg(&[failed]).raises(&[]);
+    dmesg(&[
+        FOUND,
+        failed,
+        "pci 0000:01:00.0: BAR 1: assigned [mem 0xe0000000-0xefffffff]",
+    ])
+    .raises(&[]);
+    for needless in [
+        "BAR 5: failed to assign [io  size 0x0080]",
+        "BAR 6: failed to assign [mem size 0x00080000 pref]",
+        "BAR 8: failed to assign [mem size 0x1000000000 64bit pref]",
+        "VF BAR 1 [mem size 0x1000000000 64bit pref]: failed to assign",
+    ] {
+        dmesg(&[FOUND, &format!("pci 0000:01:00.0: {needless}")]).raises(&[]);
+    }
+}
+
+#[test]
+fn an_xid_of_the_hardware_warns_and_an_applications_is_a_note() {
+    let gsp = xid(119, "Timeout waiting for RPC");
+    for report in [live(&[&gsp]), dmesg(&[&gsp])] {
+        report
+            .raises(&["warning gpu-errors"])
+            .finding_says("gpu-errors", "Xid 119");
+    }
+    live(&[&xid(31, "MMU Fault"), &xid(43, "Ch 08")])
+        .is("pass")
+        .finding_says(
+            "gpu-errors",
+            "Xids 31 and 43, usually an application's own fault",
+        );
+    live(&[&xid(999, "new")])
+        .is("pass")
+        .finding_says("gpu-errors", "Xid 999");
+    dmesg(&[&gsp, "Linux version 6.8.0 (a@b)"]).raises(&[]);
+}
+
+#[test]
+fn only_a_fatal_error_of_the_newer_nvlink_warns() {
+    live(&[&xid(145, "RLW_RXPIPE Fatal XC0 i0 Link 02")]).raises(&["warning gpu-errors"]);
+    live(&[&xid(145, "RLW_RXPIPE Nonfatal XC0 i0 Link 02")]).is("pass");
+}
+
+#[test]
+fn a_gpu_that_asks_for_a_reset_warns_until_it_has_had_one() {
+    let asks = xid(154, ASKS_FOR_RESET);
+    let content = xid(
+        154,
+        "GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)",
+    );
+    live(&[&asks])
+        .raises(&["warning gpu-errors"])
+        .finding_says("gpu-errors", "needs a reset");
+    live(&[&asks, &content]).is("pass");
+
+    for (field, alarms) in [
+        ("GPU Recovery Action : Reboot", &["warning gpu-errors"][..]),
+        ("Reset Required : Yes", &["warning gpu-errors"]),
+        ("GPU Recovery Action : None", &[]),
+        ("Reset Required : No", &[]),
+    ] {
+        pasted(&format!("GPU 00000000:01:00.0\n    {field}\n")).raises(alarms);
+    }
+}
+
+#[test]
+fn errors_join_the_finding_that_they_explain() {
+    dmesg(&[&xid(143, "FSP"), &xid(154, ASKS_FOR_RESET), INIT_FAILED])
+        .raises(&["error gpu-lost"])
+        .finding_says("gpu-lost", "Xid 143");
+
+    let sibling = "NVRM: Xid (PCI:0000:02:00): 154, GPU recovery action changed from 0x0 (None) \
+        to 0x2 (Node Reboot Required)";
+    dmesg(&[&xid(79, "GPU has fallen off the bus."), sibling])
+        .raises(&["error gpu-lost"])
+        .finding_says("gpu-lost", "GPU 1: the driver asks for a reboot");
+}
+
+#[test]
+fn each_iommus_fault_warns_for_a_gpu_and_not_for_another_device() {
+    for fault in [
+        "DMAR: [DMA Write NO_PASID] Request device [01:00.0] fault addr 0x1000 [fault reason 0x05]",
+        "DMAR: [DMA Read NO_PASID] Request device [0x01:0x00.0] fault addr 0x1000",
+        "AMD-Vi: Event logged [IO_PAGE_FAULT device=01:00.0 domain=0x0007 address=0x1000]",
+        "nvidia 0000:01:00.0: AMD-Vi: Event logged [IO_PAGE_FAULT domain=0x0007 address=0x1000]",
+        "arm-smmu-v3 arm-smmu-v3.2.auto: event: F_TRANSLATION client: 0000:01:00.0 sid: 0x100",
+    ] {
+        live(&[fault]).raises(&["warning iommu-fault"]);
+        live(&[&fault.replace("01:", "7e:")]).is("pass");
+    }
+    dmesg(&["nvidia 0000:01:00.0: AMD-Vi: Event logged [IO_PAGE_FAULT domain=0x0007]"])
+        .raises(&["warning iommu-fault"]);
+    dmesg(&["DMAR: [DMA Read] Request device [7e:00.0] fault addr 1000"])
+        .raises(&[])
+        .leaves_unchecked("0000:7e:00.0");
+}
+
+#[test]
+fn nothing_but_what_was_understood_of_a_line_is_repeated() {
+    let limit = "pci 0000:01:00.0: 8.000 Gb/s available PCIe bandwidth, limited by 2.5 GT/s PCIe \
+        x4 link at 0000:00:01.0 (capable of 252.048 Gb/s with 16.0 GT/s PCIe x16 link)";
+    for message in [
+        "NVRM: GPU 0000:01:00.0: GPU has fallen off the bus.",
+        "NVRM: BAR1 is 0M @ 0x0 (PCI:0000:01:00.0)",
+        INIT_FAILED,
+        &xid(48, "DBE"),
+        limit,
+    ] {
+        let entries = ["Linux version 6.8.0", FOUND, message]
+            .map(|text| format!("{{\"MESSAGE\":\"{text}\",\"_HOSTNAME\":\"secret\"}}\n"));
+        let report = pasted(&entries.concat()).0.to_string();
+        assert!(report.contains("paste.txt:3"), "{report}");
+        assert!(!report.contains("secret"), "{report}");
+    }
+}
