@@ -3,6 +3,7 @@
 //! It stands apart from the rules because the probes use it too: they repeat just the figures that
 //! would become findings.
 
+mod absence;
 mod cause;
 mod link_drop;
 mod rates;
@@ -11,6 +12,7 @@ mod yardstick;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use absence::Absence;
 pub(crate) use cause::Cause;
 pub(crate) use link_drop::LinkDrop;
 pub(crate) use rates::HostRates;

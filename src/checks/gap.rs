@@ -9,6 +9,8 @@ type Phrase = Cow<'static, str>;
 pub(crate) enum Blocker {
     NoGpu,
     BrokenInput,
+    /// A GPU is on the bus, and the driver may have lost it.
+    UnlistedGpu,
     /// A probe that should have run did not, or other traffic spoiled it.
     MissingProbe,
     /// A rate is far below what the model should do, and nothing explains it.

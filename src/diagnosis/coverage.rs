@@ -111,6 +111,7 @@ fn phrase(blocker: Blocker, gpus: &str) -> String {
     match blocker {
         Blocker::NoGpu => "no GPU was found".into(),
         Blocker::BrokenInput => "an input breaks off or is damaged".into(),
+        Blocker::UnlistedGpu => format!("the driver does not list {gpus}"),
         Blocker::MissingProbe => format!("a probe that {gpus} should have had is missing"),
         Blocker::UnexplainedRate => format!("nothing explains the slow copies on {gpus}"),
         Blocker::UnverifiedWay => format!("neither a link nor a rate verifies {gpus}"),

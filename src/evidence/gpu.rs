@@ -40,6 +40,8 @@ impl GpuKey {
 pub(crate) enum Trouble {
     /// A cgroup or container hides it.
     Hidden,
+    /// It is on the bus, and the driver does not list it.
+    NotFound,
     Lost(Text),
 }
 
@@ -189,6 +191,9 @@ pub(crate) struct DriverState {
     pub unavailable: Option<Text>,
     /// It is installed and loaded, and still does not work.
     pub broken: bool,
+    /// It may well work, and this process is not allowed to ask it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub denied: bool,
 }
 
 /// The table of `nvidia-smi topo -m`. Its GPUs come first, in order.

@@ -1,5 +1,6 @@
 use super::rule::Rule;
 use super::shared::links::ASK_FOR_LINKS;
+use crate::assessment::Absence;
 use crate::checks::{Blocker, Checks, Context, Gap, Subject, Topic};
 use crate::evidence::Unchecked;
 use crate::machine::{Hop, Machine};
@@ -10,8 +11,9 @@ pub(super) const RULE: Rule = Rule {
     summary: "Too little is verified for a pass.",
     meaning: "A pass needs a GPU, and each GPU's way to the host verified: by its own link at full \
         width, by a narrower link that is plainly by design, or by a rate that was held against a \
-        link or a known model. No input may break off, and no probe that should have run may be \
-        missing. Hops that cannot be seen, an idle link's speed and unknown NVLinks are named, and \
+        link or a known model. No input may break off, no probe that should have run may be \
+        missing, and a working driver must list each of its GPUs, unless a container may hide it. \
+        Hops that cannot be seen, an idle link's speed and unknown NVLinks are named, and \
         do not block a pass.",
     fix: "Supply what \"Not checked\" asks for. A capture made as root has it all.",
     confirm: "sudo lspci -nnvvv; nvidia-smi -q; nvbandwidth",
@@ -82,6 +84,16 @@ fn unlike_readings(machine: &Machine, hop: &Hop) -> Option<Gap> {
 
 fn check_probes<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     let probes = &context.machine.evidence.probes;
+    for gpu in context.gpus() {
+        let Some(absence) = Absence::of(context.machine, gpu) else {
+            continue;
+        };
+        let mut gap = unlisted(absence);
+        if absence.is_unexplained() || probes.deep {
+            gap = gap.blocking(Blocker::UnlistedGpu);
+        }
+        checks.unknown(gpu, gap);
+    }
     for skip in &probes.skipped {
         let Some(gpu) = context.machine.gpu_at(skip.gpu) else {
             continue;
@@ -93,6 +105,20 @@ fn check_probes<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         }
         checks.unknown(gpu, gap);
     }
+}
+
+fn unlisted(absence: Absence) -> Gap {
+    const SEE_LOG: &str = "see `sudo dmesg | grep NVRM`, and `nvidia-smi -L`";
+    let (why, how) = match absence {
+        Absence::OtherDriver => ("another kernel driver holds it", "bind it to NVIDIA's"),
+        Absence::MaybeWithheld => (
+            "the driver does not list it here: this container was not given it, or it does not start",
+            "run on the host",
+        ),
+        Absence::Unbound => ("it is on the bus, and the driver has not taken it", SEE_LOG),
+        Absence::Unlisted => ("it is on the bus, and the driver cannot find it", SEE_LOG),
+    };
+    Gap::of_devices("The health of", why, how)
 }
 
 fn no_gpu(machine: &Machine) -> Gap {

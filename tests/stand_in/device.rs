@@ -14,7 +14,10 @@ use crate::{DRIVER, fault};
 
 /// The GPUs that the driver can see, in NVML's order.
 pub static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
-    let visible = DRIVER.gpus.iter().filter(|gpu| !gpu.hidden);
+    let visible = DRIVER
+        .gpus
+        .iter()
+        .filter(|gpu| !gpu.hidden && !gpu.unlisted);
     visible.map(Device::new).collect()
 });
 

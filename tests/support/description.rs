@@ -106,8 +106,10 @@ pub struct Gpu {
     pub late_rival: bool,
 
     // Its modes
-    /// A container hides it from the driver, though not from sysfs.
+    /// A cgroup denies it, though sysfs shows it.
     pub hidden: bool,
+    /// The driver does not list it, though sysfs does.
+    pub unlisted: bool,
     pub mig: bool,
     /// Its compute mode allows one process.
     pub exclusive: bool,

@@ -21,5 +21,6 @@ pub(super) fn merge_host(known: &mut Host, other: Host) {
 pub(super) fn merge_driver(known: &mut DriverState, other: DriverState) {
     fill!(known, other; version, unavailable);
     known.confidential |= other.confidential;
+    known.denied |= other.denied;
     known.broken |= other.broken;
 }

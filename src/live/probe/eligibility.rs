@@ -23,7 +23,9 @@ pub(super) fn select<'a>(
         };
         let has_failed = probes.failures.iter().any(|failure| failure.gpu == address);
         let is_chosen_twice = eligible.iter().any(|other| other.id == gpu.id);
-        if has_failed || is_chosen_twice {
+        // The rules say why it is missing, with probes or without.
+        let is_unlisted = gpu.record.trouble == Some(Trouble::NotFound);
+        if has_failed || is_chosen_twice || is_unlisted {
             continue;
         }
         match check(machine, gpu, options, lock) {
@@ -73,6 +75,10 @@ fn check_reachable(machine: &Machine, gpu: &Endpoint) -> Result<(), Refusal> {
     if let Some(driver) = &machine.evidence.driver
         && let Some(why) = &driver.unavailable
     {
+        if driver.denied {
+            let how = "run as a user and in a cgroup that may open /dev/nvidia*";
+            return Err(Refusal::unexpected(why.clone(), how));
+        }
         if driver.broken {
             return Err(Refusal::unexpected(
                 why.clone(),

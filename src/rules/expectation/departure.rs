@@ -20,6 +20,10 @@ pub(super) enum Departure<'a> {
         found: usize,
         other_models: BTreeSet<&'a str>,
     },
+    Unlisted {
+        gpus: Vec<&'a Endpoint>,
+        on_bus: usize,
+    },
     Link {
         devices: Vec<&'a Endpoint>,
         expected: Link,
@@ -44,6 +48,7 @@ impl<'a> Departure<'a> {
     fn devices(&self) -> Vec<&'a Endpoint> {
         match self {
             Self::Count { .. } => Vec::new(),
+            Self::Unlisted { gpus, .. } => gpus.clone(),
             Self::Link { devices, .. } => devices.clone(),
             Self::Rate { gpu, .. } => vec![gpu],
             Self::PortsDown { nics, .. } | Self::PortsSlow { nics, .. } => nics.clone(),
@@ -73,6 +78,11 @@ impl<'a> Departure<'a> {
                 }
                 message
             }
+            Self::Unlisted { gpus, on_bus } => format!(
+                "the driver lists {} of the {} on the bus, and not {devices}",
+                on_bus - gpus.len(),
+                words::counted(*on_bus, "GPU")
+            ),
             Self::Link {
                 expected, found, ..
             } => {
@@ -104,6 +114,9 @@ impl<'a> Departure<'a> {
     fn fix(&self) -> &'static str {
         match self {
             Self::Count { .. } => FIX,
+            Self::Unlisted { .. } => {
+                "See `sudo dmesg | grep NVRM` for why, save a capture, then cut the power fully."
+            }
             Self::Link { .. } => {
                 "Check the slot and the BIOS's lane settings; `gputopo tree` shows the slowest hop."
             }

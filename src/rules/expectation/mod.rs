@@ -2,9 +2,9 @@ mod baseboard;
 mod departure;
 
 use super::rule::Rule;
-use crate::assessment::Cause;
+use crate::assessment::{Absence, Cause};
 use crate::base::{Text, words};
-use crate::checks::{Checks, Context, Gap, Severity, Subject};
+use crate::checks::{Blocker, Checks, Context, Culprit, Gap, Severity, Subject};
 use crate::evidence::CopyKind;
 use crate::machine::{Endpoint, Machine, Role};
 use crate::pci::Link;
@@ -36,6 +36,9 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             expected.model.as_ref(),
             expected.count,
         );
+        if expected.count.is_some() {
+            check_listed(machine, checks, &gpus);
+        }
         if let Some(link) = expected.link {
             check_links(machine, checks, &gpus, link);
         }
@@ -106,6 +109,40 @@ fn check_count<'a>(
         });
     }
     matching
+}
+
+/// A count promises GPUs that jobs can use, which being on the bus does not show.
+fn check_listed<'a>(machine: &Machine, checks: &mut Checks<'a>, gpus: &[&'a Endpoint]) {
+    let mut unlisted = Vec::new();
+    for &gpu in gpus {
+        match Absence::of(machine, gpu) {
+            None | Some(Absence::OtherDriver) => {}
+            Some(Absence::MaybeWithheld) => {
+                let gap = Gap::told_elsewhere("the driver does not list it in this container");
+                checks.unknown(gpu, gap.blocking(Blocker::UnlistedGpu));
+            }
+            Some(_) if has_own_error(checks, gpu) => {
+                checks.unknown(gpu, Gap::told_elsewhere("it has a finding of its own"));
+            }
+            Some(_) => unlisted.push(gpu),
+        }
+    }
+    if !unlisted.is_empty() {
+        checks.found(Departure::Unlisted {
+            gpus: unlisted,
+            on_bus: gpus.len(),
+        });
+    }
+}
+
+fn has_own_error(checks: &Checks, gpu: &Endpoint) -> bool {
+    checks.so_far.findings.iter().any(|raised| {
+        let blame = &raised.blame;
+        raised.counts()
+            && blame.severity == Severity::Error
+            && matches!(blame.culprit, Culprit::Devices)
+            && blame.affected.iter().any(|device| device.id == gpu.id)
+    })
 }
 
 /// One cause gives one finding. But a link error that the policy accepts excuses none of its floors.

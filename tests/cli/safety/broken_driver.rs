@@ -11,6 +11,7 @@ const CUDA_ERROR_OUT_OF_MEMORY: Fault = Fault::Error(2);
 const CUDA_ERROR_DEVICE_UNAVAILABLE: Fault = Fault::Error(46);
 const CUDA_ERROR_OPERATING_SYSTEM: Fault = Fault::Error(304);
 const CUDA_ERROR_SYSTEM_NOT_READY: Fault = Fault::Error(802);
+const NVML_ERROR_NO_PERMISSION: Fault = Fault::Error(4);
 const NVML_ERROR_DRIVER_NOT_LOADED: Fault = Fault::Error(9);
 const NVML_ERROR_LIB_RM_VERSION_MISMATCH: Fault = Fault::Error(18);
 
@@ -105,6 +106,14 @@ fn a_driver_that_is_loaded_and_does_not_start_is_no_pass() {
     probed_when_nvml_starts_with(NVML_ERROR_LIB_RM_VERSION_MISMATCH, machine.clone())
         .is("inconclusive");
     probed_when_nvml_starts_with(Fault::Crash, machine).is("fail");
+}
+
+#[test]
+fn no_permission_is_not_blamed_on_the_driver() {
+    probed_when_nvml_starts_with(NVML_ERROR_NO_PERMISSION, workstation(L40S, 1, 1))
+        .is("inconclusive")
+        .leaves_unchecked("no permission to use the GPUs")
+        .leaves_unchecked("may open /dev/nvidia*");
 }
 
 fn probed_without(symbols: &[&str]) -> Report {

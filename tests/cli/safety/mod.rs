@@ -4,6 +4,7 @@ mod broken_driver;
 mod footprint;
 mod health_check;
 mod other_users;
+mod unlisted_gpu;
 
 use crate::support::description::Gpu;
 use crate::support::machine::{L40S, Machine, workstation};

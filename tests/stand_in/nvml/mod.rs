@@ -14,6 +14,7 @@ use crate::ffi::{Out, SUCCESS, Status, answer, answer_text};
 use crate::{DRIVER, fault};
 
 const NVML_ERROR_NOT_SUPPORTED: Status = 3;
+const NVML_ERROR_NO_PERMISSION: Status = 4;
 const NVML_ERROR_NOT_FOUND: Status = 6;
 const NVML_ERROR_INSUFFICIENT_SIZE: Status = 7;
 
@@ -75,6 +76,13 @@ unsafe extern "C" fn nvmlDeviceGetHandleByPciBusId_v2(
 ) -> Status {
     // SAFETY: nvml.h asks the caller for a string that ends in a NUL.
     let address = unsafe { CStr::from_ptr(address) }.to_string_lossy();
+    if DRIVER
+        .gpus
+        .iter()
+        .any(|gpu| gpu.hidden && gpu.address == address)
+    {
+        return NVML_ERROR_NO_PERMISSION;
+    }
     let Some(device) = DEVICES.iter().find(|device| device.gpu.address == address) else {
         return NVML_ERROR_NOT_FOUND;
     };

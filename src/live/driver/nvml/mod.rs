@@ -54,7 +54,8 @@ impl Nvml {
             Err(error) if means_lost(&error) || matches!(error, NvmlError::Unknown) => {
                 Err(lost(&error))
             }
-            Err(_) => Err(Trouble::Hidden),
+            Err(NvmlError::NoPermission | NvmlError::OperatingSystem) => Err(Trouble::Hidden),
+            Err(_) => Err(Trouble::NotFound),
         };
         let record = record.unwrap_or_else(|trouble| GpuRecord {
             trouble: Some(trouble),
@@ -100,9 +101,10 @@ fn state_after(error: &NvmlError) -> DriverState {
             absent("libnvidia-ml.so.1 is not installed")
         }
         NvmlError::DriverNotLoaded => absent("NVIDIA's driver is not loaded"),
-        NvmlError::NoPermission | NvmlError::OperatingSystem => {
-            absent("access to the GPUs is blocked")
-        }
+        NvmlError::NoPermission | NvmlError::OperatingSystem => DriverState {
+            denied: true,
+            ..absent("this process has no permission to use the GPUs")
+        },
         NvmlError::LibRmVersionMismatch => {
             broken("the driver and its libraries are of different versions")
         }
