@@ -6,6 +6,7 @@ use clap::ValueEnum;
 use super::diagnosis_args::{Diagnosed, DiagnosisArgs};
 use super::health;
 use super::output::Output;
+use crate::diagnosis::Health;
 use crate::input::Privacy;
 use crate::render;
 
@@ -28,7 +29,7 @@ pub(super) struct Arguments {
     /// Replace FILE if it exists. A .prom file is replaced without this
     #[arg(long, requires = "output")]
     force: bool,
-    /// For a scheduler: one line within 5 s, no probes or job rules, and exit 2 only for a proven
+    /// For a scheduler: one line within 50 s, no probes or job rules, and exit 2 only for a proven
     /// hardware error
     #[arg(long, conflicts_with_all = ["deep", "jobs", "include_busy", "output"])]
     health: bool,
@@ -54,16 +55,18 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
         let scope = arguments.diagnosis.scope();
         arguments.diagnosis.diagnose(scope, Privacy::Named)?
     };
+    let health = arguments.health.then(|| Health::of(&machine, &diagnosis));
     output.write(match arguments.format {
-        Format::Text if arguments.health => render::doctor::health(&diagnosis),
-        Format::Text => render::doctor::text(&machine, &diagnosis),
+        Format::Text => match &health {
+            Some(health) => render::doctor::health(health, &diagnosis),
+            None => render::doctor::text(&machine, &diagnosis),
+        },
         Format::Json => render::json(&diagnosis),
         Format::Prometheus => render::prometheus::text(&diagnosis, jiff::Timestamp::now()),
     })?;
 
-    if arguments.health {
-        Ok(health::exit_code(&diagnosis))
-    } else {
-        Ok(diagnosis.verdict.exit_code())
-    }
+    Ok(match &health {
+        Some(health) => health::exit_code(health),
+        None => diagnosis.verdict.exit_code(),
+    })
 }

@@ -8,13 +8,13 @@ use anyhow::Result;
 use super::diagnosis_args::{Diagnosed, DiagnosisArgs};
 use super::{SUCCESS, output};
 use crate::base::Text;
-use crate::diagnosis::{Diagnosis, Health};
+use crate::checks::Verdict;
+use crate::diagnosis::Health;
 use crate::input::Privacy;
 use crate::live::probe::Scope;
 
-/// A little under the five seconds that schedulers are promised.
-const DEADLINE: Duration = Duration::from_millis(4800);
-const DRIVER_DEADLINE: Duration = Duration::from_secs(2);
+/// Slurm kills a health check after 60 s. Without persistence mode, NVML can need half of that.
+const DEADLINE: Duration = Duration::from_secs(50);
 
 /// Ends the process if it is not done in time, since a read of sysfs can block for good.
 pub(super) fn diagnose_in_time(arguments: &DiagnosisArgs) -> Result<Diagnosed> {
@@ -22,20 +22,21 @@ pub(super) fn diagnose_in_time(arguments: &DiagnosisArgs) -> Result<Diagnosed> {
     let (_sender, receiver) = mpsc::channel::<()>();
     std::thread::spawn(move || {
         if receiver.recv_timeout(DEADLINE) == Err(RecvTimeoutError::Timeout) {
-            std::process::exit(unknown("the check did not finish in 5 s").into());
+            let why = format!("the check did not finish in {} s", DEADLINE.as_secs());
+            std::process::exit(unknown(&why).into());
         }
     });
     let no_probes_or_jobs = Scope {
-        single_try_deadline: Some(DRIVER_DEADLINE),
+        single_try: true,
         ..Scope::default()
     };
     arguments.diagnose(no_probes_or_jobs, Privacy::Named)
 }
 
-pub(super) fn exit_code(diagnosis: &Diagnosis) -> u8 {
-    match diagnosis.health() {
-        Health::Ok => SUCCESS,
-        Health::Fail { .. } => diagnosis.verdict.exit_code(),
+pub(super) fn exit_code(health: &Health) -> u8 {
+    match health {
+        Health::Fail(_) => Verdict::Fail.exit_code(),
+        Health::Ok | Health::Unknown(_) => SUCCESS,
     }
 }
 

@@ -34,9 +34,9 @@ impl SystemArgs {
 
     pub(super) fn snapshot(&self, scope: Scope, privacy: Privacy) -> Result<Snapshot> {
         let system = self.system()?;
-        let deadline = scope.single_try_deadline.unwrap_or(self.timeout);
-        let mut snapshot =
-            output::with_progress(|progress| probe::inspect(&system, &scope, deadline, progress))?;
+        let mut snapshot = output::with_progress(|progress| {
+            probe::inspect(&system, &scope, self.timeout, progress)
+        })?;
         if privacy == Privacy::Anonymous {
             privacy::anonymize(&mut snapshot);
         }

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use check::{CheckResult, CheckSummary};
 pub use finding::FindingSummary;
 pub(crate) use gpu::{GpuStatus, GpuSummary};
-pub(crate) use health::Health;
+pub(crate) use health::{Doubt, Health};
 pub(crate) use inventory::{Device, Inventory, LinkSummary};
 pub(crate) use measurement::MeasurementSummary;
 pub(crate) use rates::{HostPath, Rate, SharedRates};
@@ -113,10 +113,6 @@ impl Diagnosis {
     /// The findings that count towards the verdict, the most severe first.
     pub fn alarms(&self) -> impl Iterator<Item = &FindingSummary> {
         self.findings.iter().filter(|finding| finding.counts())
-    }
-
-    pub(crate) fn health(&self) -> Health<'_> {
-        Health::of(&self.findings)
     }
 
     /// The number of findings of one severity that are not accepted.

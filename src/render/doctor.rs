@@ -9,9 +9,9 @@ use super::{by_severity, by_verdict, hanging, headline, or_dash};
 use crate::assessment::Yardstick;
 use crate::base::{grouped, words};
 use crate::checks::{Scope, Severity, Verdict};
-use crate::diagnosis::{Diagnosis, FindingSummary, GpuStatus, GpuSummary, Health, HostPath};
+use crate::diagnosis::{Diagnosis, Doubt, FindingSummary, GpuStatus, GpuSummary, Health, HostPath};
 use crate::evidence::{CopyKind, Source};
-use crate::machine::Machine;
+use crate::machine::{Machine, labels};
 
 pub(crate) fn text(machine: &Machine, diagnosis: &Diagnosis) -> String {
     let mut text = format!("{}\n", headline(machine).bold());
@@ -134,17 +134,30 @@ fn finding_counts(diagnosis: &Diagnosis) -> Option<String> {
 }
 
 /// One line for a scheduler.
-pub(crate) fn health(diagnosis: &Diagnosis) -> String {
-    match diagnosis.health() {
+pub(crate) fn health(health: &Health, diagnosis: &Diagnosis) -> String {
+    match health {
         Health::Ok => format!(
             "OK: no proven hardware error; {}, verdict {}\n",
             words::counted(diagnosis.gpus.len(), "GPU"),
             diagnosis.verdict.name()
         ),
-        Health::Fail { first, more: 0 } => format!("FAIL: {}: {}\n", first.rule, first.message),
-        Health::Fail { first, more } => format!(
-            "FAIL: {}: {} (and {more} more)\n",
-            first.rule, first.message
+        Health::Fail(proven) => {
+            let FindingSummary { rule, message, .. } = proven[0];
+            match proven.len() - 1 {
+                0 => format!("FAIL: {rule}: {message}\n"),
+                more => format!("FAIL: {rule}: {message} (and {more} more)\n"),
+            }
+        }
+        Health::Unknown(Doubt::NoAnswer(why)) => format!("UNKNOWN: {why}\n"),
+        Health::Unknown(Doubt::Unlisted(gpus)) => {
+            format!(
+                "UNKNOWN: the driver does not list {}\n",
+                labels(gpus.iter().copied())
+            )
+        }
+        Health::Unknown(Doubt::Unconfirmed(finding)) => format!(
+            "UNKNOWN: the driver cannot confirm {} from here: {}\n",
+            finding.rule, finding.message
         ),
     }
 }

@@ -1,6 +1,7 @@
 //! Makes a call fail, hang or crash.
 
 use std::thread;
+use std::time::Duration;
 
 use rustix::process::{Signal, getpid, kill_process};
 
@@ -15,6 +16,10 @@ pub fn suffer(fault: Option<Fault>) -> Status {
         Some(Fault::Error(status)) => status,
         Some(Fault::CrashOnce) if journal::has("crash") => SUCCESS,
         Some(Fault::Crash | Fault::CrashOnce) => crash(),
+        Some(Fault::Delay(milliseconds)) => {
+            thread::sleep(Duration::from_millis(milliseconds));
+            SUCCESS
+        }
         Some(Fault::Hang) => hang(),
     }
 }

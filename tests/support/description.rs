@@ -156,6 +156,8 @@ pub enum Stage {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Fault {
     Hang,
+    /// The call succeeds after this many milliseconds.
+    Delay(u64),
     Crash,
     /// Crashes the first worker only.
     CrashOnce,

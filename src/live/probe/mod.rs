@@ -116,7 +116,7 @@ fn start_supervisor(
         CudaStart::WhenNeeded
     };
     let mut supervisor = Supervisor::start(cuda, deadline)?;
-    if scope.single_try_deadline.is_some() {
+    if scope.single_try {
         supervisor.forbid_retries();
     }
     Ok(supervisor)

@@ -15,8 +15,8 @@ pub(crate) struct Scope {
     pub own_job: bool,
     /// Whether to record those of every process that uses a GPU.
     pub processes: bool,
-    /// A deadline for calls into the driver in place of the user's, with no second try.
-    pub single_try_deadline: Option<Duration>,
+    /// Whether a call into the driver that fails or hangs gets no second try.
+    pub single_try: bool,
 }
 
 /// What to measure. The default is `doctor`'s.

@@ -1,7 +1,7 @@
 //! `doctor --health` drains a node only for a proven hardware error.
 
 use crate::harness::{Desk, Run};
-use crate::support::description::Fault;
+use crate::support::description::{Fault, Stage};
 use crate::support::machine::*;
 
 /// Also asserts that the check prints one line, and makes no CUDA context.
@@ -55,5 +55,55 @@ fn a_check_that_cannot_run_does_not_drain() {
 fn a_hung_driver_neither_drains_nor_passes() {
     let mut machine = workstation(L40S, 2, 1);
     machine.driver.nvml_start = Some(Fault::Hang);
-    health(&machine, "").exits(0).says("verdict inconclusive");
+    health(&machine, "--timeout 1s")
+        .exits(0)
+        .says("UNKNOWN: no answer from the driver in 1 s");
+
+    machine.driver.nvml_start = None;
+    machine.driver.gpus[1].fault = Some((Stage::Nvml, Fault::Hang));
+    health(&machine, "--timeout 1s").exits(0).says("UNKNOWN");
+}
+
+#[test]
+fn a_hung_driver_does_not_excuse_a_narrow_link() {
+    let mut machine = x8_uplink();
+    machine.driver.nvml_start = Some(Fault::Hang);
+    health(&machine, "--timeout 1s")
+        .exits(2)
+        .says("FAIL: link-width");
+}
+
+#[test]
+fn an_old_failed_start_drains_only_if_the_driver_still_lacks_the_gpu() {
+    let mut machine = workstation(L40S, 1, 2);
+    let address = machine.address(machine.gpus[0]);
+    machine.log(&[format!(
+        "NVRM: GPU {address}: RmInitAdapter failed! (0x22:0x56:762)"
+    )]);
+
+    machine.driver.nvml_start = Some(Fault::Delay(2500));
+    health(&machine, "").exits(0).says("OK");
+    machine.driver.nvml_start = Some(Fault::Hang);
+    health(&machine, "--timeout 1s").exits(0).says("UNKNOWN");
+
+    machine.driver.nvml_start = None;
+    machine.driver.gpus[0].hidden = true;
+    health(&machine, "")
+        .exits(0)
+        .says("UNKNOWN: the driver cannot confirm gpu-lost");
+    machine.driver.gpus[0].hidden = false;
+    machine.driver.gpus[0].unlisted = true;
+    health(&machine, "").exits(2).says("FAIL: gpu-lost");
+}
+
+#[test]
+fn a_gpu_that_the_driver_lacks_is_not_ok() {
+    let mut machine = workstation(L40S, 1, 2);
+    machine.driver.gpus[1].unlisted = true;
+    health(&machine, "")
+        .exits(0)
+        .says("UNKNOWN: the driver does not list GPU 1");
+    health(&machine, "--expect-gpus 2")
+        .exits(2)
+        .says("FAIL: expectation");
 }
