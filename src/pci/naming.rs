@@ -2,15 +2,8 @@
 //!
 //! It can have two: the description in the evidence, and the one that its IDs are listed under.
 
-use super::{Identity, class, names, vendor_id};
+use super::{Identity, names};
 use crate::base::Text;
-
-/// Words for what makers of GPUs and NICs build besides those.
-const OTHER_PRODUCTS: &[&str] = &[
-    "audio", "usb", "switch", "nvswitch", "bridge", "smbus", "sata", "port of", "hdmi",
-];
-const INTEL_GPUS: &[&str] = &["[arc ", "data center gpu"];
-const NETWORK_ADAPTERS: &[&str] = &["ethernet", "elastic fabric"];
 
 impl Identity {
     /// The name that the IDs stand for.
@@ -70,24 +63,6 @@ impl Identity {
     pub(crate) fn is_thunderbolt(&self) -> bool {
         self.mentions(&["thunderbolt", "usb4"])
     }
-
-    /// A guess for listings that print no class. A card's GPU is always its function 0.
-    pub(crate) fn likely_class(&self, function: u8) -> Option<u16> {
-        let vendor = self.vendor?;
-        let is_named_as_gpu = match vendor {
-            vendor_id::NVIDIA | vendor_id::ATI => !self.mentions(OTHER_PRODUCTS),
-            vendor_id::INTEL => self.mentions(INTEL_GPUS),
-            _ => false,
-        };
-        if is_named_as_gpu && function == 0 {
-            return Some(class::VGA);
-        }
-        let is_mellanox_nic = vendor == vendor_id::MELLANOX && !self.mentions(OTHER_PRODUCTS);
-        if is_mellanox_nic || self.mentions(NETWORK_ADAPTERS) {
-            return Some(class::ETHERNET);
-        }
-        None
-    }
 }
 
 /// What lies between the first `[` and the last `]`.
@@ -104,10 +79,6 @@ mod tests {
     fn short_name(description: &str) -> String {
         let identity = Identity::from_description(description);
         identity.short_name().unwrap().to_string()
-    }
-
-    fn likely_class(description: &str, function: u8) -> Option<u16> {
-        Identity::from_description(description).likely_class(function)
     }
 
     #[test]
@@ -128,19 +99,5 @@ mod tests {
     #[test]
     fn a_device_with_no_name_goes_by_its_ids() {
         assert_eq!(short_name("NVIDIA Corporation Device fffe"), "10de:fffe");
-    }
-
-    #[test]
-    fn not_all_that_a_gpu_vendor_makes_is_taken_for_a_gpu() {
-        assert_eq!(likely_class("10de:2330", 0), Some(class::VGA));
-        assert_eq!(likely_class("10de:2330", 1), None);
-        assert_eq!(
-            likely_class("NVIDIA Corporation GH100 [H100 NVSwitch]", 0),
-            None
-        );
-        assert_eq!(
-            likely_class("NVIDIA Corporation MCP55 Ethernet", 1),
-            Some(class::ETHERNET)
-        );
     }
 }

@@ -8,7 +8,7 @@ use crate::evidence::{
     Activity, Event, Function, GpuRecord, Interface, Load, LoadedLink, Origin, Reading, Unchecked,
 };
 use crate::pci::{Address, Identity, class, vendor_id};
-use crate::vendor::nvidia;
+use crate::vendor::{likely_class, nvidia};
 
 pub(super) const CHECK_ONE_MACHINE: &str =
     "check that all of the input is from one machine and one boot";
@@ -97,7 +97,8 @@ impl Functions {
     pub(super) fn guess_classes(&mut self) {
         for function in self.by_address.values_mut() {
             if function.identity.class.is_none() {
-                function.identity.class = function.identity.likely_class(function.address.function);
+                function.identity.class =
+                    likely_class(&function.identity, function.address.function);
             }
         }
     }
