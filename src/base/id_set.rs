@@ -50,13 +50,13 @@ impl IdSet {
         self.intersection(other).copied().collect()
     }
 
-    /// The runs of consecutive numbers, as first and last.
-    pub(crate) fn runs(&self) -> Vec<(u32, u32)> {
-        let mut runs: Vec<(u32, u32)> = Vec::new();
+    /// The runs of consecutive numbers.
+    pub(crate) fn runs(&self) -> Vec<RangeInclusive<u32>> {
+        let mut runs: Vec<RangeInclusive<u32>> = Vec::new();
         for &id in self.iter() {
             match runs.last_mut() {
-                Some((_, last)) if *last + 1 == id => *last = id,
-                _ => runs.push((id, id)),
+                Some(run) if run.end() + 1 == id => *run = *run.start()..=id,
+                _ => runs.push(id..=id),
             }
         }
         runs
@@ -100,7 +100,8 @@ impl FromStr for IdSet {
 impl fmt::Display for IdSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut runs = Vec::new();
-        for (first, last) in self.runs() {
+        for run in self.runs() {
+            let (first, last) = run.into_inner();
             if first == last {
                 runs.push(first.to_string());
             } else {
@@ -163,6 +164,6 @@ mod tests {
     #[test]
     fn an_endless_mask_is_cut_at_the_limit() {
         let ids = IdSet::from_mask(std::iter::repeat(u64::MAX), u64::BITS);
-        assert_eq!(ids.runs(), [(0, limits::CPUS - 1)]);
+        assert_eq!(ids.runs(), [0..=limits::CPUS - 1]);
     }
 }

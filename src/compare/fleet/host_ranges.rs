@@ -73,7 +73,8 @@ impl Family {
     fn ranges(self) -> Vec<String> {
         let mut ranges = Vec::new();
         for (width, numbers) in self.numbers_by_width {
-            for (first, last) in IdSet::from_iter(numbers).runs() {
+            for run in IdSet::from_iter(numbers).runs() {
+                let (first, last) = run.into_inner();
                 if first == last {
                     ranges.push(format!("{first:0width$}"));
                 } else {
