@@ -116,6 +116,8 @@ pub struct Gpu {
     pub passed_through: bool,
 
     // Its faults
+    /// An `nvmlDeviceGpuRecoveryAction_t`. An older driver has none.
+    pub recovery_action: Option<u32>,
     /// Each copy from the host arrives with one wrong bit.
     pub corrupts: bool,
     /// The same for its peer copies.

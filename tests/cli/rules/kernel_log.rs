@@ -194,6 +194,20 @@ fn a_gpu_that_asks_for_a_reset_warns_until_it_has_had_one() {
 }
 
 #[test]
+fn the_running_drivers_word_on_a_reset_outranks_the_log() {
+    const NONE: u32 = 0;
+    const NODE_REBOOT: u32 = 2;
+    let mut machine = workstation(L40S, 1, 1);
+    machine.driver.gpus[0].recovery_action = Some(NODE_REBOOT);
+    unprobed(&machine)
+        .raises(&["warning gpu-errors"])
+        .finding_says("gpu-errors", "GPU 0 needs a reboot");
+
+    machine.driver.gpus[0].recovery_action = Some(NONE);
+    unprobed(machine.log(&[xid(154, ASKS_FOR_RESET)])).is("pass");
+}
+
+#[test]
 fn errors_join_the_finding_that_they_explain() {
     dmesg(&[&xid(143, "FSP"), &xid(154, ASKS_FOR_RESET), INIT_FAILED])
         .raises(&["error gpu-lost"])

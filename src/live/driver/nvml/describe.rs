@@ -4,12 +4,15 @@ use std::ffi::c_ulong;
 
 use nvml_wrapper::Device;
 use nvml_wrapper::enum_wrappers::device::{ComputeMode, GpuVirtualizationMode};
+use nvml_wrapper::enums::device::SampleValue;
 use nvml_wrapper::error::NvmlError;
+use nvml_wrapper::structs::device::FieldId;
+use nvml_wrapper_sys::bindings::field_id::NVML_FI_DEV_GET_GPU_RECOVERY_ACTION;
 use nvml_wrapper_sys::bindings::{NVML_AFFINITY_SCOPE_NODE, NVML_DEVICE_MIG_DISABLE};
 
 use super::{known_text, link_of, lost, means_lost, nvlink, raw, sample};
 use crate::base::{IdSet, limits};
-use crate::evidence::{GpuRecord, Trouble};
+use crate::evidence::{GpuRecord, Recovery, Trouble};
 use crate::live::driver::Traffic;
 
 const CPU_MASK_WORDS: usize = (limits::CPUS / c_ulong::BITS) as usize;
@@ -29,6 +32,7 @@ pub(super) fn device(device: &Device, traffic: Traffic) -> Result<GpuRecord, Tro
     let virtualization = device.virtualization_mode().ok();
     Ok(GpuRecord {
         answering: true,
+        recovery: recovery(device),
         name: known_text(device.name()),
         device_id: device_id(device),
         uuid: known_text(device.uuid()),
@@ -59,6 +63,25 @@ pub(super) fn device(device: &Device, traffic: Traffic) -> Result<GpuRecord, Tro
         fabric: nvlink::fabric(device),
         ..GpuRecord::default()
     })
+}
+
+/// Older drivers lack this field.
+fn recovery(device: &Device) -> Option<Recovery> {
+    // The values of `nvmlDeviceGpuRecoveryAction_t`.
+    const NONE: u32 = 0;
+    const GPU_RESET: u32 = 1;
+    const NODE_REBOOT: u32 = 2;
+    const DRAIN_P2P: u32 = 3;
+    const DRAIN_AND_RESET: u32 = 4;
+
+    let field = FieldId(NVML_FI_DEV_GET_GPU_RECOVERY_ACTION);
+    let sample = device.field_values_for(&[field]).ok()?.pop()?.ok()?;
+    match sample.value.ok()? {
+        SampleValue::U32(NONE) => Some(Recovery::Nothing),
+        SampleValue::U32(GPU_RESET | DRAIN_P2P | DRAIN_AND_RESET) => Some(Recovery::Reset),
+        SampleValue::U32(NODE_REBOOT) => Some(Recovery::Reboot),
+        _ => None,
+    }
 }
 
 /// `pciDeviceId` has the device's ID in its upper half, and the vendor's in its lower.
