@@ -110,7 +110,7 @@ pub(super) fn blockers<'a>(machine: &'a Machine, list: &CheckList<'a>) -> Vec<Te
 fn phrase(blocker: Blocker, gpus: &str) -> String {
     match blocker {
         Blocker::NoGpu => "no GPU was found".into(),
-        Blocker::BrokenInput => "an input breaks off or is damaged".into(),
+        Blocker::BrokenInput => "part of the input is cut, damaged or another machine's".into(),
         Blocker::UnlistedGpu => format!("the driver does not list {gpus}"),
         Blocker::MissingProbe => format!("a probe that {gpus} should have had is missing"),
         Blocker::UnexplainedRate => format!("nothing explains the slow copies on {gpus}"),
