@@ -32,7 +32,8 @@ pub(crate) const RUNS: usize = 100_000;
 pub(crate) const FILES_APART: usize = 200_000;
 pub(crate) const FILES_APART_UNIT: &str = "files and folders to sort into machines";
 pub(crate) const PATH_BYTES: usize = 4096;
-pub(crate) const HOSTS_IN_A_TEXT: usize = 256;
+/// Hosts, tasks and programs that the prefixes of one text name.
+pub(crate) const PREFIXES: usize = 100_000;
 
 /// An input is past a limit. Unlike one unreadable member of an archive, this stops the run.
 ///

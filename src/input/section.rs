@@ -156,6 +156,13 @@ impl Sections {
         &self.list
     }
 
+    /// Gives a host to those that have none.
+    pub(super) fn name_hosts(&mut self, host: &Text) {
+        for section in &mut self.list {
+            section.host.get_or_insert_with(|| host.clone());
+        }
+    }
+
     pub(super) fn take(&mut self) -> Vec<Section> {
         let mut taken = std::mem::take(&mut self.list);
         taken.shrink_to_fit();

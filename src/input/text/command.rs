@@ -7,9 +7,10 @@ use crate::evidence::{Binding, GpuKey, Launch};
 use crate::pci::Address;
 
 const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
+const PARALLEL_SHELLS: [&str; 4] = ["clush", "dsh", "pdsh", "xdsh"];
 const BENCHMARKS: [&str; 3] = ["bandwidthTest", "nvbandwidth", "p2pBandwidthLatencyTest"];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Command {
     pub line: u64,
     pub benchmark: Option<Benchmark>,
@@ -17,6 +18,8 @@ pub(super) struct Command {
     pub lspci_device: Option<Address>,
     /// As `journalctl -b -1` does.
     pub shows_past_boot: bool,
+    /// As pdsh is, which puts a host's name before each line.
+    pub is_parallel_shell: bool,
     /// `CUDA_VISIBLE_DEVICES` as this or an earlier command has exported it.
     exported_devices: Option<Vec<u32>>,
 }
@@ -29,6 +32,10 @@ impl Command {
             line: line.number,
             benchmark: Benchmark::parse(line.text, exported_devices.as_deref()),
             exported_devices,
+            is_parallel_shell: line
+                .lower
+                .split(' ')
+                .any(|word| PARALLEL_SHELLS.contains(&word)),
             lspci_device: lspci_device(line.lower),
             shows_past_boot: boots_back(line.lower).is_some_and(|boots| boots > 0),
         }
@@ -73,7 +80,7 @@ fn lspci_device(command: &str) -> Option<Address> {
     past(command, "lspci ")?
         .split(' ')
         .take_while(|&word| word != "|")
-        .find_map(|word| Address::parse(word.trim_start_matches("-s")))
+        .find_map(|word| Address::parse(word.trim_start_matches("-s").trim_matches(['"', '\''])))
 }
 
 fn boots_back(command: &str) -> Option<u32> {
@@ -82,7 +89,7 @@ fn boots_back(command: &str) -> Option<u32> {
 }
 
 /// How a benchmark was started. The default says nothing.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Benchmark {
     pub launch: Option<Launch>,
     /// `CUDA_VISIBLE_DEVICES`, which renumbers the GPUs.

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::lines::Line;
+use super::stamp;
 use crate::evidence::Origin;
 use crate::input::section::{Extent, Omission};
 
@@ -36,7 +37,7 @@ impl Leftovers {
     }
 
     pub(super) fn add(&mut self, line: &Line) {
-        let is_evident = starts_with_uptime(line.text) || states_a_rate(line.lower);
+        let is_evident = stamp::after_brackets(line.text).is_some() || states_a_rate(line.lower);
         if !is_evident && (is_prose(line.text) || is_preamble(line.text)) {
             self.streak = 0;
             return;
@@ -70,13 +71,6 @@ impl Leftovers {
 fn extend(range: &mut Option<RangeInclusive<u64>>, more: RangeInclusive<u64>) {
     let first = range.as_ref().unwrap_or(&more).start();
     *range = Some(*first..=*more.end());
-}
-
-/// As in `[ 5021.000000] `.
-fn starts_with_uptime(text: &str) -> bool {
-    let bracketed = text.strip_prefix('[').and_then(|rest| rest.split_once(']'));
-    bracketed
-        .is_some_and(|(inside, _)| inside.contains('.') && inside.trim().parse::<f64>().is_ok())
 }
 
 /// As in `Copy between GPU0 and GPU1: 24.36GB/s`.

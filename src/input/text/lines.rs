@@ -1,13 +1,4 @@
-//! Turns bytes into lines as they were before somebody pasted, quoted or saved them.
-
-use std::io::{ErrorKind, Read};
-
-use anyhow::Result;
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
-use crate::base::limits;
-
-const BUFFER_BYTES: usize = 16 << 10;
+//! Tidies a line, so that readers see one form however it was pasted or saved.
 
 /// A line with no quote marks, indentation or escape codes, and with single spaces.
 #[derive(Clone, Copy)]
@@ -70,11 +61,6 @@ impl Tidier {
             }
             text = &self.text;
         }
-        // An indented ">" that stands alone closes an XML tag, and is no quote mark.
-        let is_indented = raw.starts_with([' ', '\t']);
-        if text.starts_with("> ") || (text.starts_with('>') && !is_indented) {
-            text = text.trim_start_matches(['>', ' ']);
-        }
         self.lower.clear();
         self.lower.push_str(text);
         self.lower.make_ascii_lowercase();
@@ -130,102 +116,15 @@ fn undressed(text: &str) -> String {
     plain
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ending {
-    Whole,
-    /// Only a compressed text can be seen to break off.
-    CutShort,
-}
-
-/// Visits each line that is not blank, holding only a buffer's worth at a time.
-pub(crate) fn each(stream: impl Read, visit: impl FnMut(Line) -> Result<()>) -> Result<Ending> {
-    let mut decoded = DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(stream);
-    let mut splitter = Splitter {
-        visit,
-        tidier: Tidier::default(),
-        number: 1,
-        after_return: false,
-    };
-    let mut pending = Vec::with_capacity(2 * BUFFER_BYTES);
-    loop {
-        let held = pending.len();
-        limits::within(held, limits::LINE_BYTES, "bytes in a line")?;
-        let outcome = decoded
-            .by_ref()
-            .take(BUFFER_BYTES as u64)
-            .read_to_end(&mut pending);
-        if let Some(last_end) = memchr::memrchr2(b'\n', b'\r', &pending[held..]) {
-            let whole_lines = ..=held + last_end;
-            splitter.split(&pending[whole_lines])?;
-            pending.drain(whole_lines);
-        }
-        match outcome {
-            Ok(0) => {
-                splitter.visit_unended(&pending)?;
-                return Ok(Ending::Whole);
-            }
-            Ok(_) => {}
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(Ending::CutShort),
-            Err(error) => return Err(error.into()),
-        }
-    }
-}
-
-/// Counts lines that end in CR, LF or both.
-struct Splitter<F> {
-    visit: F,
-    tidier: Tidier,
-    number: u64,
-    after_return: bool,
-}
-
-impl<F: FnMut(Line) -> Result<()>> Splitter<F> {
-    fn split(&mut self, bytes: &[u8]) -> Result<()> {
-        let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(bytes);
-        let mut start = 0;
-        for end in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()) {
-            let line = self.tidier.line(&text[start..end], self.number);
-            if !line.text.is_empty() {
-                (self.visit)(line)?;
-            }
-            let is_return = text.as_bytes()[end] == b'\r';
-            let completes_crlf = self.after_return && !is_return && start == end;
-            if !completes_crlf {
-                self.number += 1;
-            }
-            self.after_return = is_return;
-            start = end + 1;
-        }
-        Ok(())
-    }
-
-    fn visit_unended(&mut self, bytes: &[u8]) -> Result<()> {
-        let text = String::from_utf8_lossy(bytes);
-        let line = self.tidier.line(&text, self.number);
-        if line.text.is_empty() {
-            return Ok(());
-        }
-        (self.visit)(Line {
-            may_be_cut: true,
-            ..line
-        })
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
-    fn lines_keep_their_numbers_and_lose_their_dressing() {
-        let mut seen = Vec::new();
-        let text = "\u{feff}> > LnkSta:\tSpeed\u{a0} 8GT/s \r\n\r\n\x1b[4mGPU0\x1b[0m\rlast";
-        super::each(text.as_bytes(), |line| {
-            seen.push(format!("{} {}", line.number, line.text));
-            Ok(())
-        })
-        .unwrap();
-        assert_eq!(seen, ["1 LnkSta: Speed 8GT/s", "3 GPU0", "4 last"]);
+    fn a_line_loses_its_dressing() {
+        let mut tidier = Tidier::default();
+        let line = tidier.line("\t\x1b[4mLnkSta:\x1b[0m\tSpeed\u{a0} 8GT/s ", 1);
+        assert_eq!(line.text, "LnkSta: Speed 8GT/s");
+        assert_eq!(line.lower, "lnksta: speed 8gt/s");
     }
 }

@@ -1,54 +1,24 @@
-//! Cuts a text into runs and sections, and offers each line to the reader that it is for.
+//! Cuts one stream of lines into sections, and offers each line to the reader that it is for.
+//!
+//! A *transcript* is the part that is about one machine. Prompts and fences cut it into *blocks*,
+//! each the output of one command. In a block, each run of a tool becomes a *section*, which is a
+//! *draft* while it is being read.
 
-use std::io::Read;
+use anyhow::Result;
 
-use anyhow::{Context as _, Result, ensure};
-
+use super::banner::Banner;
 use super::command::Command;
 use super::formats::{FORMATS, Format, Syntax};
+use super::found::Found;
 use super::leftovers::{Leftovers, UNKNOWN_OUTPUT};
-use super::lines::{self, Ending, Line};
+use super::lines::Line;
 use super::prompt::Prompt;
 use super::reader::{Context, Era, Outcome, Reader, Step};
-use super::run::TextRun;
 use super::tools::bug_report;
-use crate::base::limits;
+use super::transcript::Transcript;
+use crate::base::{Text, limits};
 use crate::evidence::Origin;
-use crate::input::section::{Extent, Facts, Omission, RunCounter, Sections};
-use crate::input::unread::UnreadList;
-
-const CUT_SHORT: Omission = Omission::broken("the file is cut short; get the whole file");
-
-/// What a text held.
-#[derive(Default)]
-pub(crate) struct Found {
-    pub sections: Sections,
-    pub unread: UnreadList,
-    pub saved_diagnoses: Vec<String>,
-}
-
-pub(crate) fn read(
-    stream: impl Read,
-    file: &Origin,
-    era: Era,
-    runs: &mut RunCounter,
-) -> Result<Found> {
-    let mut scanner = Scanner::new(file, era, runs);
-    let ending = lines::each(stream, |line| {
-        scanner
-            .read(&line)
-            .with_context(|| format!("line {}", line.number))
-    })?;
-    let mut found = scanner.finish()?;
-    if ending == Ending::CutShort {
-        ensure!(
-            !found.sections.as_slice().is_empty(),
-            "the file is cut short"
-        );
-        found.unread.add(file.file(), CUT_SHORT);
-    }
-    Ok(found)
-}
+use crate::input::section::{Extent, Facts, RunCounter};
 
 /// A section that is still being read.
 struct Draft {
@@ -74,23 +44,26 @@ impl Draft {
     }
 }
 
-struct Scanner<'a> {
+pub(super) struct Scanner {
     context: Context,
     file_era: Era,
-    runs: &'a mut RunCounter,
-    run: TextRun,
-    runs_with_sections: usize,
+    transcript: Transcript,
+    transcripts_with_sections: usize,
     /// The section that is offered each line first.
     open: Option<Box<Draft>>,
     /// Sections of scattered formats, which go on where their next line comes.
     paused: Vec<Draft>,
     leftovers: Leftovers,
+    banner: Banner,
     in_fence: bool,
+    blocks_ended: u64,
+    /// That count in the scanner which this one follows, when it last caught up.
+    blocks_followed: u64,
     found: Found,
 }
 
-impl<'a> Scanner<'a> {
-    fn new(file: &Origin, era: Era, runs: &'a mut RunCounter) -> Self {
+impl Scanner {
+    pub(super) fn new(file: &Origin, era: Era, host: Option<Text>, runs: &mut RunCounter) -> Self {
         Self {
             context: Context {
                 file: file.clone(),
@@ -99,18 +72,42 @@ impl<'a> Scanner<'a> {
                 lone_brace: None,
             },
             file_era: era,
-            run: TextRun::pasted(None, runs),
-            runs,
-            runs_with_sections: 0,
+            transcript: Transcript::pasted(host, runs),
+            transcripts_with_sections: 0,
             open: None,
             paused: Vec::new(),
             leftovers: Leftovers::default(),
+            banner: Banner::default(),
             in_fence: false,
+            blocks_ended: 0,
+            blocks_followed: 0,
             found: Found::default(),
         }
     }
 
-    fn read(&mut self, line: &Line) -> Result<()> {
+    pub(super) fn is_in_bug_report(&self) -> bool {
+        self.transcript.is_bug_report()
+    }
+
+    pub(super) fn follows_parallel_shell(&self) -> bool {
+        self.context.command.is_parallel_shell
+    }
+
+    pub(super) fn name_host(&mut self, host: Text) {
+        self.transcript.name_host(host);
+    }
+
+    /// Catches up with the scanner that sees the prompts, whose command printed these lines too.
+    pub(super) fn follow(&mut self, leader: &Self) -> Result<()> {
+        if self.blocks_followed != leader.blocks_ended {
+            self.blocks_followed = leader.blocks_ended;
+            self.end_block()?;
+            self.start_command(leader.context.command.clone());
+        }
+        Ok(())
+    }
+
+    pub(super) fn read(&mut self, line: &Line, runs: &mut RunCounter) -> Result<()> {
         if line.lower.starts_with("```") || line.lower.starts_with("~~~") {
             self.end_block()?;
             self.in_fence = !self.in_fence;
@@ -120,39 +117,47 @@ impl<'a> Scanner<'a> {
         } else if line.lower.starts_with("____") {
             self.end_block()?;
         } else if bug_report::is_start(line) {
-            let report = TextRun::bug_report(self.run.prompt_host(), line, self.runs);
-            self.start_run(report)?;
-        } else if self.run.is_bug_report() && bug_report::is_end(line) {
-            self.run.reach_end(line);
-            let rest = TextRun::pasted(self.run.prompt_host(), self.runs);
-            self.start_run(rest)?;
+            let report = Transcript::bug_report(self.transcript.prompt_host(), line, runs);
+            self.start_transcript(report)?;
+        } else if self.is_in_bug_report() && bug_report::is_end(line) {
+            self.transcript.reach_end(line);
+            let rest = Transcript::pasted(self.transcript.prompt_host(), runs);
+            self.start_transcript(rest)?;
         } else if let Some(prompt) = Prompt::of(line) {
-            self.read_prompt(&prompt)?;
+            self.read_prompt(&prompt, runs)?;
+        } else if !self.is_in_bug_report()
+            && let Some(host) = self.banner.read(line)
+        {
+            self.leftovers.forget();
+            self.start_transcript(Transcript::pasted(Some(host.into()), runs))?;
         } else {
             self.read_output(line)?;
         }
-        self.run.last_line = line.number;
+        self.transcript.last_line = line.number;
         self.context.lone_brace = (line.text == "{").then_some(line.number);
         Ok(())
     }
 
-    fn read_prompt(&mut self, prompt: &Prompt) -> Result<()> {
+    fn read_prompt(&mut self, prompt: &Prompt, runs: &mut RunCounter) -> Result<()> {
         self.end_block()?;
         if let Some(host) = prompt.host
-            && !self.run.is_on(host)
+            && !self.transcript.is_on(host)
         {
-            let run = TextRun::pasted(Some(host.into()), self.runs);
-            self.start_run(run)?;
+            self.start_transcript(Transcript::pasted(Some(host.into()), runs))?;
             self.context.command = Command::default();
         }
-        self.context.command = self.context.command.next(&prompt.command);
-        if self.context.command.shows_past_boot {
-            self.context.era = Era::Past;
-        }
+        self.start_command(self.context.command.next(&prompt.command));
         if !prompt.command.text.is_empty() {
             self.leftovers.expect_output();
         }
         Ok(())
+    }
+
+    fn start_command(&mut self, command: Command) {
+        if command.shows_past_boot {
+            self.context.era = Era::Past;
+        }
+        self.context.command = command;
     }
 
     fn read_output(&mut self, line: &Line) -> Result<()> {
@@ -164,19 +169,22 @@ impl<'a> Scanner<'a> {
                 return self.close_if_last(step);
             }
         }
-        if self.run.read_heading(line, &mut self.context.era) || self.start_section(line)? {
+        if self.transcript.read_heading(line, &mut self.context.era) {
+            return Ok(());
+        }
+        if self.start_section(line)? {
             return Ok(());
         }
         if let Some(command) = self.context.command.next_without_prompt(line) {
             self.end_block()?;
-            self.context.command = command;
+            self.start_command(command);
             return Ok(());
         }
-        let is_open_tools = self
+        let belongs_to_open_section = self
             .open
             .as_ref()
             .is_some_and(|open| open.reader.could_print(line));
-        if !is_open_tools && !self.run.is_bug_report() {
+        if !belongs_to_open_section && !self.is_in_bug_report() {
             self.leftovers.add(line);
         }
         Ok(())
@@ -192,7 +200,7 @@ impl<'a> Scanner<'a> {
             let Some(reader) = format.start(line, &mut self.context) else {
                 continue;
             };
-            self.close_section()?;
+            self.close_or_pause()?;
             if format.is_scattered() {
                 // A log starts before its first line that is of use.
                 self.leftovers.forget();
@@ -233,44 +241,44 @@ impl<'a> Scanner<'a> {
 
     fn close_if_last(&mut self, step: Step) -> Result<()> {
         if step == Step::Last {
-            self.close_section()?;
+            self.close_or_pause()?;
         }
         Ok(())
     }
 
-    fn close_section(&mut self) -> Result<()> {
+    fn close_or_pause(&mut self) -> Result<()> {
         match self.open.take() {
             Some(draft) if draft.format.is_scattered() => self.paused.push(*draft),
-            Some(draft) => self.finish_section(*draft)?,
+            Some(draft) => self.keep_section(*draft)?,
             None => {}
         }
         Ok(())
     }
 
-    fn finish_section(&mut self, mut draft: Draft) -> Result<()> {
+    fn keep_section(&mut self, mut draft: Draft) -> Result<()> {
         let outcome = draft.reader.finish(&mut self.context, &mut draft.facts)?;
         let extent = Extent::lines(&self.context.file, draft.first_line, draft.last_line);
         match outcome {
-            Outcome::Recognised => self.run.add(Some(draft.format.name), extent, draft.facts)?,
-            Outcome::Aside => self.run.add(None, extent, draft.facts)?,
-            Outcome::Diagnosis(json) => {
-                self.found.saved_diagnoses.push(json);
-                let count = self.found.saved_diagnoses.len();
-                limits::within(count, limits::MACHINES, "machines")?;
+            Outcome::Recognised => {
+                self.transcript
+                    .add(Some(draft.format.name), extent, draft.facts)?
             }
+            Outcome::Aside => self.transcript.add(None, extent, draft.facts)?,
+            Outcome::Diagnosis(json) => self.found.add_diagnosis(json)?,
             // One line alone is most likely prose that starts like output.
             Outcome::Nothing if draft.first_line == draft.last_line => {}
-            Outcome::Nothing if self.run.is_bug_report() => {}
+            Outcome::Nothing if self.transcript.is_bug_report() => {}
             Outcome::Nothing => self.found.unread.add(extent.cited(), UNKNOWN_OUTPUT),
         }
         Ok(())
     }
 
-    /// At a prompt, a fence or a rule.
+    /// At a prompt, a fence or a line of underscores.
     fn end_block(&mut self) -> Result<()> {
-        self.close_section()?;
+        self.close_or_pause()?;
         self.report_leftovers();
         self.context.era = self.file_era;
+        self.blocks_ended += 1;
         Ok(())
     }
 
@@ -280,27 +288,32 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn start_run(&mut self, next: TextRun) -> Result<()> {
+    fn start_transcript(&mut self, next: Transcript) -> Result<()> {
+        self.end_transcript()?;
+        self.transcript = next;
+        Ok(())
+    }
+
+    fn end_transcript(&mut self) -> Result<()> {
         self.end_block()?;
         for draft in std::mem::take(&mut self.paused) {
-            self.finish_section(draft)?;
+            self.keep_section(draft)?;
         }
-        let sections = std::mem::replace(&mut self.run, next).finish(&self.context.file);
-        self.runs_with_sections += usize::from(!sections.is_empty());
+        let sections = self.transcript.take_sections(&self.context.file);
+        self.transcripts_with_sections += usize::from(!sections.is_empty());
         for section in sections {
             self.found.sections.push(section)?;
         }
-        let unit = "changes of host in one text";
+        let count = self.transcripts_with_sections;
         Ok(limits::within(
-            self.runs_with_sections,
-            limits::HOSTS_IN_A_TEXT,
-            unit,
+            count,
+            limits::MACHINES,
+            "changes of host in one text",
         )?)
     }
 
-    fn finish(mut self) -> Result<Found> {
-        let empty = TextRun::pasted(None, self.runs);
-        self.start_run(empty)?;
+    pub(super) fn finish(mut self) -> Result<Found> {
+        self.end_transcript()?;
         Ok(self.found)
     }
 }

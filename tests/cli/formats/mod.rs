@@ -3,6 +3,7 @@
 mod affinity;
 mod benchmarks;
 mod cut_short;
+mod decoration;
 mod hosts;
 mod packaging;
 mod runs;

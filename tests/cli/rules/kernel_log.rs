@@ -39,16 +39,14 @@ fn live(messages: &[&str]) -> Report {
 
 #[test]
 fn a_gpu_that_is_gone_at_probe_is_lost_however_the_lines_are_joined() {
-    for between in [
-        "\n    ",
-        "\nMar 04 09:12:40 n1 kernel: ",
-        "#012",
-        "\\x0a",
-        "\\n",
-    ] {
+    for between in ["\n    ", "\n[   12.500001] ", "#012", "\\x0a", "\\n"] {
         dmesg(&[&GONE_AT_PROBE.join(between), LOADING])
             .raises(&["error gpu-lost"])
             .finding_says("gpu-lost", "0000:01:00.0");
+    }
+    let prefix = "Mar 04 09:12:40 n1 kernel: ";
+    for between in [format!("\n{prefix}"), "\n        ".into(), "\n".into()] {
+        pasted(&format!("{prefix}{}\n", GONE_AT_PROBE.join(&between))).raises(&["error gpu-lost"]);
     }
     dmesg(&[
         GONE_AT_PROBE[0],
@@ -251,7 +249,7 @@ fn nothing_but_what_was_understood_of_a_line_is_repeated() {
         limit,
     ] {
         let entries = ["Linux version 6.8.0", FOUND, message]
-            .map(|text| format!("{{\"MESSAGE\":\"{text}\",\"_HOSTNAME\":\"secret\"}}\n"));
+            .map(|text| format!("{{\"MESSAGE\":\"{text}\",\"_MACHINE_ID\":\"secret\"}}\n"));
         let report = pasted(&entries.concat()).0.to_string();
         assert!(report.contains("paste.txt:3"), "{report}");
         assert!(!report.contains("secret"), "{report}");

@@ -10,7 +10,7 @@ use crate::input::section::{
     Extent, Facts, Run, RunCounter, RunKind, Section, Sections, is_same_host,
 };
 
-pub(super) struct TextRun {
+pub(super) struct Transcript {
     run: Run,
     prompt_host: Option<Text>,
     report: Option<BugReport>,
@@ -19,7 +19,7 @@ pub(super) struct TextRun {
     pub last_line: u64,
 }
 
-impl TextRun {
+impl Transcript {
     pub(super) fn pasted(prompt_host: Option<Text>, runs: &mut RunCounter) -> Self {
         Self::new(runs.start(RunKind::Pasted), prompt_host, None)
     }
@@ -45,6 +45,10 @@ impl TextRun {
 
     pub(super) fn prompt_host(&self) -> Option<Text> {
         self.prompt_host.clone()
+    }
+
+    pub(super) fn name_host(&mut self, host: Text) {
+        self.prompt_host = Some(host);
     }
 
     pub(super) fn is_bug_report(&self) -> bool {
@@ -92,10 +96,10 @@ impl TextRun {
     }
 
     /// Its sections, each with its host. Asides alone count for nothing.
-    pub(super) fn finish(self, file: &Origin) -> Vec<Section> {
+    pub(super) fn take_sections(&mut self, file: &Origin) -> Vec<Section> {
         let known_host = self.host().cloned();
-        let mut sections = self.sections.into_vec();
-        if let Some(report) = self.report {
+        let mut sections = self.sections.take();
+        if let Some(report) = self.report.take() {
             let frame = Section {
                 host: None,
                 run: self.run,

@@ -1,0 +1,62 @@
+//! The times that logs put before their lines.
+
+const MONTHS: [&str; 12] = [
+    "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec",
+];
+
+/// What follows the time that a line starts with, if it starts with one.
+pub(super) fn after(line: &str) -> Option<&str> {
+    match line.as_bytes().first()? {
+        b'[' => after_brackets(line),
+        b'0'..=b'9' => after_iso_time(line),
+        _ => after_syslog_time(line),
+    }
+}
+
+/// As in `[ 5021.000000] ` and `[Mon Mar  4 09:12:40 2026] `.
+pub(super) fn after_brackets(line: &str) -> Option<&str> {
+    let (inside, rest) = line.strip_prefix('[')?.split_once(']')?;
+    let inside = inside.trim_ascii();
+    let is_uptime = inside.contains('.') && inside.bytes().all(|b| b.is_ascii_digit() || b == b'.');
+    if is_uptime || inside.split(' ').any(is_clock) {
+        Some(rest.trim_ascii_start())
+    } else {
+        None
+    }
+}
+
+/// As in `2026-03-04T09:12:40+0100 `.
+pub(super) fn after_iso_time(line: &str) -> Option<&str> {
+    let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
+    let (date, time) = word.split_once('T')?;
+    (date.len() == "2026-03-04".len() && is_clock(time)).then_some(rest)
+}
+
+/// As in `Mar  4 09:12:40 `.
+fn after_syslog_time(line: &str) -> Option<&str> {
+    let (month, rest) = line.split_once(' ')?;
+    if !MONTHS.contains(&month) {
+        return None;
+    }
+    let (_day, rest) = rest.trim_ascii_start().split_once(' ')?;
+    let (time, rest) = rest.split_once(' ')?;
+    is_clock(time).then_some(rest)
+}
+
+/// Whether it starts as `09:12:40` does.
+fn is_clock(word: &str) -> bool {
+    matches!(
+        word.as_bytes(),
+        [
+            b'0'..=b'2',
+            b'0'..=b'9',
+            b':',
+            b'0'..=b'5',
+            b'0'..=b'9',
+            b':',
+            b'0'..=b'6',
+            b'0'..=b'9',
+            ..
+        ]
+    )
+}

@@ -1,0 +1,70 @@
+//! What a line looks like, whichever tool printed it.
+
+use crate::input::text::stamp;
+use crate::pci::Address;
+
+/// The width of a line on a terminal.
+pub(super) fn columns(line: &str) -> usize {
+    const TAB_COLUMNS: usize = 8;
+    if memchr::memchr(b'\t', line.as_bytes()).is_none() {
+        return line.len();
+    }
+    line.bytes().fold(0, |column, byte| match byte {
+        b'\t' => (column + 1).next_multiple_of(TAB_COLUMNS),
+        _ => column + 1,
+    })
+}
+
+pub(super) fn is_indented(line: &str) -> bool {
+    line.starts_with(char::is_whitespace)
+}
+
+pub(super) fn is_blank(line: &str) -> bool {
+    line.trim_ascii_start().is_empty()
+}
+
+/// A line of a table that has borders, and not of a tree.
+pub(super) fn is_bordered(line: &str) -> bool {
+    let is_rule = line.starts_with("+--") || line.starts_with("|=") || line.starts_with("|-");
+    is_rule || (line.starts_with("| ") && !line.contains("+-") && !line.contains("\\-"))
+}
+
+pub(super) fn is_whole_row(line: &str) -> bool {
+    is_bordered(line) && line.trim_ascii_end().ends_with(['|', '+'])
+}
+
+/// Whether two lines start with the same three characters, taking all digits for one.
+pub(super) fn start_alike(first: &str, second: &str) -> bool {
+    shape(first).eq(shape(second))
+}
+
+fn shape(line: &str) -> impl Iterator<Item = u8> {
+    let bytes = line.trim_ascii_start().bytes().take(3);
+    bytes.map(|byte| if byte.is_ascii_digit() { b'0' } else { byte })
+}
+
+/// Whether a line plainly starts something, and is no rest of the one before.
+pub(super) fn starts_line(line: &str) -> bool {
+    const MARKS: [&str; 10] = [" ", "|", "+-", "\\-", "==", "#", "* ", "{", "}", "/sys/"];
+    MARKS.iter().any(|mark| line.starts_with(mark)) || starts_entry(line)
+}
+
+/// The same, where the line before may have been cut at any character.
+pub(super) fn starts_entry(line: &str) -> bool {
+    const MARKS: [&str; 5] = ["$ ", "---", "___", "\t", "00: "];
+    let first_word = line.split([' ', '\t']).next().unwrap_or_default();
+    let is_label = first_word.ends_with(':') && first_word.starts_with(char::is_uppercase);
+    is_label
+        || first_word.contains('@')
+        || MARKS.iter().any(|mark| line.starts_with(mark))
+        || starts_record(line)
+}
+
+/// A log's line, or lspci's first line for a function.
+pub(super) fn starts_record(line: &str) -> bool {
+    let Some((first_word, rest)) = line.split_once(' ') else {
+        return false;
+    };
+    stamp::after(line).is_some()
+        || (rest.starts_with(char::is_uppercase) && Address::parse(first_word).is_some())
+}
