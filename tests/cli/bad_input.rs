@@ -5,17 +5,17 @@ use std::os::unix::fs::symlink;
 
 use crate::formats::samples::{XID_79, bug_report_parts, gzip, tar};
 use crate::formats::unread::assert_unread;
-use crate::harness::{BINARY, Desk, Run, finish, pasted};
+use crate::harness::{BINARY, Run, Workdir, finish, pasted};
 use crate::support::machine::*;
 
-fn shell(desk: &Desk, script: &str) -> Run {
-    finish(desk.program("sh").args(["-c", script]))
+fn shell(workdir: &Workdir, script: &str) -> Run {
+    finish(workdir.program("sh").args(["-c", script]))
 }
 
 /// With 600 MB of address space and a minute.
-fn confined(desk: &Desk, words: &str) -> Run {
+fn confined(workdir: &Workdir, words: &str) -> Run {
     let script = format!("ulimit -v 600000; exec timeout 60 '{BINARY}' {words}");
-    shell(desk, &script)
+    shell(workdir, &script)
 }
 
 fn tar_header(name: &str, kind: tar::EntryType, size: u64) -> Vec<u8> {
@@ -32,12 +32,12 @@ fn each_error_names_the_file_and_the_cause() {
     let capture = eight_gpus("a").capture();
     let mut bad_checksum = capture.clone();
     bad_checksum[capture.len() - 6] ^= 1;
-    let desk = Desk::new();
-    desk.write("empty", "");
-    desk.write("prose", "my GPU is slow");
-    desk.write("binary", [0, 0, 0, 7, 200]);
-    desk.write("cut", &capture[..capture.len() / 2]);
-    desk.write("flipped", bad_checksum);
+    let workdir = Workdir::new();
+    workdir.write("empty", "");
+    workdir.write("prose", "my GPU is slow");
+    workdir.write("binary", [0, 0, 0, 7, 200]);
+    workdir.write("cut", &capture[..capture.len() / 2]);
+    workdir.write("flipped", bad_checksum);
     for (name, cause) in [
         ("missing", "No such file"),
         ("empty", "the file is empty"),
@@ -45,12 +45,13 @@ fn each_error_names_the_file_and_the_cause() {
         ("binary", "nothing recognisable"),
         ("flipped", "the archive is damaged"),
     ] {
-        let run = desk.run(&format!("doctor {name}"));
+        let run = workdir.run(&format!("doctor {name}"));
         run.exits(4).says(&format!("gputopo: {name}: {cause}"));
     }
-    desk.run("doctor cut").exits(4).says("gputopo: cut:");
-    desk.run("doctor --frobnicate").exits(4);
-    desk.run("doctor --sysroot .")
+    workdir.run("doctor cut").exits(4).says("gputopo: cut:");
+    workdir.run("doctor --frobnicate").exits(4);
+    workdir
+        .run("doctor --sysroot .")
         .exits(4)
         .says("there is no sys folder");
 }
@@ -66,9 +67,9 @@ fn a_width_that_may_be_cut_short_is_no_false_alarm() {
 fn a_dump_that_is_cut_short_gives_what_it_has() {
     let more = eight_gpus("a").lspci_hex().replace("0000:", "0001:");
     let whole = gzip(x8_uplink().lspci() + &more);
-    let desk = Desk::new();
-    desk.write("cut.gz", &whole[..whole.len() * 3 / 4]);
-    let report = desk.doctor("cut.gz");
+    let workdir = Workdir::new();
+    workdir.write("cut.gz", &whole[..whole.len() * 3 / 4]);
+    let report = workdir.doctor("cut.gz");
     assert_unread(report.raises(&["error link-width"]), "cut.gz", "cut short");
 }
 
@@ -76,12 +77,14 @@ fn a_dump_that_is_cut_short_gives_what_it_has() {
 fn an_archive_that_stops_between_two_members_is_refused() {
     const END_OF_ARCHIVE_BYTES: usize = 1024;
     let whole = tar(&[("lspci.txt", &workstation(L40S, 1, 1).lspci())]);
-    let desk = Desk::new();
-    desk.write("whole.tar", &whole)
+    let workdir = Workdir::new();
+    workdir
+        .write("whole.tar", &whole)
         .doctor("whole.tar")
         .is("pass");
-    desk.write("cut.tar", &whole[..whole.len() - END_OF_ARCHIVE_BYTES]);
-    desk.run("doctor cut.tar")
+    workdir.write("cut.tar", &whole[..whole.len() - END_OF_ARCHIVE_BYTES]);
+    workdir
+        .run("doctor cut.tar")
         .exits(4)
         .says("cut.tar: the archive is damaged or cut short");
 }
@@ -138,30 +141,34 @@ fn a_zstd_checksum_is_verified_in_every_frame() {
     let whole = compressed_fixture("zst");
     let mut flipped = whole.clone();
     *flipped.last_mut().unwrap() ^= 1;
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     for frames in [[&flipped[..], &whole], [&whole, &flipped]] {
-        desk.write("m.zst", frames.concat());
-        desk.run("doctor m.zst").exits(4).says("checksum is wrong");
+        workdir.write("m.zst", frames.concat());
+        workdir
+            .run("doctor m.zst")
+            .exits(4)
+            .says("checksum is wrong");
     }
 }
 
 #[test]
 fn the_second_of_two_joined_archives_is_not_dropped() {
     let first = tar(&[("lspci.txt", &workstation(L40S, 1, 1).lspci())]);
-    let desk = Desk::new();
-    desk.write("both.tar", [first, tar(&[("dmesg.txt", XID_79)])].concat());
-    desk.run("doctor both.tar")
+    let workdir = Workdir::new();
+    workdir.write("both.tar", [first, tar(&[("dmesg.txt", XID_79)])].concat());
+    workdir
+        .run("doctor both.tar")
         .exits(4)
         .says("another archive follows");
 }
 
 #[test]
 fn an_empty_file_and_a_link_in_a_folder_are_named() {
-    let desk = Desk::new();
-    desk.write("ticket/lspci.txt", workstation(L40S, 1, 1).lspci());
-    desk.write("ticket/dmesg.txt", "");
-    symlink("../elsewhere", desk.path("ticket/smi.txt")).unwrap();
-    let report = desk.doctor("ticket");
+    let workdir = Workdir::new();
+    workdir.write("ticket/lspci.txt", workstation(L40S, 1, 1).lspci());
+    workdir.write("ticket/dmesg.txt", "");
+    symlink("../elsewhere", workdir.path("ticket/smi.txt")).unwrap();
+    let report = workdir.doctor("ticket");
     assert_unread(report.is("pass"), "dmesg.txt", "empty");
     assert_unread(&report, "smi.txt", "not followed");
 }
@@ -169,14 +176,14 @@ fn an_empty_file_and_a_link_in_a_folder_are_named() {
 #[test]
 fn a_capture_from_a_newer_gputopo_asks_for_an_upgrade() {
     let manifest = r#"{"format": 2, "gputopo": "9.0.0"}"#;
-    let desk = Desk::new();
-    desk.write("c/gputopo/MANIFEST.json", manifest);
-    desk.run("doctor c").exits(4).says("upgrade to 9.0.0");
+    let workdir = Workdir::new();
+    workdir.write("c/gputopo/MANIFEST.json", manifest);
+    workdir.run("doctor c").exits(4).says("upgrade to 9.0.0");
 }
 
 #[track_caller]
 fn assert_refused(input: impl AsRef<[u8]>, limit: &str) {
-    let run = confined(Desk::new().write("input", input), "doctor input");
+    let run = confined(Workdir::new().write("input", input), "doctor input");
     run.exits(4).says("past the limit of").says(limit);
 }
 
@@ -224,44 +231,45 @@ fn an_archive_past_a_limit_is_refused_in_little_memory() {
 
 #[test]
 fn a_huge_file_is_refused_and_a_large_machine_is_not() {
-    let desk = Desk::new();
-    let sparse = File::create(desk.path("huge")).unwrap();
+    let workdir = Workdir::new();
+    let sparse = File::create(workdir.path("huge")).unwrap();
     sparse.set_len(3 << 30).unwrap();
-    confined(&desk, "doctor huge")
+    confined(&workdir, "doctor huge")
         .exits(4)
         .says("bytes in a file");
 
-    desk.write("large", large(33).capture());
-    confined(&desk, "doctor large").exits(0).says("66 GPUs");
+    workdir.write("large", large(33).capture());
+    confined(&workdir, "doctor large").exits(0).says("66 GPUs");
 }
 
 #[test]
 fn links_lead_nowhere_and_pipes_do_not_block() {
-    let desk = Desk::new();
-    workstation(L40S, 1, 1).write_sysfs(&desk.path("root"));
-    desk.write("outside/lspci.txt", x8_uplink().lspci())
+    let workdir = Workdir::new();
+    workstation(L40S, 1, 1).write_sysfs(&workdir.path("root"));
+    workdir
+        .write("outside/lspci.txt", x8_uplink().lspci())
         .write("outside/name", "secret-host");
-    let hostname = desk.path("root/proc/sys/kernel/hostname");
+    let hostname = workdir.path("root/proc/sys/kernel/hostname");
     std::fs::remove_file(&hostname).unwrap();
     symlink("../../../../outside/name", hostname).unwrap();
-    symlink(desk.path("outside"), desk.path("root/more")).unwrap();
+    symlink(workdir.path("outside"), workdir.path("root/more")).unwrap();
     symlink(
         "../../../../../outside",
-        desk.path("root/sys/bus/pci/devices/0000:09:00.0"),
+        workdir.path("root/sys/bus/pci/devices/0000:09:00.0"),
     )
     .unwrap();
-    symlink(".", desk.path("root/loop")).unwrap();
+    symlink(".", workdir.path("root/loop")).unwrap();
     let config = "root/sys/bus/pci/devices/0000:01:00.0/config";
-    std::fs::remove_file(desk.path(config)).unwrap();
-    finish(desk.program("mkfifo").args([config, "root/notes.txt"])).exits(0);
-    finish(desk.program("tar").args(["cf", "root.tar", "root"])).exits(0);
+    std::fs::remove_file(workdir.path(config)).unwrap();
+    finish(workdir.program("mkfifo").args([config, "root/notes.txt"])).exits(0);
+    finish(workdir.program("tar").args(["cf", "root.tar", "root"])).exits(0);
     for words in [
         "doctor root",
         "doctor root.tar",
         "tree --sysroot root",
         "fleet root",
     ] {
-        let run = confined(&desk, words);
+        let run = confined(&workdir, words);
         run.exits(0).says("L40S");
         assert!(!run.stdout.contains("secret"), "{words}");
     }
@@ -274,62 +282,65 @@ fn bridges_that_form_a_loop_leave_the_path_unchecked() {
     machine.functions[switch].secondary_bus = 1;
     pasted(&machine.lspci()).leaves_unchecked("Hops above GPUs 0 and 1");
 
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     for (file, value) in [("vendor", "0x10de"), ("class", "0x030200")] {
-        desk.write(
+        workdir.write(
             &format!("t/sys/devices/0000:01:00.0/0000:01:00.0/{file}"),
             value,
         );
     }
-    confined(&desk, "doctor t").exits(3);
+    confined(&workdir, "doctor t").exits(3);
 }
 
 #[test]
 fn nothing_is_overwritten_unless_asked() {
-    let desk = Desk::live(&workstation(L40S, 1, 1));
+    let workdir = Workdir::live(&workstation(L40S, 1, 1));
     for words in [
         "capture --no-probe",
         "report --no-probe --format md",
         "policy --no-probe",
         "doctor --no-probe",
     ] {
-        desk.write("out", "precious")
+        workdir
+            .write("out", "precious")
             .run(&format!("{words} --sysroot root -o out"))
             .exits(4)
             .says("out: already exists; add --force");
-        assert_eq!(desk.read("out"), "precious");
-        desk.run(&format!("{words} --sysroot root -o out --force"))
+        assert_eq!(workdir.read("out"), "precious");
+        workdir
+            .run(&format!("{words} --sysroot root -o out --force"))
             .exits(0);
-        assert_ne!(desk.read("out"), "precious");
+        assert_ne!(workdir.read("out"), "precious");
     }
-    desk.run("capture --sysroot root -o nowhere/c.tar.gz")
+    workdir
+        .run("capture --sysroot root -o nowhere/c.tar.gz")
         .exits(4)
         .says("there is no folder nowhere");
-    assert_eq!(desk.read("journal"), "");
+    assert_eq!(workdir.read("journal"), "");
 }
 
 #[test]
 fn a_write_that_fails_or_is_killed_leaves_the_old_file() {
     const KILLED_BY_SIGXFSZ: i32 = 153;
-    let desk = Desk::new();
-    desk.write("m.txt", eight_gpus("a").lspci());
+    let workdir = Workdir::new();
+    workdir.write("m.txt", eight_gpus("a").lspci());
     let write = format!("ulimit -f 2; '{BINARY}' report m.txt -o case.html --force; exit $?");
 
-    desk.write("case.html", "old");
-    shell(&desk, &write).exits(KILLED_BY_SIGXFSZ);
-    assert_eq!(desk.read("case.html"), "old");
+    workdir.write("case.html", "old");
+    shell(&workdir, &write).exits(KILLED_BY_SIGXFSZ);
+    assert_eq!(workdir.read("case.html"), "old");
 
     // With the signal ignored, the write fails as on a full disk.
-    shell(&desk, &format!("trap '' XFSZ; {write}")).exits(4);
-    assert_eq!(desk.read("case.html"), "old");
+    shell(&workdir, &format!("trap '' XFSZ; {write}")).exits(4);
+    assert_eq!(workdir.read("case.html"), "old");
 }
 
 #[test]
 fn a_full_standard_output_is_an_error() {
-    let desk = Desk::new();
-    desk.write("m.txt", eight_gpus("a").lspci());
+    let workdir = Workdir::new();
+    workdir.write("m.txt", eight_gpus("a").lspci());
     let full = File::create("/dev/full").unwrap();
-    let run = finish(desk.command("doctor m.txt").stdout(full));
+    let run = finish(workdir.command("doctor m.txt").stdout(full));
     run.exits(4).says("standard output: No space left");
 }
 
@@ -337,8 +348,8 @@ fn a_full_standard_output_is_an_error() {
 fn a_closed_pipe_keeps_the_verdict_and_is_no_error() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let desk = Desk::new();
-    desk.write("m.txt", x8_uplink().lspci());
-    let run = finish(desk.command("doctor m.txt").stdout(writer));
+    let workdir = Workdir::new();
+    workdir.write("m.txt", x8_uplink().lspci());
+    let run = finish(workdir.command("doctor m.txt").stdout(writer));
     assert_eq!(run.exits(2).stderr, "");
 }

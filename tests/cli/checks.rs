@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Desk, Report, Run, assert_says, items, pasted};
+use crate::harness::{Report, Run, Workdir, assert_says, items, pasted};
 use crate::support::machine::*;
 
 /// One run of bandwidthTest, with the same rate in both directions.
@@ -18,7 +18,7 @@ fn bandwidth_test(model: &str, gb_s: f64) -> String {
 }
 
 fn doctor_text(input: impl AsRef<[u8]>) -> Run {
-    Desk::new().write("input", input).run("doctor input")
+    Workdir::new().write("input", input).run("doctor input")
 }
 
 #[track_caller]
@@ -27,14 +27,14 @@ fn assert_last_line(input: impl AsRef<[u8]>, expected: &str) {
 }
 
 fn checks_of<'a>(report: &'a Report, rule: &str) -> Vec<&'a Value> {
-    items(&report.0["checks"])
+    items(&report.json["checks"])
         .iter()
         .filter(|check| check["rule"] == rule)
         .collect()
 }
 
 fn statuses(report: &Report) -> Vec<&str> {
-    items(&report.0["gpus"])
+    items(&report.json["gpus"])
         .iter()
         .map(|gpu| gpu["status"].as_str().unwrap())
         .collect()
@@ -113,7 +113,7 @@ fn unseen_hops_are_another_subject_than_the_link_below_them() {
 #[test]
 fn a_subject_is_verified_only_if_every_side_of_it_is() {
     let capture = include_bytes!("../../fixtures/format-1/every-record.tar.gz");
-    let report = Desk::new().write("c", capture).doctor("c");
+    let report = Workdir::new().write("c", capture).doctor("c");
     let checks = checks_of(&report, "enough-evidence");
     let skipped = checks.iter().find(|check| check["gpus"] == json!([6]));
 
@@ -218,10 +218,13 @@ fn a_good_run_does_not_hide_a_bad_one() {
 #[test]
 fn a_report_shows_the_slow_run_and_asks_for_no_part_on_its_word() {
     let runs = bandwidth_test("NVIDIA L40S", 26.0) + &bandwidth_test("NVIDIA L40S", 2.6);
-    let desk = Desk::new();
-    desk.write("runs", runs).run("report -o r.md runs").exits(0);
+    let workdir = Workdir::new();
+    workdir
+        .write("runs", runs)
+        .run("report -o r.md runs")
+        .exits(0);
 
-    let report = desk.read("r.md");
+    let report = workdir.read("r.md");
     assert_says(&report, "H2D 26.0 19.2-29.0 H2D, slow run 2.6");
     assert_says(&report, "No part is proven to be at fault.");
     assert!(!report.contains("replace"), "{report}");
@@ -252,10 +255,10 @@ fn runs_from_two_nodes_show_which_one_is_far() {
 
 #[test]
 fn a_measurement_has_a_from_a_to_and_a_transport() {
-    let report = Desk::new()
+    let report = Workdir::new()
         .write("c", workstation(L40S, 2, 1).capture())
         .doctor("c");
-    let ways: Vec<Value> = items(&report.0["gpus"][1]["measurements"])
+    let ways: Vec<Value> = items(&report.json["gpus"][1]["measurements"])
         .iter()
         .map(|copy| json!([copy["from"], copy["to"], copy["transport"]]))
         .collect();
@@ -271,7 +274,7 @@ fn a_measurement_has_a_from_a_to_and_a_transport() {
 
 #[test]
 fn a_gpu_that_was_not_chosen_is_not_called_ok() {
-    let report = Desk::new()
+    let report = Workdir::new()
         .write("c", x8_uplink().capture())
         .doctor("--gpu 2 c");
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Desk, Report, finish, items};
+use crate::harness::{Report, Workdir, finish, items};
 use crate::support::machine::*;
 
 fn path(name: &str) -> String {
@@ -11,15 +11,15 @@ fn path(name: &str) -> String {
 
 fn doctor(name: &str, options: &str) -> Report {
     let capture = std::fs::read(path(name)).unwrap();
-    Desk::new()
+    Workdir::new()
         .write("c", capture)
         .doctor(&format!("c {options}"))
 }
 
 fn write_fixture(name: &str, mut machine: Machine, visible_gpus: Option<&str>) {
     machine.each_gpu(|gpu| gpu.memory_bytes = 40 << 30);
-    let desk = Desk::live(&machine);
-    let mut command = desk.command("capture --sysroot root --force -o");
+    let workdir = Workdir::live(&machine);
+    let mut command = workdir.command("capture --sysroot root --force -o");
     command.arg(path(name));
     if let Some(gpus) = visible_gpus {
         command.env("CUDA_VISIBLE_DEVICES", gpus);
@@ -62,7 +62,7 @@ fn the_built_machines_give_their_verdicts() {
 
 #[test]
 fn the_demo_is_labelled_as_one() {
-    let run = Desk::new().run("demo");
+    let run = Workdir::new().run("demo");
     run.exits(0)
         .says("This is a built-in example")
         .says("error[link-width]")
@@ -72,7 +72,7 @@ fn the_demo_is_labelled_as_one() {
 #[test]
 fn the_real_guests_capture_opens() {
     let report = doctor("format-1/h200-guest", "");
-    let gpu = &report.is("pass").0["gpus"][0];
+    let gpu = &report.is("pass").json["gpus"][0];
 
     assert_eq!(gpu["name"], "H200");
     assert_eq!(gpu["ceiling_gb_s"], 63.02);
@@ -98,7 +98,7 @@ fn a_format_1_capture_opens_whole() {
         .finding_says("gpu-lost", "kernel.log")
         .leaves_unchecked("another process is using it");
 
-    let findings = report.0["findings"].to_string();
+    let findings = report.json["findings"].to_string();
     assert!(findings.contains("but this job is bound"));
     assert!(findings.contains("but process 77"));
     assert_eq!(report.rates(0, json!({"kind": "p2p", "peer": 1})).len(), 1);

@@ -1,13 +1,13 @@
 //! A site's policy file.
 
-use crate::harness::{Desk, Report};
+use crate::harness::{Report, Workdir};
 use crate::support::machine::*;
 
 fn judged_by(policy: &str, machine: &Machine) -> Report {
-    let desk = Desk::new();
-    desk.write("site.toml", policy);
-    desk.write("c.tar.gz", machine.capture());
-    desk.doctor("--policy site.toml c.tar.gz")
+    let workdir = Workdir::new();
+    workdir.write("site.toml", policy);
+    workdir.write("c.tar.gz", machine.capture());
+    workdir.doctor("--policy site.toml c.tar.gz")
 }
 
 fn good_machine() -> Machine {
@@ -16,7 +16,7 @@ fn good_machine() -> Machine {
 
 /// What `gputopo policy` writes for the good machine.
 fn good_policy() -> String {
-    let run = Desk::new()
+    let run = Workdir::new()
         .write("c.tar.gz", good_machine().capture())
         .run("policy c.tar.gz");
     run.exits(0).stdout.clone()
@@ -78,15 +78,17 @@ fn a_link_that_trained_badly_stays_one_finding() {
 
 #[test]
 fn a_count_alone_catches_a_missing_device() {
-    let desk = Desk::new();
-    desk.write("c.tar.gz", eight_gpus("a").capture());
-    desk.write("none.txt", Machine::new("a", 1).lspci());
+    let workdir = Workdir::new();
+    workdir.write("c.tar.gz", eight_gpus("a").capture());
+    workdir.write("none.txt", Machine::new("a", 1).lspci());
 
-    desk.doctor("c.tar.gz --expect-gpus 8 --expect-nics 4")
+    workdir
+        .doctor("c.tar.gz --expect-gpus 8 --expect-nics 4")
         .is("pass");
-    desk.doctor("c.tar.gz --expect-nics 5")
+    workdir
+        .doctor("c.tar.gz --expect-nics 5")
         .finding_says("expectation", "expected 5 NICs, found 4");
-    desk.doctor("none.txt --expect-gpus 1").is("fail");
+    workdir.doctor("none.txt --expect-gpus 1").is("fail");
 }
 
 fn accepting_slot_of(device: &str) -> String {
@@ -104,7 +106,7 @@ fn an_accepted_finding_stays_visible() {
             report.is("pass").finding("slot-limit")["accepted"],
             "short riser"
         );
-        assert_eq!(report.0["gpus"][0]["status"], "accepted");
+        assert_eq!(report.json["gpus"][0]["status"], "accepted");
     }
 }
 
@@ -120,10 +122,11 @@ fn an_acceptance_covers_only_its_device() {
 
 #[track_caller]
 fn assert_refused(policy: &str, message: &str) {
-    let desk = Desk::new();
-    desk.write("m.txt", eight_gpus("a").lspci());
-    desk.write("site.toml", policy);
-    desk.run("doctor --policy site.toml m.txt")
+    let workdir = Workdir::new();
+    workdir.write("m.txt", eight_gpus("a").lspci());
+    workdir.write("site.toml", policy);
+    workdir
+        .run("doctor --policy site.toml m.txt")
         .exits(4)
         .says(message);
 }
@@ -150,18 +153,19 @@ fn a_typo_is_an_error_with_its_line() {
 
 #[test]
 fn an_accepted_uplink_is_neither_covered_by_the_pass_nor_marked() {
-    let desk = Desk::new();
-    desk.write(
+    let workdir = Workdir::new();
+    workdir.write(
         "site.toml",
         "[[accept]]\nrule = \"link-width\"\nreason = \"x8 cable\"\n",
     );
-    desk.write("c", x8_uplink().capture());
+    workdir.write("c", x8_uplink().capture());
 
-    desk.run("doctor --policy site.toml c")
+    workdir
+        .run("doctor --policy site.toml c")
         .exits(0)
         .says("PASS: links of GPUs 2 and 3,");
-    let marked = desk.run("report --format html -o - c").stdout;
-    let accepted = desk
+    let marked = workdir.run("report --format html -o - c").stdout;
+    let accepted = workdir
         .run("report --format html -o - --policy site.toml c")
         .stdout;
     assert!(marked.contains("wire fault"));

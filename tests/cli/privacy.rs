@@ -9,7 +9,7 @@ use quick_xml::events::Event;
 use serde_json::{Value, json};
 
 use crate::formats::samples::{TOPO, XID_79, tar};
-use crate::harness::{Desk, finish, items};
+use crate::harness::{Workdir, finish, items};
 use crate::support::machine::*;
 
 const NIC_SERIAL: u64 = u64::from_le_bytes(*b"NICSECRT");
@@ -109,11 +109,11 @@ fn smbios_dimm() -> Vec<u8> {
 
 /// All that a command writes to a file, unpacked and in lower case.
 #[track_caller]
-fn written(desk: &Desk, command: &str, file: &str) -> String {
-    let mut command = desk.command(&format!("{command} -o {file}"));
+fn written(workdir: &Workdir, command: &str, file: &str) -> String {
+    let mut command = workdir.command(&format!("{command} -o {file}"));
     finish(command.env("API_KEY", "secret").env("USER", "secret")).exits(0);
 
-    let mut bytes = std::fs::read(desk.path(file)).unwrap();
+    let mut bytes = std::fs::read(workdir.path(file)).unwrap();
     if file.ends_with(".gz") {
         let mut unpacked = Vec::new();
         GzDecoder::new(bytes.as_slice())
@@ -125,8 +125,10 @@ fn written(desk: &Desk, command: &str, file: &str) -> String {
 }
 
 /// The parts of each finding that name no machine.
-fn findings_in(desk: &Desk, capture: &str) -> Vec<Value> {
-    let report = desk.run(&format!("doctor --format json {capture}")).json();
+fn findings_in(workdir: &Workdir, capture: &str) -> Vec<Value> {
+    let report = workdir
+        .run(&format!("doctor --format json {capture}"))
+        .json();
     let findings = items(&report["findings"]).iter();
     findings
         .map(|found| {
@@ -142,15 +144,15 @@ fn findings_in(desk: &Desk, capture: &str) -> Vec<Value> {
 
 #[test]
 fn secrets_never_leave_and_identifiers_leave_only_by_default() {
-    let desk = Desk::live(&planted());
+    let workdir = Workdir::live(&planted());
     for (command, file) in [
         ("capture --jobs --sysroot root", "c.tar.gz"),
         ("report c.tar.gz", "r.html"),
         ("report --no-probe --sysroot root", "r.md"),
     ] {
-        let plain = written(&desk, command, file);
+        let plain = written(&workdir, command, file);
         let anonymous = written(
-            &desk,
+            &workdir,
             &format!("{command} --anonymize"),
             &format!("anon-{file}"),
         );
@@ -168,8 +170,8 @@ fn secrets_never_leave_and_identifiers_leave_only_by_default() {
         );
     }
     assert_eq!(
-        findings_in(&desk, "c.tar.gz"),
-        findings_in(&desk, "anon-c.tar.gz")
+        findings_in(&workdir, "c.tar.gz"),
+        findings_in(&workdir, "anon-c.tar.gz")
     );
 }
 
@@ -177,14 +179,14 @@ fn secrets_never_leave_and_identifiers_leave_only_by_default() {
 fn a_report_on_a_paste_names_no_user_or_folder() {
     let lspci = x8_uplink().lspci();
     let paste = format!("secret@ident-a:~$ lspci\n{lspci}secret@ident-b:~$ lspci\n{lspci}");
-    let desk = Desk::new();
-    desk.write("secret/ident.txt", paste);
+    let workdir = Workdir::new();
+    workdir.write("secret/ident.txt", paste);
 
-    let plain = written(&desk, "report secret/ident.txt", "r.md");
+    let plain = written(&workdir, "report secret/ident.txt", "r.md");
     assert!(!plain.contains("secret"), "{plain}");
 
     let command = "report secret/ident.txt --anonymize --baseline secret/ident.txt";
-    let anonymous = written(&desk, command, "anon.md");
+    let anonymous = written(&workdir, command, "anon.md");
     assert!(!anonymous.contains("ident"), "{anonymous}");
 }
 
@@ -192,8 +194,9 @@ fn a_report_on_a_paste_names_no_user_or_folder() {
 fn no_path_error_or_unread_name_of_a_ticket_is_quoted() {
     let inner = tar(&[("home/secret/ident.txt", &"secret words\n".repeat(99))]);
     let newer = r#"{"format": 2, "gputopo": "secret"}"#;
-    let desk = Desk::new();
-    desk.write("t/secret/ident-lspci.txt", workstation(L40S, 1, 2).lspci())
+    let workdir = Workdir::new();
+    workdir
+        .write("t/secret/ident-lspci.txt", workstation(L40S, 1, 2).lspci())
         .write("t/ident-cut.tar", &inner[..1024])
         .write(
             "t/ident-newer.tar",
@@ -219,17 +222,17 @@ fn no_path_error_or_unread_name_of_a_ticket_is_quoted() {
             "t/ident-quoted.txt",
             format!("*** /sys/class/dmi/id/product_name\nServer\nsecret\n{TOPO}____\n{XID_79}\n"),
         );
-    std::os::unix::fs::symlink("/home/secret", desk.path("t/ident-link")).unwrap();
-    finish(desk.program("tar").args(["cf", "ident.tar", "t"])).exits(0);
+    std::os::unix::fs::symlink("/home/secret", workdir.path("t/ident-link")).unwrap();
+    finish(workdir.program("tar").args(["cf", "ident.tar", "t"])).exits(0);
 
     for input in ["t", "ident.tar"] {
-        let plain = written(&desk, &format!("report --force {input}"), "r.md");
+        let plain = written(&workdir, &format!("report --force {input}"), "r.md");
         assert!(plain.contains("ident-cut.tar"), "{plain}");
         assert!(!plain.contains("secret"), "{plain}");
 
         let command = format!("report --force --anonymize --baseline {input} {input}");
         for file in ["anon.md", "anon.html"] {
-            let anonymous = written(&desk, &command, file).replace("confidential", "");
+            let anonymous = written(&workdir, &command, file).replace("confidential", "");
             assert!(!anonymous.contains("secret"), "{anonymous}");
             assert!(!anonymous.contains("ident"), "{anonymous}");
         }
@@ -241,20 +244,22 @@ fn anonymizing_keeps_a_finding_accepted_by_uuid() {
     let mut machine = workstation(L40S, 1, 1);
     machine.train(machine.gpus[0], (4, 8));
     let uuid = &machine.driver.gpus[0].uuid;
-    let desk = Desk::live(&machine);
-    desk.write(
+    let workdir = Workdir::live(&machine);
+    workdir.write(
         "policy.toml",
         format!("[[accept]]\nrule = 'link-width'\ndevice = '{uuid}'\nreason = 'a riser'"),
     );
-    desk.run("capture --no-probe --sysroot root -o c.tar.gz")
+    workdir
+        .run("capture --no-probe --sysroot root -o c.tar.gz")
         .exits(0);
 
     for input in ["c.tar.gz", "--no-probe --sysroot root"] {
         let report = format!("report --force --anonymize -o r.md {input}");
-        desk.run(&report).says("FAIL");
-        desk.run(&format!("{report} --policy policy.toml"))
+        workdir.run(&report).says("FAIL");
+        workdir
+            .run(&format!("{report} --policy policy.toml"))
             .says("PASS");
-        assert!(!desk.read("r.md").contains(uuid));
+        assert!(!workdir.read("r.md").contains(uuid));
     }
 }
 
@@ -265,7 +270,7 @@ fn an_interface_named_after_its_mac_address_is_renamed() {
         r#"<nic><net name="enx0a1b2c3d4e5f"/></nic></pci></cpu></system>"#,
     );
     let report = written(
-        Desk::new().write("nccl.xml", topology),
+        Workdir::new().write("nccl.xml", topology),
         "report nccl.xml",
         "r.md",
     );
@@ -274,7 +279,7 @@ fn an_interface_named_after_its_mac_address_is_renamed() {
 }
 
 /// Has `c.tar.gz`, whose names would act as markup, terminal controls or shell code if they could.
-fn desk_with_hostile_names() -> Desk {
+fn workdir_with_hostile_names() -> Workdir {
     const HOSTILE: &str = "<script>\"];x[\x1b[2J\u{202e}|`$(id)`\\";
     let mut machine = x8_uplink();
     machine.file("proc/sys/kernel/hostname", HOSTILE);
@@ -282,15 +287,15 @@ fn desk_with_hostile_names() -> Desk {
         gpu.name = HOSTILE.into();
         gpu.serial = format!("{HOSTILE}\n# Heading");
     });
-    let desk = Desk::new();
-    desk.write("c.tar.gz", machine.capture());
-    desk
+    let workdir = Workdir::new();
+    workdir.write("c.tar.gz", machine.capture());
+    workdir
 }
 
 /// A command's output on `c.tar.gz`, which must show the names and none of their controls.
 #[track_caller]
-fn inert_output(desk: &Desk, command: &str) -> String {
-    let text = desk.run(&format!("{command} c.tar.gz")).stdout;
+fn inert_output(workdir: &Workdir, command: &str) -> String {
+    let text = workdir.run(&format!("{command} c.tar.gz")).stdout;
     assert!(text.contains("script"), "{command} shows no name: {text}");
     assert!(
         !text.contains(['\x1b', '\u{202e}']),
@@ -305,8 +310,8 @@ fn inert_output(desk: &Desk, command: &str) -> String {
 
 #[test]
 fn hostile_names_do_not_act_on_a_terminal() {
-    let desk = desk_with_hostile_names();
-    desk.write("good.tar.gz", server("b", A100, 1, true).capture());
+    let workdir = workdir_with_hostile_names();
+    workdir.write("good.tar.gz", server("b", A100, 1, true).capture());
     for command in [
         "doctor",
         "tree",
@@ -316,21 +321,21 @@ fn hostile_names_do_not_act_on_a_terminal() {
         "fleet",
         "policy",
     ] {
-        inert_output(&desk, command);
+        inert_output(&workdir, command);
     }
 }
 
 #[test]
 fn hostile_names_are_no_markup() {
-    let desk = desk_with_hostile_names();
-    assert!(!inert_output(&desk, "report -o - --format html").contains("<script"));
+    let workdir = workdir_with_hostile_names();
+    assert!(!inert_output(&workdir, "report -o - --format html").contains("<script"));
 
-    let svg = inert_output(&desk, "tree --format svg");
+    let svg = inert_output(&workdir, "tree --format svg");
     assert!(!svg.contains("<script"));
     let mut reader = quick_xml::Reader::from_str(&svg);
     while reader.read_event().expect("the SVG is well formed") != Event::Eof {}
 
-    let markdown = inert_output(&desk, "report -o -");
+    let markdown = inert_output(&workdir, "report -o -");
     for outside_code_blocks in markdown.split("\n```\n").step_by(2) {
         assert!(!outside_code_blocks.contains("<script>"), "{markdown}");
     }
@@ -338,9 +343,9 @@ fn hostile_names_are_no_markup() {
 
 #[test]
 fn hostile_names_do_not_end_a_quoted_label() {
-    let desk = desk_with_hostile_names();
+    let workdir = workdir_with_hostile_names();
     for command in ["tree --format dot", "doctor --format prometheus"] {
-        let text = inert_output(&desk, command);
+        let text = inert_output(&workdir, command);
         assert!(text.contains(r#"<script>\"];"#), "{text}");
         assert!(!text.contains(r#"<script>"]"#), "{text}");
         assert!(text.contains(r"`\\"), "{text}");
@@ -349,7 +354,7 @@ fn hostile_names_do_not_end_a_quoted_label() {
 
 #[test]
 fn hostile_names_are_in_no_suggested_command() {
-    let report = desk_with_hostile_names().doctor("c.tar.gz");
+    let report = workdir_with_hostile_names().doctor("c.tar.gz");
     report.raises(&["error link-width"]);
     for finding in report.findings() {
         assert!(!finding["confirm"].to_string().contains("$("), "{finding}");

@@ -1,6 +1,6 @@
 //! The whole output of each command in each format. `cargo insta review` accepts a change that is meant.
 
-use crate::harness::Desk;
+use crate::harness::Workdir;
 use crate::support::forms::fleet_member;
 use crate::support::machine::{L40S, RTX4090, eight_gpus, workstation, x8_uplink};
 
@@ -12,23 +12,23 @@ const FIXTURES: [&str; 5] = [
     "format-1/every-record",
 ];
 
-/// A desk that holds each fixture under its own short name.
-fn desk_with_fixtures() -> Desk {
-    let desk = Desk::new();
+/// A workdir that holds each fixture under its own short name.
+fn workdir_with_fixtures() -> Workdir {
+    let workdir = Workdir::new();
     for fixture in FIXTURES {
         let path = format!("{}/fixtures/{fixture}.tar.gz", env!("CARGO_MANIFEST_DIR"));
-        desk.write(
+        workdir.write(
             fixture.trim_start_matches("format-1/"),
             std::fs::read(path).unwrap(),
         );
     }
-    desk
+    workdir
 }
 
 /// Compares a command's output and exit code with the snapshot that is named after the command.
 #[track_caller]
-fn pin(desk: &Desk, command: &str) {
-    let run = desk.run(command);
+fn pin(workdir: &Workdir, command: &str) {
+    let run = workdir.run(command);
     let words: Vec<&str> = command
         .split([' ', '-', '.'])
         .filter(|word| !word.is_empty())
@@ -47,26 +47,26 @@ fn pin(desk: &Desk, command: &str) {
 
 #[test]
 fn doctor_on_each_fixture() {
-    let desk = desk_with_fixtures();
+    let workdir = workdir_with_fixtures();
     for fixture in FIXTURES {
         pin(
-            &desk,
+            &workdir,
             &format!("doctor {}", fixture.trim_start_matches("format-1/")),
         );
     }
-    pin(&desk, "demo");
+    pin(&workdir, "demo");
 }
 
 #[test]
 fn doctor_in_each_format() {
-    let desk = desk_with_fixtures();
-    pin(&desk, "doctor --format json h200-guest");
-    pin(&desk, "doctor --format json x8-uplink");
-    pin(&desk, "doctor --format prometheus x8-uplink");
-    pin(&desk, "doctor --health x8-uplink");
-    pin(&desk, "doctor --health healthy-8gpu");
-    pin(&desk, "doctor --jobs every-record");
-    pin(&desk, "doctor --gpu 2 x8-uplink");
+    let workdir = workdir_with_fixtures();
+    pin(&workdir, "doctor --format json h200-guest");
+    pin(&workdir, "doctor --format json x8-uplink");
+    pin(&workdir, "doctor --format prometheus x8-uplink");
+    pin(&workdir, "doctor --health x8-uplink");
+    pin(&workdir, "doctor --health healthy-8gpu");
+    pin(&workdir, "doctor --jobs every-record");
+    pin(&workdir, "doctor --gpu 2 x8-uplink");
 }
 
 #[test]
@@ -76,92 +76,92 @@ fn doctor_on_pasted_text() {
     let mut idle = workstation(RTX4090, 1, 1);
     idle.train(idle.gpus[0], (1, 16));
 
-    let desk = Desk::new();
-    desk.write("uplink.txt", x8_uplink().lspci());
-    desk.write("slot.txt", narrow_slot.lspci());
-    desk.write("idle.txt", idle.lspci_hex());
-    desk.write("prose.txt", "Copies are slow.\n");
+    let workdir = Workdir::new();
+    workdir.write("uplink.txt", x8_uplink().lspci());
+    workdir.write("slot.txt", narrow_slot.lspci());
+    workdir.write("idle.txt", idle.lspci_hex());
+    workdir.write("prose.txt", "Copies are slow.\n");
     for file in ["uplink.txt", "slot.txt", "idle.txt", "prose.txt"] {
-        pin(&desk, &format!("doctor {file}"));
+        pin(&workdir, &format!("doctor {file}"));
     }
 }
 
 #[test]
 fn tree_in_each_format() {
-    let desk = desk_with_fixtures();
+    let workdir = workdir_with_fixtures();
     for format in ["text", "json", "svg", "dot"] {
-        pin(&desk, &format!("tree --format {format} x8-uplink"));
+        pin(&workdir, &format!("tree --format {format} x8-uplink"));
     }
-    pin(&desk, "tree healthy-8gpu");
+    pin(&workdir, "tree healthy-8gpu");
 }
 
 #[test]
 fn matrix_and_path() {
-    let desk = desk_with_fixtures();
-    pin(&desk, "matrix --bandwidth healthy-8gpu");
-    pin(&desk, "matrix --bandwidth --format json x8-uplink");
-    pin(&desk, "path gpu0 gpu3 x8-uplink");
-    pin(&desk, "path gpu0 gpu1 healthy-8gpu");
-    pin(&desk, "path gpu0 node1 x8-uplink");
-    pin(&desk, "path --format json gpu0 mlx5_0 x8-uplink");
+    let workdir = workdir_with_fixtures();
+    pin(&workdir, "matrix --bandwidth healthy-8gpu");
+    pin(&workdir, "matrix --bandwidth --format json x8-uplink");
+    pin(&workdir, "path gpu0 gpu3 x8-uplink");
+    pin(&workdir, "path gpu0 gpu1 healthy-8gpu");
+    pin(&workdir, "path gpu0 node1 x8-uplink");
+    pin(&workdir, "path --format json gpu0 mlx5_0 x8-uplink");
 }
 
 #[test]
 fn report_in_each_format() {
-    let desk = desk_with_fixtures();
-    pin(&desk, "report -o - --format html x8-uplink");
-    pin(&desk, "report -o - x8-uplink");
-    pin(&desk, "report -o - h200-guest");
+    let workdir = workdir_with_fixtures();
+    pin(&workdir, "report -o - --format html x8-uplink");
+    pin(&workdir, "report -o - x8-uplink");
+    pin(&workdir, "report -o - h200-guest");
     pin(
-        &desk,
+        &workdir,
         "report -o - --anonymize --baseline healthy-8gpu wrong-node",
     );
 }
 
 #[test]
 fn diff_and_fleet() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let template = eight_gpus("node");
     for number in [1, 2, 3, 4, 17, 42] {
-        desk.write(
+        workdir.write(
             &format!("rack/node{number}"),
             fleet_member(&template, number).capture(),
         );
     }
-    desk.write("rack/notes.txt", "Racked on Monday.\n");
-    desk.write("good", fleet_member(&template, 1).capture());
-    desk.write("narrow", fleet_member(&template, 3).capture());
+    workdir.write("rack/notes.txt", "Racked on Monday.\n");
+    workdir.write("good", fleet_member(&template, 1).capture());
+    workdir.write("narrow", fleet_member(&template, 3).capture());
     for format in ["text", "json"] {
-        pin(&desk, &format!("diff --format {format} good narrow"));
-        pin(&desk, &format!("fleet --format {format} rack"));
+        pin(&workdir, &format!("diff --format {format} good narrow"));
+        pin(&workdir, &format!("fleet --format {format} rack"));
     }
-    pin(&desk, "diff good good");
+    pin(&workdir, "diff good good");
 }
 
 #[test]
 fn policy_and_explain() {
-    let desk = desk_with_fixtures();
-    pin(&desk, "policy healthy-8gpu");
-    pin(&desk, "explain");
-    pin(&desk, "explain link-width");
-    pin(&desk, "explain --format json slot-limit");
+    let workdir = workdir_with_fixtures();
+    pin(&workdir, "policy healthy-8gpu");
+    pin(&workdir, "explain");
+    pin(&workdir, "explain link-width");
+    pin(&workdir, "explain --format json slot-limit");
 }
 
 #[test]
 fn run_prints_its_binding() {
-    let desk = Desk::live(&eight_gpus("node1"));
-    pin(&desk, "run --sysroot root --gpu 5 --print -- train");
+    let workdir = Workdir::live(&eight_gpus("node1"));
+    pin(&workdir, "run --sysroot root --gpu 5 --print -- train");
 }
 
 #[test]
 fn help_of_each_command() {
-    let desk = Desk::new();
-    pin(&desk, "--help");
+    let workdir = Workdir::new();
+    pin(&workdir, "--help");
     let commands = [
         "doctor", "demo", "tree", "matrix", "path", "probe", "capture", "report", "diff", "fleet",
         "watch", "run", "policy", "explain", "generate",
     ];
     for command in commands {
-        pin(&desk, &format!("{command} --help"));
+        pin(&workdir, &format!("{command} --help"));
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::harness::{Desk, items};
+use crate::harness::{Workdir, items};
 
 fn rule_names(list: &Value) -> BTreeSet<&str> {
     let entries = items(list).iter();
@@ -16,14 +16,14 @@ fn rule_names(list: &Value) -> BTreeSet<&str> {
 
 #[test]
 fn every_rule_that_answers_in_a_diagnosis_is_listed_and_explained() {
-    let desk = Desk::new();
-    let diagnosis = desk.run("demo --format json").json();
-    let explained = desk.run("explain --format json").json();
+    let workdir = Workdir::new();
+    let diagnosis = workdir.run("demo --format json").json();
+    let explained = workdir.run("explain --format json").json();
     let answering = rule_names(&diagnosis["checks"]);
     assert!(answering.contains("link-width"), "{answering:?}");
     assert!(answering.is_subset(&rule_names(&explained["rules"])));
 
-    let list = desk.run("explain");
+    let list = workdir.run("explain");
     for rule in items(&explained["rules"]) {
         let name = rule["rule"].as_str().unwrap();
         let summary = rule["summary"].as_str().unwrap();
@@ -36,12 +36,14 @@ fn every_rule_that_answers_in_a_diagnosis_is_listed_and_explained() {
 
 #[test]
 fn explain_takes_a_rule_by_its_name() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
 
-    desk.run("explain link-width")
+    workdir
+        .run("explain link-width")
         .exits(0)
         .says("confirm: sudo lspci");
-    desk.run("explain nothing")
+    workdir
+        .run("explain nothing")
         .exits(4)
         .says("there is no rule nothing");
 }
@@ -51,7 +53,7 @@ fn generated_documents_are_current() {
     let project = Path::new(env!("CARGO_MANIFEST_DIR"));
     for (document, path) in [("rules", "docs/rules.md"), ("schema", "docs/schema.json")] {
         let stored = std::fs::read_to_string(project.join(path)).unwrap();
-        let generated = Desk::new().run(&format!("generate {document}")).stdout;
+        let generated = Workdir::new().run(&format!("generate {document}")).stdout;
         assert!(
             generated == stored,
             "run: gputopo generate {document} > {path}"
@@ -61,13 +63,15 @@ fn generated_documents_are_current() {
 
 #[test]
 fn the_man_page_and_the_completions_reach_each_commands_options() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
 
-    desk.run("generate man")
+    workdir
+        .run("generate man")
         .says("GPUTOPO DOCTOR")
         .says(r"expect\-gpus");
     for shell in ["bash", "zsh", "fish"] {
-        desk.run(&format!("generate {shell}"))
+        workdir
+            .run(&format!("generate {shell}"))
             .exits(0)
             .says("expect-gpus");
     }
@@ -76,8 +80,8 @@ fn the_man_page_and_the_completions_reach_each_commands_options() {
 /// clap takes a doc comment on shared arguments for the description of the command.
 #[test]
 fn each_commands_help_opens_with_its_line_in_the_list() {
-    let desk = Desk::new();
-    let help = desk.run("--help").stdout;
+    let workdir = Workdir::new();
+    let help = workdir.run("--help").stdout;
     let (_, list) = help.split_once("Commands:\n").unwrap();
     let (list, _) = list.split_once("\n  help ").unwrap();
 
@@ -88,7 +92,7 @@ fn each_commands_help_opens_with_its_line_in_the_list() {
             continue;
         }
         let (name, about) = line.trim().split_once(' ').unwrap();
-        let own_help = desk.run(&format!("{name} --help")).stdout;
+        let own_help = workdir.run(&format!("{name} --help")).stdout;
         assert!(own_help.starts_with(about.trim()), "{name}: {own_help}");
         names.push(name);
     }

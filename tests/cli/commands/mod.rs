@@ -7,17 +7,19 @@ mod watch;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Desk, Report, assert_says, finish};
+use crate::harness::{Report, Workdir, assert_says, finish};
 use crate::support::machine::*;
 
 #[test]
 fn with_no_gpu_doctor_says_so_and_tree_still_works() {
-    let desk = Desk::live(&Machine::new("cpu", 2));
+    let workdir = Workdir::live(&Machine::new("cpu", 2));
 
-    desk.run("doctor --sysroot root")
+    workdir
+        .run("doctor --sysroot root")
         .exits(3)
         .says("INCONCLUSIVE: no GPU was found.");
-    desk.run("tree --sysroot root")
+    workdir
+        .run("tree --sysroot root")
         .exits(0)
         .says("NUMA node 1 (CPUs 16-31, 256 GiB)");
 }
@@ -26,8 +28,8 @@ fn with_no_gpu_doctor_says_so_and_tree_still_works() {
 fn repeatable_part(report: &Report) -> Value {
     json!({
         "alarms": report.alarms(),
-        "unchecked": report.0["unchecked"],
-        "links": report.0["machine"]["links"],
+        "unchecked": report.json["unchecked"],
+        "links": report.json["machine"]["links"],
         "slow_gpu": rounded_rates(report, 0),
         "healthy_gpu": rounded_rates(report, 3),
     })
@@ -43,27 +45,31 @@ fn a_capture_replays_to_the_live_answer() {
     let mut machine = x8_uplink();
     // Figures from GPUs that copy together depend on timing.
     machine.each_gpu(|gpu| gpu.uplink = None);
-    let desk = Desk::live(&machine);
-    desk.run("capture --sysroot root -o c.tar.gz")
+    let workdir = Workdir::live(&machine);
+    workdir
+        .run("capture --sysroot root -o c.tar.gz")
         .exits(0)
         .says("FAIL: 1 error");
-    std::fs::create_dir(desk.path("unpacked")).unwrap();
+    std::fs::create_dir(workdir.path("unpacked")).unwrap();
     finish(
-        desk.program("tar")
+        workdir
+            .program("tar")
             .args(["xf", "c.tar.gz", "-C", "unpacked"]),
     )
     .exits(0);
 
-    let live = repeatable_part(&desk.doctor(""));
+    let live = repeatable_part(&workdir.doctor(""));
     for input in ["c.tar.gz", "unpacked"] {
-        let replayed = desk.run(&format!("doctor --format json {input}")).report();
+        let replayed = workdir
+            .run(&format!("doctor --format json {input}"))
+            .report();
         assert_eq!(repeatable_part(&replayed), live, "{input}");
     }
 }
 
 #[test]
 fn the_report_makes_the_whole_case() {
-    Desk::live(&x8_uplink())
+    Workdir::live(&x8_uplink())
         .write("good", server("good", L40S, 1, true).capture())
         .run("report --sysroot root --gpu 0 --baseline good -o -")
         .exits(0)
@@ -83,12 +89,12 @@ fn the_report_makes_the_whole_case() {
 
 #[test]
 fn the_html_report_has_its_drawings_and_needs_nothing_from_outside() {
-    let desk = Desk::new();
-    desk.write("good", server("good", L40S, 1, true).capture());
-    desk.run("report good -o case.html").exits(0);
+    let workdir = Workdir::new();
+    workdir.write("good", server("good", L40S, 1, true).capture());
+    workdir.run("report good -o case.html").exits(0);
 
     // A namespace is a name, and is never fetched.
-    let page = desk
+    let page = workdir
         .read("case.html")
         .replace("http://www.w3.org/2000/svg", "");
     assert_eq!(page.matches("<svg").count(), 2);
@@ -99,22 +105,28 @@ fn the_html_report_has_its_drawings_and_needs_nothing_from_outside() {
 
 #[test]
 fn a_report_needs_a_known_ending_or_a_format() {
-    let desk = Desk::new();
-    desk.write("good", workstation(L40S, 1, 1).capture());
+    let workdir = Workdir::new();
+    workdir.write("good", workstation(L40S, 1, 1).capture());
 
-    desk.run("report good -o case.pdf")
+    workdir
+        .run("report good -o case.pdf")
         .exits(4)
         .says(".html or .md");
-    desk.run("report good -o case.txt --format html").exits(0);
-    assert_says(&desk.read("case.txt"), "</html>");
+    workdir
+        .run("report good -o case.txt --format html")
+        .exits(0);
+    assert_says(&workdir.read("case.txt"), "</html>");
 }
 
 #[test]
 fn metrics_replace_their_textfile() {
-    let desk = Desk::new();
-    desk.write("c", x8_uplink().capture())
+    let workdir = Workdir::new();
+    workdir
+        .write("c", x8_uplink().capture())
         .write("g.prom", "old");
-    desk.run("doctor c --format prometheus -o g.prom").exits(2);
+    workdir
+        .run("doctor c --format prometheus -o g.prom")
+        .exits(2);
 
     for series in [
         r#"gputopo_verdict{verdict="fail"} 1"#,
@@ -123,18 +135,23 @@ fn metrics_replace_their_textfile() {
         r#"kind="d2h",memory="pinned",host_node="0"} 13230000000"#,
         "gputopo_last_run_timestamp_seconds 1798761600",
     ] {
-        assert_says(&desk.read("g.prom"), series);
+        assert_says(&workdir.read("g.prom"), series);
     }
 }
 
 #[test]
 fn a_pipe_gets_colour_only_on_request_and_a_file_never() {
     const ESCAPE: char = '\x1b';
-    let desk = Desk::new();
-    desk.write("c", x8_uplink().capture());
+    let workdir = Workdir::new();
+    workdir.write("c", x8_uplink().capture());
 
-    assert!(!desk.run("doctor c").stdout.contains(ESCAPE));
-    assert!(desk.run("doctor c --color always").stdout.contains(ESCAPE));
-    desk.run("doctor c --color always -o saved.txt").exits(2);
-    assert!(!desk.read("saved.txt").contains(ESCAPE));
+    assert!(!workdir.run("doctor c").stdout.contains(ESCAPE));
+    assert!(
+        workdir
+            .run("doctor c --color always")
+            .stdout
+            .contains(ESCAPE)
+    );
+    workdir.run("doctor c --color always -o saved.txt").exits(2);
+    assert!(!workdir.read("saved.txt").contains(ESCAPE));
 }

@@ -1,20 +1,20 @@
 //! `run`.
 
-use crate::harness::{Desk, Run, finish};
+use crate::harness::{Run, Workdir, finish};
 use crate::support::machine::*;
 
 /// A job that has these CPUs, of 0-15 on node 0 and 16-31 on node 1.
 ///
 /// GPUs 0 and 1 are on node 0 and GPUs 2 and 3 on node 1, and CUDA numbers them in reverse.
-fn job_on_cpus(cpus: &str) -> Desk {
+fn job_on_cpus(cpus: &str) -> Workdir {
     let mut machine = workstation(L40S, 2, 2);
     machine.bind(cpus, "default");
     machine.driver.cuda_order_is_reversed = true;
-    Desk::live(&machine)
+    Workdir::live(&machine)
 }
 
-fn print_binding(desk: &Desk, words: &str, environment: &[(&str, &str)]) -> Run {
-    let mut command = desk.command(&format!("run --print --sysroot root {words}"));
+fn print_binding(workdir: &Workdir, words: &str, environment: &[(&str, &str)]) -> Run {
+    let mut command = workdir.command(&format!("run --print --sysroot root {words}"));
     finish(command.envs(environment.iter().copied()))
 }
 
@@ -30,31 +30,31 @@ fn the_binding_stays_inside_the_job_and_its_command_is_quoted() {
 
 #[test]
 fn the_local_rank_picks_the_gpu_in_cudas_order() {
-    let desk = job_on_cpus("8-23");
+    let workdir = job_on_cpus("8-23");
 
     print_binding(
-        &desk,
+        &workdir,
         "--prefer",
         &[("LOCAL_RANK", "3"), ("SLURM_LOCALID", "0")],
     )
     .says("--physcpubind=8-15 --preferred=0");
-    print_binding(&desk, "", &[])
+    print_binding(&workdir, "", &[])
         .exits(4)
         .says("there is no local rank");
 }
 
 #[test]
 fn only_the_gpus_that_the_job_can_see_count() {
-    let desk = job_on_cpus("8-23");
+    let workdir = job_on_cpus("8-23");
 
     print_binding(
-        &desk,
+        &workdir,
         "",
         &[("SLURM_LOCALID", "2"), ("CUDA_VISIBLE_DEVICES", "0")],
     )
     .says("--membind=1");
-    print_binding(&desk, "--gpu cuda:1", &[("CUDA_VISIBLE_DEVICES", "0,3")]).says("--membind=0");
-    print_binding(&desk, "--gpu 0", &[("CUDA_VISIBLE_DEVICES", "0")])
+    print_binding(&workdir, "--gpu cuda:1", &[("CUDA_VISIBLE_DEVICES", "0,3")]).says("--membind=0");
+    print_binding(&workdir, "--gpu 0", &[("CUDA_VISIBLE_DEVICES", "0")])
         .exits(4)
         .says("hides GPU 0 and leaves GPU 3");
 }
@@ -68,10 +68,11 @@ fn a_job_with_no_cpus_near_the_gpu_is_told_so() {
 
 #[test]
 fn the_exit_code_is_the_commands() {
-    let desk = job_on_cpus("8-23");
+    let workdir = job_on_cpus("8-23");
 
     finish(
-        desk.command("run --sysroot root --gpu 0 -- sh -c")
+        workdir
+            .command("run --sysroot root --gpu 0 -- sh -c")
             .arg("exit 7"),
     )
     .exits(7);
@@ -89,7 +90,7 @@ fn hip_picks_among_what_rocr_leaves() {
     const ROCR: &str = "ROCR_VISIBLE_DEVICES";
     const HIP: &str = "HIP_VISIBLE_DEVICES";
     const CUDA: &str = "CUDA_VISIBLE_DEVICES";
-    let desk = Desk::live(&radeons());
+    let workdir = Workdir::live(&radeons());
     for (environment, node) in [
         (&[][..], 0),
         (&[(HIP, "2")], 1),
@@ -99,12 +100,12 @@ fn hip_picks_among_what_rocr_leaves() {
         (&[(HIP, "0"), (CUDA, "2")], 0),
         (&[(HIP, ""), (CUDA, "2")], 1),
     ] {
-        print_binding(&desk, "--gpu cuda:0", environment).says(&format!("--membind={node}"));
+        print_binding(&workdir, "--gpu cuda:0", environment).says(&format!("--membind={node}"));
     }
-    print_binding(&desk, "--gpu 0", &[(HIP, "2,9,0")])
+    print_binding(&workdir, "--gpu 0", &[(HIP, "2,9,0")])
         .exits(4)
         .says("HIP_VISIBLE_DEVICES hides GPU 0 and leaves GPU 2");
-    print_binding(&desk, "--gpu cuda:0", &[(ROCR, "GPU-00ab")])
+    print_binding(&workdir, "--gpu cuda:0", &[(ROCR, "GPU-00ab")])
         .exits(4)
         .says("does not say which GPU has the UUID");
 }
@@ -124,14 +125,14 @@ fn rocm_follows_the_kernels_order_and_its_uuids() {
             format!("simd_count 56\nlocation_id {location}\ndomain 0\nunique_id {unique_id}");
         machine.file(&format!("{NODES}/{node}/properties"), &properties);
     }
-    let desk = Desk::live(&machine);
+    let workdir = Workdir::live(&machine);
     for (list, node) in [
         ("0", 1),
         ("1", 0),
         ("GPU-ab01000000000000", 1),
         ("GPU-CD02,0", 0),
     ] {
-        print_binding(&desk, "--gpu cuda:0", &[("ROCR_VISIBLE_DEVICES", list)])
+        print_binding(&workdir, "--gpu cuda:0", &[("ROCR_VISIBLE_DEVICES", list)])
             .says(&format!("--membind={node}"));
     }
 }
@@ -154,12 +155,13 @@ fn radeon_first() -> Machine {
 
 #[test]
 fn a_radeon_does_not_shift_cudas_numbers() {
-    let desk = Desk::live(&radeon_first());
-    desk.doctor("")
+    let workdir = Workdir::live(&radeon_first());
+    workdir
+        .doctor("")
         .finding_says("copy-slow", "CUDA_VISIBLE_DEVICES=0 ");
-    print_binding(&desk, "--gpu cuda:0", &[("HIP_VISIBLE_DEVICES", "0")]).says("--membind=0");
+    print_binding(&workdir, "--gpu cuda:0", &[("HIP_VISIBLE_DEVICES", "0")]).says("--membind=0");
 
-    let without_cuda = desk.without_symbols(&["cuInit"]);
+    let without_cuda = workdir.without_symbols(&["cuInit"]);
     print_binding(
         &without_cuda,
         "--gpu cuda:0",

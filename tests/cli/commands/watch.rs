@@ -5,7 +5,7 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::Value;
 
-use crate::harness::Desk;
+use crate::harness::Workdir;
 use crate::support::machine::*;
 
 /// A running `watch`, which ends with the test.
@@ -15,8 +15,8 @@ struct Watch {
 }
 
 impl Watch {
-    fn start(desk: &Desk) -> Self {
-        let mut process = desk
+    fn start(workdir: &Workdir) -> Self {
+        let mut process = workdir
             .command("watch --sysroot root --interval 20ms --duration 60s --format json")
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
@@ -40,10 +40,10 @@ impl Drop for Watch {
 }
 
 /// In one step, so that `watch` never reads half of it.
-fn set_attribute(desk: &Desk, address: &str, name: &str, text: &str) {
-    desk.write("draft", text);
-    let attribute = desk.path(&format!("root/sys/bus/pci/devices/{address}/{name}"));
-    std::fs::rename(desk.path("draft"), attribute).unwrap();
+fn set_attribute(workdir: &Workdir, address: &str, name: &str, text: &str) {
+    workdir.write("draft", text);
+    let attribute = workdir.path(&format!("root/sys/bus/pci/devices/{address}/{name}"));
+    std::fs::rename(workdir.path("draft"), attribute).unwrap();
 }
 
 #[test]
@@ -51,29 +51,29 @@ fn watch_reports_uplinks_and_counters_and_no_idle_gpu() {
     let machine = server("a", L40S, 1, false);
     let gpu = machine.address(machine.gpus[0]);
     let switch = machine.address(machine.switch_of(machine.gpus[0]));
-    let desk = Desk::live(&machine);
-    set_attribute(&desk, &gpu, "current_link_speed", "2.5 GT/s PCIe");
-    set_attribute(&desk, &switch, "current_link_width", "8");
+    let workdir = Workdir::live(&machine);
+    set_attribute(&workdir, &gpu, "current_link_speed", "2.5 GT/s PCIe");
+    set_attribute(&workdir, &switch, "current_link_width", "8");
 
-    let mut watch = Watch::start(&desk);
+    let mut watch = Watch::start(&workdir);
     let narrowed = watch.next_event();
     assert_eq!(narrowed["event"], "link");
     assert_eq!(narrowed["device"], switch);
     assert_eq!(narrowed["before"], "Gen4 x16");
     assert_eq!(narrowed["after"], "Gen4 x8");
 
-    set_attribute(&desk, &switch, "aer_dev_correctable", "TOTAL_ERR_COR 40");
+    set_attribute(&workdir, &switch, "aer_dev_correctable", "TOTAL_ERR_COR 40");
     let errors = watch.next_event();
     assert_eq!(errors["counter"], "aer");
     assert_eq!(errors["before"], 2);
     assert_eq!(errors["after"], 40);
 
-    set_attribute(&desk, &switch, "current_link_speed", "Unknown");
+    set_attribute(&workdir, &switch, "current_link_speed", "Unknown");
     assert_eq!(watch.next_event()["event"], "gone");
 
     drop(watch);
     assert!(
-        !desk.read("journal").contains("context"),
+        !workdir.read("journal").contains("context"),
         "watch made a CUDA context"
     );
 }
@@ -82,7 +82,7 @@ fn watch_gpu_at_gen2(utilization: u32) -> String {
     let mut machine = workstation(L40S, 1, 1);
     machine.driver.gpus[0].link = (2, 16);
     machine.driver.gpus[0].utilization = utilization;
-    let run = Desk::live(&machine).run("watch --sysroot root --interval 5ms --duration 1s");
+    let run = Workdir::live(&machine).run("watch --sysroot root --interval 5ms --duration 1s");
     run.exits(0).stdout.clone()
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::facts::{gpu_beside_a_card, gpu_beside_an_empty_slot};
 use super::{diff, older_json};
-use crate::harness::{Desk, items};
+use crate::harness::{Workdir, items};
 use crate::support::description::{Fault, Stage};
 use crate::support::machine::*;
 
@@ -12,16 +12,17 @@ const CUDA_ERROR_ILLEGAL_ADDRESS: u32 = 700;
 
 /// `doctor`'s JSON after real probes, which a built capture does not have.
 fn probed_json(machine: &Machine) -> String {
-    Desk::live(machine)
+    Workdir::live(machine)
         .run("doctor --sysroot root --format json")
         .stdout
 }
 
-fn probed_pair(old: &Machine, new: &Machine) -> Desk {
-    let desk = Desk::new();
-    desk.write("old", probed_json(old))
+fn probed_pair(old: &Machine, new: &Machine) -> Workdir {
+    let workdir = Workdir::new();
+    workdir
+        .write("old", probed_json(old))
         .write("new", probed_json(new));
-    desk
+    workdir
 }
 
 fn healthy() -> Machine {
@@ -42,13 +43,15 @@ fn rules(failures: &Value) -> Vec<&str> {
 
 #[test]
 fn corrupt_copies_are_worse_and_their_repair_is_a_change() {
-    let desk = probed_pair(&healthy(), &corrupting(healthy()));
+    let workdir = probed_pair(&healthy(), &corrupting(healthy()));
 
-    desk.run("diff old new")
+    workdir
+        .run("diff old new")
         .exits(1)
         .says("worse copy-corrupt on GPU 0 (0000:01:00.0): verified -> error: data copied to GPU 0")
         .says("1 change, 1 for the worse. The verdict went from PASS to FAIL.");
-    desk.run("diff new old")
+    workdir
+        .run("diff new old")
         .exits(0)
         .says("changed copy-corrupt on GPU 0 (0000:01:00.0): error -> verified")
         .says("The verdict went from FAIL to PASS.");
@@ -82,7 +85,7 @@ fn an_xid_79_in_the_log_is_worse() {
     let lspci = healthy().lspci();
     let xid = "kernel: NVRM: Xid (PCI:0000:01:00): 79, GPU has fallen off the bus.";
 
-    Desk::new()
+    Workdir::new()
         .write("old", &lspci)
         .write("new", format!("{lspci}\n{xid}\n"))
         .run("diff old new")
@@ -92,7 +95,7 @@ fn an_xid_79_in_the_log_is_worse() {
 
 #[test]
 fn a_failure_that_the_earlier_side_did_not_check_is_worse_too() {
-    Desk::new()
+    Workdir::new()
         .write("old", healthy().lspci())
         .write("new", probed_json(&corrupting(healthy())))
         .run("diff old new")
@@ -104,11 +107,15 @@ fn a_failure_that_the_earlier_side_did_not_check_is_worse_too() {
 fn a_failure_that_a_changed_fact_tells_is_told_once() {
     let mut narrow = healthy();
     narrow.train(narrow.gpus[0], (4, 8));
-    let desk = Desk::new();
-    desk.write("good", healthy().lspci())
+    let workdir = Workdir::new();
+    workdir
+        .write("good", healthy().lspci())
         .write("narrow", narrow.lspci());
 
-    let broken = desk.run("diff --format json good narrow").exits(1).json();
+    let broken = workdir
+        .run("diff --format json good narrow")
+        .exits(1)
+        .json();
     assert_eq!(items(&broken["changes"]).len(), 1, "{broken:#}");
     assert_eq!(broken["changes"][0]["after"], "x8");
     assert_eq!(rules(&broken["findings"]["new"]), ["link-width"]);
@@ -117,7 +124,10 @@ fn a_failure_that_a_changed_fact_tells_is_told_once() {
         json!({"before": "pass", "after": "fail"})
     );
 
-    let repaired = desk.run("diff --format json narrow good").exits(0).json();
+    let repaired = workdir
+        .run("diff --format json narrow good")
+        .exits(0)
+        .json();
     assert_eq!(items(&repaired["changes"]).len(), 1, "{repaired:#}");
     assert_eq!(rules(&repaired["findings"]["gone"]), ["link-width"]);
 }
@@ -173,40 +183,46 @@ fn a_failure_is_matched_by_place_when_bus_numbers_shift() {
 
 #[test]
 fn a_failure_that_the_later_side_could_not_show_is_not_gone() {
-    let desk = Desk::new();
-    desk.write("old", probed_json(&corrupting(healthy())))
+    let workdir = Workdir::new();
+    workdir
+        .write("old", probed_json(&corrupting(healthy())))
         .write("new", healthy().lspci());
 
-    desk.run("diff old new")
+    workdir
+        .run("diff old new")
         .exits(0)
         .says("error[copy-corrupt] on GPU 0 (0000:01:00.0) was not checked again: no copy ran")
         .says("1 failure was not checked again. The verdict went from FAIL to PASS.");
-    let findings = &desk.run("diff --format json old new").json()["findings"];
+    let findings = &workdir.run("diff --format json old new").json()["findings"];
     assert_eq!(rules(&findings["not_rechecked"]), ["copy-corrupt"]);
     assert_eq!(findings["gone"], json!([]));
 }
 
 #[test]
 fn a_failure_under_a_policy_is_not_gone_without_that_policy() {
-    let desk = Desk::new();
-    desk.write("capture", eight_gpus("a").capture());
-    desk.write(
+    let workdir = Workdir::new();
+    workdir.write("capture", eight_gpus("a").capture());
+    workdir.write(
         "old",
-        desk.run("doctor --format json --expect-nics 9 capture")
+        workdir
+            .run("doctor --format json --expect-nics 9 capture")
             .stdout,
     );
 
-    desk.run("diff old capture")
+    workdir
+        .run("diff old capture")
         .says("error[expectation] on the machine was not checked again");
 }
 
 #[test]
 fn json_with_no_list_of_checks_still_compares() {
-    let desk = Desk::new();
-    desk.write("good", server("node3", L40S, 1, true).capture())
+    let workdir = Workdir::new();
+    workdir
+        .write("good", server("node3", L40S, 1, true).capture())
         .write("narrow", x8_uplink().capture());
-    desk.write("good.json", older_json(&desk, "good"))
-        .write("narrow.json", older_json(&desk, "narrow"));
+    workdir
+        .write("good.json", older_json(&workdir, "good"))
+        .write("narrow.json", older_json(&workdir, "narrow"));
 
     for (inputs, fate) in [
         ("good.json narrow", "new"),
@@ -216,7 +232,7 @@ fn json_with_no_list_of_checks_still_compares() {
         ("narrow.json good", "gone"),
         ("narrow good.json", "not_rechecked"),
     ] {
-        let result = desk.run(&format!("diff --format json {inputs}")).json();
+        let result = workdir.run(&format!("diff --format json {inputs}")).json();
         for (list, failures) in result["findings"].as_object().unwrap() {
             let expected: &[&str] = if list == fate { &["link-width"] } else { &[] };
             assert_eq!(rules(failures), expected, "{list} of {inputs}");

@@ -3,26 +3,27 @@
 use serde_json::json;
 
 use super::diff;
-use crate::harness::Desk;
+use crate::harness::Workdir;
 use crate::support::machine::*;
 
 #[test]
 fn one_machine_in_any_two_forms_shows_no_change() {
     let mut machine = x8_uplink();
-    let desk = Desk::new();
-    desk.write("text", machine.lspci())
+    let workdir = Workdir::new();
+    workdir
+        .write("text", machine.lspci())
         .write("hex", machine.lspci_hex())
         .write("capture", machine.capture());
-    desk.write("json", desk.run("doctor --format json capture").stdout);
-    desk.write("idle", machine.train(machine.gpus[3], (1, 16)).lspci());
-    desk.write(
+    workdir.write("json", workdir.run("doctor --format json capture").stdout);
+    workdir.write("idle", machine.train(machine.gpus[3], (1, 16)).lspci());
+    workdir.write(
         "smi",
         "GPU 00000000:03:00.0\nGPU 00000000:04:00.0\nGPU 00000000:83:00.0\nGPU 00000000:84:00.0\n",
     );
 
     for old in ["text", "hex", "capture", "json", "idle"] {
         for new in ["text", "json", "smi"] {
-            let result = desk
+            let result = workdir
                 .run(&format!("diff --format json {old} {new}"))
                 .exits(0)
                 .json();
@@ -102,14 +103,15 @@ fn a_card_swap_says_whether_the_fault_followed_the_card() {
 fn a_card_swap_proves_nothing_of_a_fault_that_was_not_checked_again() {
     let mut before = cards(["AAA", "BBB"], &[]);
     before.driver.gpus[0].corrupts = true;
-    let desk = Desk::live(&before);
-    desk.write(
+    let workdir = Workdir::live(&before);
+    workdir.write(
         "old",
-        desk.run("doctor --sysroot root --format json").stdout,
+        workdir.run("doctor --sysroot root --format json").stdout,
     );
-    desk.write("new", cards(["BBB", "AAA"], &[]).capture());
+    workdir.write("new", cards(["BBB", "AAA"], &[]).capture());
 
-    desk.run("diff old new")
+    workdir
+        .run("diff old new")
         .says("card AAA in slot 1 -> not seen, but it was not checked again");
 }
 
@@ -157,7 +159,7 @@ fn settings_are_compared() {
 
 #[test]
 fn diff_looks_at_this_machine_by_default() {
-    Desk::live(&x8_uplink())
+    Workdir::live(&x8_uplink())
         .write("old", server("node3", L40S, 1, true).capture())
         .run("diff old --sysroot root")
         .exits(1)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::json;
 
 use super::older_json;
-use crate::harness::{Desk, items};
+use crate::harness::{Workdir, items};
 use crate::support::forms::fleet_member;
 use crate::support::machine::*;
 
@@ -14,18 +14,18 @@ const PCI_CLASS_OTHER_PERIPHERAL: u16 = 0x0880;
 const FIRST_HEALTHY: usize = 100;
 
 /// Captures in the folder `all`, each changed by its number first.
-fn rack(numbers: Range<usize>, change: impl Fn(usize, &mut Machine)) -> Desk {
-    let desk = Desk::new();
+fn rack(numbers: Range<usize>, change: impl Fn(usize, &mut Machine)) -> Workdir {
+    let workdir = Workdir::new();
     let template = eight_gpus("node");
     for number in numbers {
         let mut machine = fleet_member(&template, number);
         change(number, &mut machine);
-        desk.write(&format!("all/{number}.tar.gz"), machine.capture());
+        workdir.write(&format!("all/{number}.tar.gz"), machine.capture());
     }
-    desk
+    workdir
 }
 
-fn healthy_rack(count: usize) -> Desk {
+fn healthy_rack(count: usize) -> Workdir {
     rack(FIRST_HEALTHY..FIRST_HEALTHY + count, |_, _| {})
 }
 
@@ -48,7 +48,7 @@ fn planted_faults_are_the_only_outliers_among_noisy_peers() {
 
 #[test]
 fn one_cause_on_many_hosts_is_one_line() {
-    let desk = rack(100..112, |number, machine| match number {
+    let workdir = rack(100..112, |number, machine| match number {
         101 | 105..=107 => {
             machine.train(machine.gpus[1], (4, 4));
         }
@@ -60,7 +60,8 @@ fn one_cause_on_many_hosts_is_one_line() {
         _ => {}
     });
 
-    desk.run("fleet all")
+    workdir
+        .run("fleet all")
         .exits(1)
         .says(
             "node[0101,0105-0107]: error[link-width]: \
@@ -73,11 +74,12 @@ fn one_cause_on_many_hosts_is_one_line() {
 
 #[test]
 fn a_fault_that_every_machine_shares_is_still_reported() {
-    let desk = rack(100..103, |_, machine| {
+    let workdir = rack(100..103, |_, machine| {
         machine.train(machine.gpus[0], (4, 8));
     });
 
-    desk.run("fleet all")
+    workdir
+        .run("fleet all")
         .exits(1)
         .says("node[0100-0102]: error[link-width]")
         .says("0 stand out");
@@ -88,14 +90,15 @@ fn a_difference_does_not_hide_another_fault_of_its_gpu() {
     let good = workstation(L40S, 1, 1);
     let mut bad = good.clone();
     bad.train(bad.gpus[0], (4, 8)).driver.gpus[0].corrupts = true;
-    let desk = Desk::live(&bad);
-    desk.write("all/good.tar.gz", good.capture());
-    desk.write(
+    let workdir = Workdir::live(&bad);
+    workdir.write("all/good.tar.gz", good.capture());
+    workdir.write(
         "all/bad.json",
-        desk.run("doctor --sysroot root --format json").stdout,
+        workdir.run("doctor --sysroot root --format json").stdout,
     );
 
-    desk.run("fleet all")
+    workdir
+        .run("fleet all")
         .says("bad: error[link-width]: width of the link of GPU 0")
         .says("bad: error[copy-corrupt]: data copied to GPU 0");
 }
@@ -133,7 +136,7 @@ fn an_unreadable_file_is_named_with_its_cause_and_stops_nothing() {
 fn inconclusive_hosts_get_a_line_for_each_reason_and_exit_3() {
     let bare_listing = "03:00.0 3D controller: NVIDIA Corporation AD102GL [L40S] (rev a1)\n";
 
-    Desk::new()
+    Workdir::new()
         .write("all/gpu1.txt", bare_listing)
         .write("all/gpu2.txt", bare_listing)
         .write("all/gpu3.txt", workstation(RTX4090, 1, 1).lspci())
@@ -147,18 +150,19 @@ fn inconclusive_hosts_get_a_line_for_each_reason_and_exit_3() {
 
 #[test]
 fn an_inconclusive_host_from_older_json_is_named_too() {
-    let desk = Desk::new();
-    desk.write("capture", Machine::new("cpu1", 1).capture());
-    desk.write("saved.json", older_json(&desk, "capture"));
+    let workdir = Workdir::new();
+    workdir.write("capture", Machine::new("cpu1", 1).capture());
+    workdir.write("saved.json", older_json(&workdir, "capture"));
 
-    desk.run("fleet saved.json")
+    workdir
+        .run("fleet saved.json")
         .exits(3)
         .says("cpu1: inconclusive: older JSON");
 }
 
 #[test]
 fn a_fault_outranks_an_inconclusive_host() {
-    Desk::new()
+    Workdir::new()
         .write("all/cpu1.tar.gz", Machine::new("cpu1", 1).capture())
         .write("all/node3.tar.gz", x8_uplink().capture())
         .run("fleet all")
@@ -169,7 +173,7 @@ fn a_fault_outranks_an_inconclusive_host() {
 #[test]
 fn hosts_of_one_name_go_by_their_files() {
     let capture = workstation(L40S, 1, 1).capture();
-    let result = Desk::new()
+    let result = Workdir::new()
         .write("a/n1.tar.gz", &capture)
         .write("a/n2.tar.gz", &capture)
         .write("b/n2.tar.gz", &capture)

@@ -5,20 +5,20 @@ mod facts;
 mod fleet;
 mod nesting;
 
-use crate::harness::{Desk, Run};
+use crate::harness::{Run, Workdir};
 use crate::support::machine::Machine;
 
 /// Compares the two machines' captures.
 fn diff(old: &Machine, new: &Machine) -> Run {
-    Desk::new()
+    Workdir::new()
         .write("old", old.capture())
         .write("new", new.capture())
         .run("diff old new")
 }
 
 /// `doctor`'s JSON as version 0.1 wrote it, with no list of checks.
-fn older_json(desk: &Desk, input: &str) -> String {
-    let mut json = desk.run(&format!("doctor --format json {input}")).stdout;
+fn older_json(workdir: &Workdir, input: &str) -> String {
+    let mut json = workdir.run(&format!("doctor --format json {input}")).stdout;
     // Renamed keys are unknown, and so as good as absent. Parsing would reorder the rest.
     for key in ["checks", "coverage", "blockers", "unread"] {
         let key = format!("\"{key}\":");

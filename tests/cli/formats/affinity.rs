@@ -8,7 +8,7 @@ fn nodes(first: &str, second: &str) -> Value {
     let report = pasted(&format!(
         "GPU0 GPU1 CPU Affinity NUMA Affinity\nGPU0 X PHB 0-95 {first}\nGPU1 PHB X 0-95 {second}\n"
     ));
-    let gpus = items(&report.0["gpus"]).iter();
+    let gpus = items(&report.json["gpus"]).iter();
     gpus.map(|gpu| gpu["numa_node"].clone()).collect()
 }
 

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::samples::{BandwidthTest, TOPO, TREE};
 use super::unread::assert_unread;
-use crate::harness::{Desk, items, pasted};
+use crate::harness::{Workdir, items, pasted};
 use crate::support::machine::*;
 
 /// As a mail's quote, with its indentation lost.
@@ -42,10 +42,10 @@ fn a_thread_with_four_tools_in_it_blames_the_binding() {
         let fix = "numactl --cpunodebind=0 --membind=0 ./bandwidthTest --device=0";
         assert_eq!(finding["fix"], fix);
 
-        let sources = items(&report.0["sources"]).iter();
+        let sources = items(&report.json["sources"]).iter();
         let formats: Vec<_> = sources.map(|source| &source["format"]).collect();
         assert_eq!(formats, ["bandwidthTest", "nvidia-smi topo -m", "lspci -t"]);
-        assert_eq!(report.0["unread"], json!([]));
+        assert_eq!(report.json["unread"], json!([]));
     }
 }
 
@@ -77,10 +77,13 @@ fn a_run_that_adds_up_several_gpus_is_tied_to_none() {
 
 #[test]
 fn a_bare_benchmark_is_held_against_the_model() {
-    let desk = Desk::new();
-    desk.write("t", BandwidthTest::pinned("Tesla M2090", 5.9).text());
-    desk.run("doctor t").exits(0).says("normal for the model");
-    assert!(!desk.doctor("t").has("pageable-memory"));
+    let workdir = Workdir::new();
+    workdir.write("t", BandwidthTest::pinned("Tesla M2090", 5.9).text());
+    workdir
+        .run("doctor t")
+        .exits(0)
+        .says("normal for the model");
+    assert!(!workdir.doctor("t").has("pageable-memory"));
 
     let half = pasted(&BandwidthTest::pinned("NVIDIA L40S", 12.0).text());
     assert!(half.is("inconclusive").has("copy-slow"));
@@ -95,13 +98,13 @@ fn pageable_and_on_device_figures_say_nothing_of_the_link() {
     };
     let on_device = "Device to Device Bandwidth, 1 Device(s)\n\
                      Transfer Size (Bytes)\tBandwidth(MB/s)\n 33554432\t141000.0\n";
-    let desk = Desk::new();
-    desk.write("t", pageable.text() + on_device);
-    let report = desk.doctor("t");
+    let workdir = Workdir::new();
+    workdir.write("t", pageable.text() + on_device);
+    let report = workdir.doctor("t");
     report.is("inconclusive");
     report.finding_says("pageable-memory", "--memory=pinned");
     assert_eq!(report.rates(0, json!({"kind": "d2d"})), [147.85]);
-    desk.run("doctor t").says("Not measured: links, copies");
+    workdir.run("doctor t").says("Not measured: links, copies");
 }
 
 #[test]
@@ -138,7 +141,7 @@ fn nvbandwidths_text_and_json_agree() {
         format!("See:\n{document:#}\nThanks"),
     ] {
         let report = pasted(&form);
-        assert_eq!(report.0["gpus"][0]["address"], "0000:3b:00.0");
+        assert_eq!(report.json["gpus"][0]["address"], "0000:3b:00.0");
         assert_eq!(report.rates(0, json!({})), [25.0, 36.0]);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::samples::{BandwidthTest, query};
 use super::unread::assert_unread;
-use crate::harness::{Desk, pasted};
+use crate::harness::{Workdir, pasted};
 use crate::support::machine::*;
 
 const NVBANDWIDTH: &str = "\
@@ -65,9 +65,9 @@ fn nvidia_smi_that_counts_more_gpus_than_it_shows() {
 
 #[test]
 fn diff_does_not_take_a_cut_input_for_an_unchanged_one() {
-    let desk = Desk::new();
-    desk.write("whole", format!("{NVBANDWIDTH} 0 26.00\n"));
-    desk.write("cut", NVBANDWIDTH);
-    desk.run("diff whole whole").exits(0);
-    desk.run("diff whole cut").exits(3);
+    let workdir = Workdir::new();
+    workdir.write("whole", format!("{NVBANDWIDTH} 0 26.00\n"));
+    workdir.write("cut", NVBANDWIDTH);
+    workdir.run("diff whole whole").exits(0);
+    workdir.run("diff whole cut").exits(3);
 }

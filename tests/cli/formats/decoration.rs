@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::samples::{BandwidthTest, TOPO};
 use super::unread::{assert_unread, unread};
-use crate::harness::{Desk, items, pasted};
+use crate::harness::{Workdir, items, pasted};
 use crate::support::machine::*;
 
 const LOSS: &str =
@@ -62,7 +62,7 @@ fn a_narrow_link_is_found_in_wrapped_lines() {
     ] {
         let report = pasted(&mangled);
         report.raises(&["error link-width"]);
-        assert_eq!(gpu_names(&report.0), gpu_names(&clean.0), "{mangled}");
+        assert_eq!(gpu_names(&report.json), gpu_names(&clean.json), "{mangled}");
     }
 }
 
@@ -121,8 +121,8 @@ fn fields_and_figures_are_no_prefixes() {
     let report = pasted(&format!(
         "{TOPO}{numactl}nvidia: loading module\nnvidia: tainted\n"
     ));
-    assert_eq!(report.0["machine"]["host"], Value::Null);
-    assert!(unread(&report).is_empty(), "{:#}", report.0["unread"]);
+    assert_eq!(report.json["machine"]["host"], Value::Null);
+    assert!(unread(&report).is_empty(), "{:#}", report.json["unread"]);
 }
 
 #[test]
@@ -137,13 +137,13 @@ fn a_line_is_its_own_hosts() {
         format!("node1 | CHANGED | rc=0 >>\n{LOSS}"),
         format!("[1] 09:12:40 [SUCCESS] root@node1\n{LOSS}"),
     ] {
-        let desk = Desk::new();
-        desk.write("lspci", &lspci);
-        desk.write("own", &line);
-        desk.write("other", line.replace("node1", "node9"));
+        let workdir = Workdir::new();
+        workdir.write("lspci", &lspci);
+        workdir.write("own", &line);
+        workdir.write("other", line.replace("node1", "node9"));
 
-        desk.doctor("lspci own").raises(&["error gpu-lost"]);
-        let report = desk.doctor("--host node1 lspci other");
+        workdir.doctor("lspci own").raises(&["error gpu-lost"]);
+        let report = workdir.doctor("--host node1 lspci other");
         assert_unread(report.is("pass"), "other:", "from host node9");
     }
 }
@@ -168,7 +168,7 @@ fn fleet_reads_hosts_and_tasks_whose_lines_are_interleaved() {
             let [first, second, third] = labels;
             text += &format!("{first}: {good}\n{third}: {bad}\n{second}: {good}\n");
         }
-        Desk::new()
+        Workdir::new()
             .write("all", text)
             .run("fleet all")
             .exits(1)
@@ -181,6 +181,6 @@ fn fleet_reads_hosts_and_tasks_whose_lines_are_interleaved() {
 fn the_command_of_a_parallel_shell_holds_for_each_host() {
     let text = "$ pdsh -w ash,elm 'lspci -s 4b:00.0 -vv | grep Lnk'\n\
         ash: LnkSta: Speed 16GT/s, Width x16\nelm: LnkSta: Speed 16GT/s, Width x4\n";
-    let report = Desk::new().write("t", text).doctor("t --host elm");
+    let report = Workdir::new().write("t", text).doctor("t --host elm");
     assert_unread(&report, "t:2", "from host ash");
 }

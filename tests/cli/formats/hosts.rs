@@ -2,24 +2,25 @@
 
 use super::samples::{BandwidthTest, XID_79, bug_report, query};
 use super::unread::{assert_unread, unread};
-use crate::harness::{Desk, assert_says, items, pasted};
+use crate::harness::{Workdir, assert_says, items, pasted};
 use crate::support::machine::*;
 
 #[test]
 fn output_after_another_hosts_prompt_is_left_out_and_named() {
     let bad = x8_uplink().lspci();
     let good = server("a", L40S, 1, true).lspci();
-    let desk = Desk::new();
-    desk.write(
+    let workdir = Workdir::new();
+    workdir.write(
         "t",
         format!("[root@bad ~]# lspci -vvv\n{bad}me@good:~$ sudo lspci -vvv\n{good}"),
     );
 
-    let first = desk.doctor("t");
+    let first = workdir.doctor("t");
     assert_unread(first.raises(&["error link-width"]), "t:", "from host good");
-    let chosen = desk.doctor("t --host good");
+    let chosen = workdir.doctor("t --host good");
     assert_unread(chosen.is("pass"), "t:2-", "from host bad");
-    desk.run("doctor t --host ugly")
+    workdir
+        .run("doctor t --host ugly")
         .exits(4)
         .says("nothing in the input is from host ugly; it names bad and good");
 }
@@ -28,11 +29,15 @@ fn output_after_another_hosts_prompt_is_left_out_and_named() {
 fn the_second_of_two_bug_reports_can_be_chosen_by_its_host() {
     let good = bug_report(Some("good"), &workstation(L40S, 1, 1).lspci());
     let bad = bug_report(Some("bad"), &x8_uplink().lspci());
-    let desk = Desk::new();
-    desk.write("t", good + &bad);
-    assert_unread(desk.doctor("t").is("inconclusive"), "t:", "from host bad");
-    desk.doctor("t --host good").is("pass");
-    desk.doctor("t --host bad").raises(&["error link-width"]);
+    let workdir = Workdir::new();
+    workdir.write("t", good + &bad);
+    assert_unread(
+        workdir.doctor("t").is("inconclusive"),
+        "t:",
+        "from host bad",
+    );
+    workdir.doctor("t --host good").is("pass");
+    workdir.doctor("t --host bad").raises(&["error link-width"]);
 }
 
 #[test]
@@ -43,7 +48,7 @@ fn bug_reports_that_no_name_tells_apart_are_told_by_their_hardware() {
         let second_start = one_gpu.lines().count() + 3;
 
         let report = pasted(&(one_gpu + &eight));
-        assert_eq!(items(&report.0["gpus"]).len(), 1);
+        assert_eq!(items(&report.json["gpus"]).len(), 1);
         assert_unread(
             &report,
             &format!("paste.txt:{second_start}-"),
@@ -86,7 +91,7 @@ fn pastes_with_no_prompts_are_told_apart_by_their_hardware() {
     let small = workstation(L40S, 1, 1).lspci();
     let narrow = x8_uplink().lspci();
     let report = pasted(&format!("{small}{narrow}"));
-    assert_eq!(items(&report.0["gpus"]).len(), 1);
+    assert_eq!(items(&report.json["gpus"]).len(), 1);
     assert_unread(report.is("inconclusive"), "paste.txt:", "hardware differs");
     pasted(&format!("{narrow}{small}")).raises(&["error link-width"]);
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use serde_json::json;
 
-use crate::harness::{Desk, finish};
+use crate::harness::{Workdir, finish};
 use crate::support::machine::*;
 
 fn utf16(text: &str) -> Vec<u8> {
@@ -34,7 +34,7 @@ fn a_file_as_people_save_it_gives_the_clean_result() {
         clean.to_uppercase().into(),
         clean.replace(['\t', ' '], "\u{a0} ").into(),
     ] {
-        let report = Desk::new().write("saved", form).doctor("saved");
+        let report = Workdir::new().write("saved", form).doctor("saved");
         report.raises(&["error link-width"]);
         assert_eq!(report.finding("link-width")["gpus"], json!([0, 1]));
     }
@@ -43,29 +43,30 @@ fn a_file_as_people_save_it_gives_the_clean_result() {
 #[test]
 fn folders_archives_and_standard_input_hold_any_format() {
     let lost = "kernel: NVRM: GPU 0000:83:00.0: GPU has fallen off the bus.";
-    let desk = Desk::new();
-    desk.write("sos/sos_commands/pci/lspci_-nnvv", x8_uplink().lspci());
-    desk.write("sos/var/log/messages", lost);
-    finish(desk.program("tar").args(["czf", "sos.tgz", "sos"])).exits(0);
+    let workdir = Workdir::new();
+    workdir.write("sos/sos_commands/pci/lspci_-nnvv", x8_uplink().lspci());
+    workdir.write("sos/var/log/messages", lost);
+    finish(workdir.program("tar").args(["czf", "sos.tgz", "sos"])).exits(0);
 
     for input in ["sos", "sos.tgz"] {
-        desk.doctor(input)
+        workdir
+            .doctor(input)
             .raises(&["error link-width", "warning gpu-lost"]);
     }
-    let archive = File::open(desk.path("sos.tgz")).unwrap();
-    finish(desk.command("doctor -").stdin(archive)).exits(2);
+    let archive = File::open(workdir.path("sos.tgz")).unwrap();
+    finish(workdir.command("doctor -").stdin(archive)).exits(2);
 }
 
 #[test]
 fn every_compression_is_read() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     for ending in ["bz2", "xz", "zst"] {
         let root = env!("CARGO_MANIFEST_DIR");
         let packed = std::fs::read(format!("{root}/fixtures/compressed/one-gpu.txt.{ending}"));
         // Twice, as parallel compressors write several streams.
-        let report = desk
+        let report = workdir
             .write("packed", packed.unwrap().repeat(2))
             .doctor("packed");
-        assert_eq!(report.0["gpus"][0]["name"], "L40S", "{ending}");
+        assert_eq!(report.json["gpus"][0]["name"], "L40S", "{ending}");
     }
 }

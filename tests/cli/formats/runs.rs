@@ -43,7 +43,7 @@ fn both_runs_of_a_benchmark_are_kept_with_their_lines() {
     let fast = BandwidthTest::pinned("NVIDIA L40S", 25.0).text();
     let slow = BandwidthTest::pinned("NVIDIA L40S", 2.0).text();
     let report = pasted(&format!("{fast}An hour later:\n{slow}"));
-    assert_eq!(items(&report.0["gpus"]).len(), 1);
+    assert_eq!(items(&report.json["gpus"]).len(), 1);
     assert_eq!(report.rates(0, json!({"source": "paste.txt:9"})), [25.0]);
     assert_eq!(report.rates(0, json!({"source": "paste.txt:26"})), [2.0]);
 }
@@ -63,7 +63,7 @@ fn runs_on_different_models_are_different_gpus() {
     for text in [whole, excerpts] {
         let report = pasted(&text);
         report.raises(&[]);
-        let names: Vec<_> = items(&report.0["gpus"])
+        let names: Vec<_> = items(&report.json["gpus"])
             .iter()
             .map(|gpu| &gpu["name"])
             .collect();
@@ -72,7 +72,7 @@ fn runs_on_different_models_are_different_gpus() {
         assert_eq!(report.rates(1, json!({"kind": "h2d"})), [5.9, 6.0]);
         assert_eq!(report.rates(2, json!({"kind": "h2d"})), [54.0]);
         assert_says(
-            &report.0["assumptions"].to_string(),
+            &report.json["assumptions"].to_string(),
             "are of different GPUs",
         );
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::samples::{BandwidthTest, TOPO, TREE, XID_79, bug_report_parts, gzip, query};
-use crate::harness::{Desk, Report, pasted};
+use crate::harness::{Report, Workdir, pasted};
 use crate::support::machine::*;
 
 #[test]
@@ -23,7 +23,7 @@ fn nvidia_smis_xml_says_what_its_text_does() {
         </gpu></nvidia_smi_log>"#,
     );
     report.raises(&["warning link-width"]);
-    assert_eq!(report.0["gpus"], pasted(&query(4, 8, 0)).0["gpus"]);
+    assert_eq!(report.json["gpus"], pasted(&query(4, 8, 0)).json["gpus"]);
 }
 
 #[test]
@@ -56,13 +56,13 @@ fn bug_report_with(old_log: &str, dmesg: &str) -> Report {
     );
     // The script appends a gzip member for each part.
     let members: Vec<u8> = parts.iter().flat_map(gzip).collect();
-    Desk::new().write("r.log.gz", members).doctor("r.log.gz")
+    Workdir::new().write("r.log.gz", members).doctor("r.log.gz")
 }
 
 #[test]
 fn a_bug_report_tells_this_boot_from_earlier_ones() {
     assert_eq!(
-        bug_report_with("", "").is("pass").0["machine"]["host"],
+        bug_report_with("", "").is("pass").json["machine"]["host"],
         "host9"
     );
     bug_report_with(XID_79, "").raises(&["warning gpu-lost"]);
@@ -98,7 +98,7 @@ const NCCL: &str = r#"<system version="1"><cpu numaid="1">
 fn hwloc_and_nccl_give_the_layout_and_no_verdict_on_links() {
     for xml in [HWLOC, NCCL] {
         let report = pasted(xml);
-        let gpu = &report.is("inconclusive").0["gpus"][0];
+        let gpu = &report.is("inconclusive").json["gpus"][0];
         assert_eq!(gpu["address"], "0000:81:00.0");
         assert_eq!(gpu["name"], "L40S");
         assert_eq!(gpu["numa_node"], 1);
@@ -121,7 +121,9 @@ fn a_bare_tree_names_no_device() {
 }
 
 fn pair_classes(text: &str) -> Value {
-    let run = Desk::new().write("t", text).run("matrix --format json t");
+    let run = Workdir::new()
+        .write("t", text)
+        .run("matrix --format json t");
     run.json()["classes"].take()
 }
 

@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use super::samples::{bug_report, gzip, query, tar};
-use crate::harness::{Desk, Report, items, pasted};
+use crate::harness::{Report, Workdir, items, pasted};
 use crate::support::machine::*;
 
 const IBSTAT: &str = "Port 1:\nState: Down\nRate: 10\nBase lid: 65535\n";
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
 
 pub fn unread(report: &Report) -> &[Value] {
-    items(&report.0["unread"])
+    items(&report.json["unread"])
 }
 
 /// Gives the entry whose source starts so, and whose reason has this phrase.
@@ -20,7 +20,7 @@ pub fn assert_unread<'a>(report: &'a Report, source: &str, why: &str) -> &'a Val
         entry["source"].as_str().unwrap().starts_with(source)
             && entry["why"].as_str().unwrap().contains(why)
     });
-    found.unwrap_or_else(|| panic!("no {source}: {why} in {:#}", report.0["unread"]))
+    found.unwrap_or_else(|| panic!("no {source}: {why} in {:#}", report.json["unread"]))
 }
 
 fn sources(report: &Report) -> Vec<&str> {
@@ -80,39 +80,39 @@ fn prose_and_a_known_tools_other_lines_are_not_named() {
 
 #[test]
 fn a_folders_unused_files_are_named_and_never_quoted() {
-    let desk = Desk::new();
-    desk.write("ticket/lspci.txt", healthy());
-    desk.write("ticket/alice/screenshot.png", PNG);
-    desk.write("ticket/notes.txt", "the password is hunter2");
-    let report = desk.doctor("ticket");
+    let workdir = Workdir::new();
+    workdir.write("ticket/lspci.txt", healthy());
+    workdir.write("ticket/alice/screenshot.png", PNG);
+    workdir.write("ticket/notes.txt", "the password is hunter2");
+    let report = workdir.doctor("ticket");
     assert_eq!(sources(report.is("pass")), ["screenshot.png", "notes.txt"]);
 
-    let named = desk.run("report -o - ticket").stdout;
+    let named = workdir.run("report -o - ticket").stdout;
     assert!(!named.contains("hunter2") && !named.contains("alice"));
-    let anonymous = desk.run("report --anonymize -o - ticket").stdout;
+    let anonymous = workdir.run("report --anonymize -o - ticket").stdout;
     assert!(anonymous.contains("input-2") && !anonymous.contains("screenshot"));
 }
 
 #[test]
 fn many_like_files_are_one_entry() {
-    let desk = Desk::new();
-    desk.write("ticket/lspci.txt", healthy());
+    let workdir = Workdir::new();
+    workdir.write("ticket/lspci.txt", healthy());
     for number in 10..50 {
-        desk.write(&format!("ticket/{number}.png"), PNG);
+        workdir.write(&format!("ticket/{number}.png"), PNG);
     }
     assert_eq!(
-        sources(&desk.doctor("ticket")),
+        sources(&workdir.doctor("ticket")),
         ["10.png, 11.png, 12.png and 37 more"]
     );
 }
 
 #[test]
 fn the_bulk_of_an_sosreport_or_a_bug_report_is_one_entry() {
-    let desk = Desk::new();
-    desk.write("sos/sos_commands/pci/lspci", healthy() + IBSTAT);
-    desk.write("sos/etc/motd", "hello");
-    desk.write("sos/bin/x", PNG);
-    assert_eq!(sources(desk.doctor("sos").is("pass")), ["sos"]);
+    let workdir = Workdir::new();
+    workdir.write("sos/sos_commands/pci/lspci", healthy() + IBSTAT);
+    workdir.write("sos/etc/motd", "hello");
+    workdir.write("sos/bin/x", PNG);
+    assert_eq!(sources(workdir.doctor("sos").is("pass")), ["sos"]);
 
     let report = pasted(&bug_report(None, &format!("{IBSTAT}{}{IBSTAT}", healthy())));
     assert_eq!(unread(report.is("pass")).len(), 1);
@@ -135,9 +135,9 @@ fn a_bug_report_without_its_last_line_never_passes() {
 #[test]
 fn a_text_or_a_document_that_is_cut_short_never_passes() {
     let text = gzip(healthy() + "and so on\n");
-    let desk = Desk::new();
-    desk.write("cut.gz", &text[..text.len() - 4]);
-    assert_broken(&desk.doctor("cut.gz"), "cut.gz", "cut short");
+    let workdir = Workdir::new();
+    workdir.write("cut.gz", &text[..text.len() - 4]);
+    assert_broken(&workdir.doctor("cut.gz"), "cut.gz", "cut short");
 
     let xml = "<nvidia_smi_log>\n<gpu id=\"00000000:01:00.0\">\n";
     let report = pasted(&format!("{xml}$ lspci\n{}", healthy()));
@@ -147,10 +147,10 @@ fn a_text_or_a_document_that_is_cut_short_never_passes() {
 #[test]
 fn a_damaged_member_never_passes_and_is_not_quoted() {
     let inner = tar(&[("home/alice/notes", "words")]);
-    let desk = Desk::new();
-    desk.write("ticket/lspci.txt", healthy());
-    desk.write("ticket/more.tar", &inner[..1024]);
-    let report = desk.doctor("ticket");
+    let workdir = Workdir::new();
+    workdir.write("ticket/lspci.txt", healthy());
+    workdir.write("ticket/more.tar", &inner[..1024]);
+    let report = workdir.doctor("ticket");
     assert_broken(&report, "more.tar", "damaged or cut short");
-    assert!(!report.0.to_string().contains("alice"));
+    assert!(!report.json.to_string().contains("alice"));
 }

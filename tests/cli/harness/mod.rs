@@ -1,36 +1,36 @@
 //! Runs the real binary on a built machine, with the stand-in driver.
 //!
-//! A [`Desk`] is a folder to run in. It gives a [`Run`], which gives `doctor`'s [`Report`].
+//! A [`Workdir`] is a folder to run in. It gives a [`Run`], which gives `doctor`'s [`Report`].
 
-mod desk;
 mod report;
 mod run;
+mod workdir;
 
 use serde_json::Value;
 
 use crate::support::machine::Machine;
-pub use desk::Desk;
 pub use report::Report;
 pub use run::{Run, finish};
+pub use workdir::Workdir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_gputopo");
 
 /// What `doctor` finds on the machine itself.
 #[track_caller]
 pub fn probed(machine: &Machine) -> Report {
-    Desk::live(machine).doctor("")
+    Workdir::live(machine).doctor("")
 }
 
 /// The same without any copies.
 #[track_caller]
 pub fn unprobed(machine: &Machine) -> Report {
-    Desk::live(machine).doctor("--no-probe")
+    Workdir::live(machine).doctor("--no-probe")
 }
 
 /// What `doctor` finds in a file with this text.
 #[track_caller]
 pub fn pasted(text: &str) -> Report {
-    Desk::new().write("paste.txt", text).doctor("paste.txt")
+    Workdir::new().write("paste.txt", text).doctor("paste.txt")
 }
 
 /// Asserts that some text holds a phrase, however it is wrapped.

@@ -5,12 +5,14 @@ use serde_json::Value;
 use super::{assert_says, items};
 
 #[derive(Debug)]
-pub struct Report(pub Value);
+pub struct Report {
+    pub json: Value,
+}
 
 impl Report {
     #[track_caller]
     pub fn is(&self, verdict: &str) -> &Self {
-        let Self(json) = self;
+        let Self { json } = self;
         assert_eq!(
             json["verdict"], verdict,
             "findings: {:#}\nunchecked: {:#}",
@@ -22,7 +24,7 @@ impl Report {
     /// Asserts that it has these [alarms](Self::alarms), in this order, and no others.
     #[track_caller]
     pub fn raises(&self, alarms: &[&str]) -> &Self {
-        assert_eq!(self.alarms(), alarms, "{:#}", self.0["findings"]);
+        assert_eq!(self.alarms(), alarms, "{:#}", self.json["findings"]);
         self
     }
 
@@ -35,12 +37,12 @@ impl Report {
 
     #[track_caller]
     pub fn leaves_unchecked(&self, phrase: &str) -> &Self {
-        assert_says(&self.0["unchecked"].to_string(), phrase);
+        assert_says(&self.json["unchecked"].to_string(), phrase);
         self
     }
 
     pub fn findings(&self) -> &[Value] {
-        items(&self.0["findings"])
+        items(&self.json["findings"])
     }
 
     /// Warnings and errors, as "severity rule".
@@ -64,7 +66,7 @@ impl Report {
     #[track_caller]
     pub fn finding(&self, rule: &str) -> &Value {
         let Some(finding) = self.find(rule) else {
-            panic!("no {rule} in {:#}", self.0["findings"]);
+            panic!("no {rule} in {:#}", self.json["findings"]);
         };
         finding
     }
@@ -86,13 +88,13 @@ impl Report {
 
     /// The GPUs that have any measurement.
     pub fn measured(&self) -> Vec<usize> {
-        let gpus = 0..items(&self.0["gpus"]).len();
+        let gpus = 0..items(&self.json["gpus"]).len();
         gpus.filter(|&gpu| !self.measurements(gpu).is_empty())
             .collect()
     }
 
     fn measurements(&self, gpu: usize) -> &[Value] {
-        items(&self.0["gpus"][gpu]["measurements"])
+        items(&self.json["gpus"][gpu]["measurements"])
     }
 }
 

@@ -60,7 +60,7 @@ impl Run {
     /// Also asserts that the exit code stands for the report's verdict.
     #[track_caller]
     pub fn report(&self) -> Report {
-        let report = Report(self.json());
+        let report = Report { json: self.json() };
         let verdict = match self.code {
             0 => "pass",
             1 => "warn",

@@ -3,21 +3,21 @@
 use serde_json::{Value, json};
 
 use super::{FAR_D2H_GB_S, NEAR_D2H_GB_S, NEAR_H2D_GB_S, assert_about, from_node, h2d_alone};
-use crate::harness::{Desk, Report, items, probed};
+use crate::harness::{Report, Workdir, items, probed};
 use crate::support::machine::*;
 
 #[test]
 fn a_healthy_server_gets_every_probe_and_fits_on_a_screen() {
-    let desk = Desk::live(&eight_gpus("node1"));
-    desk.run("capture --sysroot root -o c.tar.gz").exits(0);
-    let run = desk.run("doctor c.tar.gz");
+    let workdir = Workdir::live(&eight_gpus("node1"));
+    workdir.run("capture --sysroot root -o c.tar.gz").exits(0);
+    let run = workdir.run("doctor c.tar.gz");
     run.exits(0)
         .says("PASS: links, copies")
         .says("Far memory gives 97% of H2D and 90% of D2H")
         .says("All at once");
     assert!(run.stdout.lines().count() <= 24, "{}", run.stdout);
 
-    let report = desk.run("doctor --format json c.tar.gz").report();
+    let report = workdir.run("doctor --format json c.tar.gz").report();
     for (gpu, near_node, far_node) in [(0, 0, 1), (7, 1, 0)] {
         assert_about(&from_node(&report, gpu, "h2d", near_node), NEAR_H2D_GB_S);
         assert_about(&from_node(&report, gpu, "d2h", far_node), FAR_D2H_GB_S);
@@ -36,9 +36,10 @@ fn a_healthy_server_gets_every_probe_and_fits_on_a_screen() {
 
 #[test]
 fn gpus_that_share_an_uplink_halve_each_other() {
-    let desk = Desk::live(&server("a", L40S, 1, false));
-    let run = desk.run("probe --sysroot root --gpu 0,1 --duration 150ms --format json");
-    let together = Report(run.json()).rates(0, json!({"kind": "h2d", "company": "uplink"}));
+    let workdir = Workdir::live(&server("a", L40S, 1, false));
+    let run = workdir.run("probe --sysroot root --gpu 0,1 --duration 150ms --format json");
+    let together =
+        Report { json: run.json() }.rates(0, json!({"kind": "h2d", "company": "uplink"}));
     assert_about(&together, 13.2);
 }
 
@@ -95,9 +96,9 @@ fn sizes_of(figures: &[Value], kind: &str) -> Vec<u64> {
 
 #[test]
 fn probe_takes_sizes_nodes_and_pairs_and_keeps_the_spread() {
-    let desk = Desk::live(workstation(L40S, 2, 1).each_gpu(|gpu| gpu.has_peers = true));
-    let run =
-        desk.run("probe --sysroot root --node 1 --size 2M,8M --latency --pair 0-1 --format json");
+    let workdir = Workdir::live(workstation(L40S, 2, 1).each_gpu(|gpu| gpu.has_peers = true));
+    let run = workdir
+        .run("probe --sysroot root --node 1 --size 2M,8M --latency --pair 0-1 --format json");
     let result = run.exits(0).json();
     let figures = items(&result["gpus"][0]["measurements"]);
 
@@ -120,7 +121,7 @@ fn probe_takes_sizes_nodes_and_pairs_and_keeps_the_spread() {
 
 #[test]
 fn probe_refuses_a_node_that_the_job_cannot_use() {
-    Desk::live(&workstation(L40S, 2, 1))
+    Workdir::live(&workstation(L40S, 2, 1))
         .run("probe --sysroot root --node 7")
         .exits(4)
         .says("node 7 has no memory that this job may use; it may use 0-1");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Desk, Report, items, probed};
+use crate::harness::{Report, Workdir, items, probed};
 use crate::support::machine::*;
 
 fn slow_d2h_from_afar() -> Machine {
@@ -16,7 +16,7 @@ fn slow_d2h_from_afar() -> Machine {
 
 #[test]
 fn d2h_that_is_slow_only_from_the_far_node_is_a_cost_and_no_fault() {
-    Desk::live(&slow_d2h_from_afar())
+    Workdir::live(&slow_d2h_from_afar())
         .run("doctor --sysroot root")
         .exits(0)
         .says("Far memory gives 98% of H2D and 56% of D2H");
@@ -24,7 +24,7 @@ fn d2h_that_is_slow_only_from_the_far_node_is_a_cost_and_no_fault() {
 
 #[test]
 fn a_job_bound_to_the_far_node_is_told_the_measured_cost() {
-    Desk::live(slow_d2h_from_afar().bind("16-31", "bind:1"))
+    Workdir::live(slow_d2h_from_afar().bind("16-31", "bind:1"))
         .doctor("--gpu 0")
         .raises(&["warning numa-remote"])
         .finding_says(
@@ -84,7 +84,7 @@ fn where_binding_is_forbidden_no_numa_claim_is_made() {
         .is("pass")
         .leaves_unchecked("binding memory to a node is not allowed here");
     assert_eq!(report.measured(), [0, 1]);
-    for figure in items(&report.0["gpus"][0]["measurements"]) {
+    for figure in items(&report.json["gpus"][0]["measurements"]) {
         assert!(figure["host_node"].is_null(), "{figure}");
     }
 }

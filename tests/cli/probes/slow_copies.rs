@@ -109,7 +109,7 @@ fn grace_hopper() -> Machine {
 fn c2c_gpus_are_not_held_against_pcie() {
     let report = probed(&grace_hopper());
     assert_eq!(report.is("pass").measured(), [0, 1, 2, 3]);
-    assert_eq!(report.0["gpus"][0]["ceiling_gb_s"], json!(null));
+    assert_eq!(report.json["gpus"][0]["ceiling_gb_s"], json!(null));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::assert_about;
-use crate::harness::{Desk, probed};
+use crate::harness::{Workdir, probed};
 use crate::support::description::Steps;
 use crate::support::machine::*;
 
@@ -36,10 +36,10 @@ fn a_small_swing_is_no_finding() {
 #[test]
 fn the_figure_is_the_median_over_time_with_the_best_beside_it() {
     // Most copies are fast, and most of the time is slow.
-    let desk = Desk::live(&stepping(&[0.2, 0.2, 0.2, 1.0], 100));
-    desk.run("capture --sysroot root -o c.tar.gz").exits(0);
-    desk.run("doctor c.tar.gz").says("11.0 (best 55.0)");
-    let report = desk.run("doctor --format json c.tar.gz").report();
+    let workdir = Workdir::live(&stepping(&[0.2, 0.2, 0.2, 1.0], 100));
+    workdir.run("capture --sysroot root -o c.tar.gz").exits(0);
+    workdir.run("doctor c.tar.gz").says("11.0 (best 55.0)");
+    let report = workdir.run("doctor --format json c.tar.gz").report();
     assert_about(&report.rates(0, json!({"repeated": true})), 11.0);
 }
 

@@ -1,6 +1,6 @@
 //! What the kernel's log proves, pasted and live: losses, BARs, Xids and IOMMU faults.
 
-use crate::harness::{Desk, Report, pasted, unprobed};
+use crate::harness::{Report, Workdir, pasted, unprobed};
 use crate::support::machine::*;
 
 const LOADING: &str = "NVRM: loading NVIDIA UNIX x86_64 Kernel Module  550.90  Fri May 31 2024";
@@ -60,14 +60,15 @@ fn a_gpu_that_is_gone_at_probe_fails_live_and_in_a_capture() {
     let mut machine = workstation(L40S, 1, 2);
     machine.driver.gpus[0].hidden = true;
     machine.log(&[GONE_AT_PROBE.join("\\x0a"), LOADING.into()]);
-    let desk = Desk::live(&machine);
+    let workdir = Workdir::live(&machine);
 
-    desk.doctor("--no-probe --expect-gpus 2")
+    workdir
+        .doctor("--no-probe --expect-gpus 2")
         .is("fail")
         .raises(&["error gpu-lost"]);
-    desk.run("capture --sysroot root --no-probe -o c.tar.gz");
-    let capture = std::fs::read(desk.path("c.tar.gz")).unwrap();
-    Desk::new()
+    workdir.run("capture --sysroot root --no-probe -o c.tar.gz");
+    let capture = std::fs::read(workdir.path("c.tar.gz")).unwrap();
+    Workdir::new()
         .write("c.tar.gz", capture)
         .doctor("c.tar.gz")
         .raises(&["error gpu-lost"]);
@@ -96,9 +97,9 @@ fn a_gpu_is_back_if_a_later_run_in_the_same_file_lists_it() {
     pasted(&format!("{lost}{listed}")).raises(&["warning gpu-lost"]);
     pasted(&format!("{lost}{listed}{lost}")).raises(&["error gpu-lost"]);
 
-    let desk = Desk::new();
-    desk.write("a.txt", lost).write("b.txt", listed);
-    desk.doctor("a.txt b.txt").raises(&["error gpu-lost"]);
+    let workdir = Workdir::new();
+    workdir.write("a.txt", lost).write("b.txt", listed);
+    workdir.doctor("a.txt b.txt").raises(&["error gpu-lost"]);
 }
 
 #[test]
@@ -250,7 +251,7 @@ fn nothing_but_what_was_understood_of_a_line_is_repeated() {
     ] {
         let entries = ["Linux version 6.8.0", FOUND, message]
             .map(|text| format!("{{\"MESSAGE\":\"{text}\",\"_MACHINE_ID\":\"secret\"}}\n"));
-        let report = pasted(&entries.concat()).0.to_string();
+        let report = pasted(&entries.concat()).json.to_string();
         assert!(report.contains("paste.txt:3"), "{report}");
         assert!(!report.contains("secret"), "{report}");
     }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::by_lspci;
-use crate::harness::{Desk, Report, finish, pasted, unprobed};
+use crate::harness::{Report, Workdir, finish, pasted, unprobed};
 use crate::support::description::{Fault, Link};
 use crate::support::machine::*;
 
@@ -16,7 +16,7 @@ fn guest(gpus: usize) -> Machine {
 }
 
 fn first_ceiling(report: &Report) -> f64 {
-    report.0["gpus"][0]["ceiling_gb_s"].as_f64().unwrap()
+    report.json["gpus"][0]["ceiling_gb_s"].as_f64().unwrap()
 }
 
 #[test]
@@ -130,12 +130,12 @@ fn a_slow_uplink_names_the_firmware_cap_that_causes_it() {
 
 /// The kernel then shows only the first 64 bytes of config space.
 fn without_root(machine: &Machine) -> Report {
-    let desk = Desk::live(machine);
+    let workdir = Workdir::live(machine);
     for function in &machine.functions {
         let path = format!("root/sys/bus/pci/devices/{}/config", function.address);
-        desk.write(&path, &function.config()[..64]);
+        workdir.write(&path, &function.config()[..64]);
     }
-    desk.doctor("--no-probe")
+    workdir.doctor("--no-probe")
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn without_root_an_old_kernels_word_on_a_ports_speed_is_not_enough() {
 
 #[test]
 fn a_radeon_is_judged_at_its_cards_upstream_port() {
-    let mut machine = Machine::new("desk", 1);
+    let mut machine = Machine::new("workdir", 1);
     let port = machine.root_port(0, GEN4);
     let card = machine.switch(port, (4, 8));
     machine.functions[card].ids = (0x1002, 0x1478);
@@ -181,10 +181,11 @@ fn a_sleeping_gpu_is_not_woken_by_reading_its_link() {
         .insert("power/runtime_status".into(), "suspended".into());
     machine.driver.nvml_start = Some(Fault::Error(DRIVER_NOT_LOADED));
 
-    let desk = Desk::live(&machine);
-    desk.run("capture --no-probe --sysroot root -o c.tar.gz")
+    let workdir = Workdir::live(&machine);
+    workdir
+        .run("capture --no-probe --sysroot root -o c.tar.gz")
         .exits(0);
-    let names = finish(desk.program("tar").args(["tf", "c.tar.gz"])).stdout;
+    let names = finish(workdir.program("tar").args(["tf", "c.tar.gz"])).stdout;
     assert!(names.contains("01:00.0/vendor"));
     assert!(!names.contains("01:00.0/config"));
     assert!(!names.contains("01:00.0/current_link"));

@@ -1,6 +1,6 @@
 //! NUMA nodes, memory and jobs.
 
-use crate::harness::{Desk, Report, finish, pasted, unprobed};
+use crate::harness::{Report, Workdir, finish, pasted, unprobed};
 use crate::support::machine::*;
 
 const NODE_0_CPUS: &str = "0-15";
@@ -36,18 +36,18 @@ fn nvml_and_sysfs_must_agree_on_the_socket() {
         .finding_says("numa-mismatch", "NVML puts it on node 1");
 }
 
-fn job_that_sees(desk: &Desk, gpus: &str) -> Report {
-    let mut command = desk.command("doctor --no-probe --sysroot root --format json");
+fn job_that_sees(workdir: &Workdir, gpus: &str) -> Report {
+    let mut command = workdir.command("doctor --no-probe --sysroot root --format json");
     finish(command.env("CUDA_VISIBLE_DEVICES", gpus)).report()
 }
 
 #[test]
 fn a_bound_job_is_judged_by_the_gpus_that_it_can_see() {
-    let desk = Desk::live(two_sockets().bind(NODE_1_CPUS, "default"));
+    let workdir = Workdir::live(two_sockets().bind(NODE_1_CPUS, "default"));
 
-    desk.doctor("--no-probe").is("pass");
-    job_that_sees(&desk, "1").is("pass");
-    job_that_sees(&desk, "0")
+    workdir.doctor("--no-probe").is("pass");
+    job_that_sees(&workdir, "1").is("pass");
+    job_that_sees(&workdir, "0")
         .raises(&["warning numa-remote"])
         .finding_says("numa-remote", "this job is bound to CPUs on node 1");
 }
@@ -56,20 +56,22 @@ fn a_bound_job_is_judged_by_the_gpus_that_it_can_see() {
 fn memory_on_another_node_is_remote_only_on_another_socket() {
     let mut machine = two_sockets();
     machine.bind(ALL_CPUS, "prefer (many):1");
-    Desk::live(&machine)
+    Workdir::live(&machine)
         .doctor("--no-probe --gpu 0")
         .finding_says("numa-remote", "memory on node 1");
 
     machine.file("sys/devices/system/node/node0/distance", "10 12");
     machine.file("sys/devices/system/node/node1/distance", "12 10");
-    Desk::live(&machine).doctor("--no-probe --gpu 0").is("pass");
+    Workdir::live(&machine)
+        .doctor("--no-probe --gpu 0")
+        .is("pass");
 }
 
 /// A machine on which process 77 uses GPU 0.
-fn with_process(cpus: &str, numa_maps: &str) -> Desk {
+fn with_process(cpus: &str, numa_maps: &str) -> Workdir {
     let mut machine = two_sockets();
     machine.driver.gpus[0].compute_pids = vec![77];
-    Desk::live(machine.process("77", cpus, numa_maps))
+    Workdir::live(machine.process("77", cpus, numa_maps))
 }
 
 fn gibibyte_on(node: u32) -> String {
@@ -81,10 +83,11 @@ fn gibibyte_on(node: u32) -> String {
 
 #[test]
 fn other_peoples_processes_count_only_with_the_flag() {
-    let desk = with_process(ALL_CPUS, &gibibyte_on(1));
+    let workdir = with_process(ALL_CPUS, &gibibyte_on(1));
 
-    desk.doctor("--no-probe").is("pass");
-    desk.doctor("--no-probe --jobs")
+    workdir.doctor("--no-probe").is("pass");
+    workdir
+        .doctor("--no-probe --jobs")
         .raises(&["warning numa-remote"])
         .finding_says("numa-remote", "process 77 has 100% of its memory on node 1")
         .finding_says(

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Desk, pasted};
+use crate::harness::{Workdir, pasted};
 use crate::support::machine::*;
 
 /// nvbandwidth's two one-way tests, with the same rates in both. Old versions name no device.
@@ -77,7 +77,7 @@ fn a_link_that_is_narrow_by_design_sets_the_healthy_range() {
     guest.train(guest.gpus[0], (4, 8));
     guest.train(guest.gpus[1], (4, 8));
 
-    let run = Desk::new()
+    let run = Workdir::new()
         .write("t", guest.lspci() + &nvbandwidth(None, &[13.4, 13.4]))
         .run("doctor t");
     run.exits(0).says("Gen4 x8 9.6-14.5 13.4 13.4");
@@ -85,7 +85,7 @@ fn a_link_that_is_narrow_by_design_sets_the_healthy_range() {
 
 #[test]
 fn a_gen6_gpu_may_be_behind_a_gen5_host() {
-    let run = Desk::new()
+    let run = Workdir::new()
         .write("t", nvbandwidth(Some("NVIDIA B300 SXM6 AC"), &[56.0]))
         .run("doctor t");
     run.exits(0).says("normal for a Gen5 x16 host");

@@ -82,7 +82,7 @@ fn a_slower_uplink_is_one_warning_for_all_behind_it() {
 
 #[test]
 fn a_thunderbolt_tunnels_placeholder_is_not_a_link() {
-    let mut machine = Machine::new("desk", 1);
+    let mut machine = Machine::new("workdir", 1);
     let port = machine.root_port(0, (1, 4));
     machine.functions[port].ids = (0x8086, 0x9a23);
     let dock = machine.switch(port, (1, 4));
@@ -91,7 +91,7 @@ fn a_thunderbolt_tunnels_placeholder_is_not_a_link() {
     machine.gpu(slot, RTX4090);
 
     assert_eq!(
-        by_lspci(&machine).is("pass").0["gpus"][0]["ceiling_gb_s"],
+        by_lspci(&machine).is("pass").json["gpus"][0]["ceiling_gb_s"],
         3.94
     );
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::with_middle_gpu;
-use crate::harness::{Desk, Report, probed};
+use crate::harness::{Report, Workdir, probed};
 use crate::support::description::{Fault, Stage};
 use crate::support::machine::*;
 
@@ -31,7 +31,7 @@ fn a_probe_that_should_have_run_leaves_the_verdict_open() {
 #[track_caller]
 fn assert_blamed(stage: Stage, fault: Fault, message: &str) {
     let machine = with_middle_gpu(|gpu| gpu.fault = Some((stage, fault)));
-    let report = Desk::live(&machine).doctor("--timeout 3s");
+    let report = Workdir::live(&machine).doctor("--timeout 3s");
     report
         .raises(&["error gpu-unusable"])
         .finding_says("gpu-unusable", message);
@@ -117,7 +117,7 @@ fn no_permission_is_not_blamed_on_the_driver() {
 }
 
 fn probed_without(symbols: &[&str]) -> Report {
-    Desk::live(&workstation(L40S, 1, 1))
+    Workdir::live(&workstation(L40S, 1, 1))
         .without_symbols(symbols)
         .doctor("")
 }

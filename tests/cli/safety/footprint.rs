@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::harness::Desk;
+use crate::harness::Workdir;
 use crate::support::description::{Fault, Stage};
 use crate::support::machine::*;
 
-fn start_doctor(desk: &Desk) -> Child {
-    desk.command("doctor --sysroot root")
+fn start_doctor(workdir: &Workdir) -> Child {
+    workdir
+        .command("doctor --sysroot root")
         .stdout(Stdio::null())
         .spawn()
         .unwrap()
@@ -28,13 +29,13 @@ fn workers_in(journal: &str) -> Vec<&str> {
 
 #[test]
 fn two_runs_never_probe_at_once() {
-    let desk = Desk::live(&workstation(L40S, 1, 2));
-    let mut first = start_doctor(&desk);
-    let mut second = start_doctor(&desk);
+    let workdir = Workdir::live(&workstation(L40S, 1, 2));
+    let mut first = start_doctor(&workdir);
+    let mut second = start_doctor(&workdir);
     assert!(first.wait().unwrap().success());
     assert!(second.wait().unwrap().success());
 
-    let journal = desk.read("journal");
+    let journal = workdir.read("journal");
     assert_eq!(workers_in(&journal).len(), 2, "{journal}");
 }
 
@@ -61,13 +62,15 @@ fn no_worker_outlives_its_parent() {
     let mut machine = workstation(L40S, 1, 1);
     machine.driver.gpus[0].fault = Some((Stage::Copy, Fault::Hang));
     for signal in [Signal::INT, Signal::KILL] {
-        let desk = Desk::live(&machine);
-        let mut doctor = start_doctor(&desk);
-        wait_until("the worker hangs", || desk.read("journal").contains("hang"));
+        let workdir = Workdir::live(&machine);
+        let mut doctor = start_doctor(&workdir);
+        wait_until("the worker hangs", || {
+            workdir.read("journal").contains("hang")
+        });
 
         kill_process(Pid::from_child(&doctor), signal).unwrap();
         doctor.wait().unwrap();
-        let journal = desk.read("journal");
+        let journal = workdir.read("journal");
         wait_until("the worker ends", || has_ended(workers_in(&journal)[0]));
     }
 }
@@ -86,11 +89,11 @@ fn total_bytes(journal: &str, event: &str) -> u64 {
 #[test]
 fn memory_stays_within_its_budget() {
     for (card_bytes, allocated_bytes) in [(80 << 30, 512 << 20), (1 << 30, 256 << 20)] {
-        let desk =
-            Desk::live(workstation(H100, 2, 1).each_gpu(|gpu| gpu.memory_bytes = card_bytes));
-        desk.doctor("--gpu 0").is("pass");
+        let workdir =
+            Workdir::live(workstation(H100, 2, 1).each_gpu(|gpu| gpu.memory_bytes = card_bytes));
+        workdir.doctor("--gpu 0").is("pass");
 
-        let journal = desk.read("journal");
+        let journal = workdir.read("journal");
         assert_eq!(total_bytes(&journal, "allocate"), allocated_bytes);
         let pinned_bytes = total_bytes(&journal, "pin");
         assert!((1..400 << 20).contains(&pinned_bytes), "{pinned_bytes}");

@@ -1,16 +1,16 @@
 //! `doctor --health` drains a node only for a proven hardware error.
 
-use crate::harness::{Desk, Run};
+use crate::harness::{Run, Workdir};
 use crate::support::description::{Fault, Stage};
 use crate::support::machine::*;
 
 /// Also asserts that the check prints one line, and makes no CUDA context.
 #[track_caller]
 fn health(machine: &Machine, options: &str) -> Run {
-    let desk = Desk::live(machine);
-    let run = desk.run(&format!("doctor --health --sysroot root {options}"));
+    let workdir = Workdir::live(machine);
+    let run = workdir.run(&format!("doctor --health --sysroot root {options}"));
     assert_eq!(run.stdout.lines().count(), 1, "{}", run.stdout);
-    assert!(!desk.read("journal").contains("context"));
+    assert!(!workdir.read("journal").contains("context"));
     run
 }
 

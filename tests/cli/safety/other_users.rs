@@ -1,19 +1,23 @@
 //! GPUs that are someone else's are not touched, and their traffic is not taken for a fault.
 
 use super::with_middle_gpu;
-use crate::harness::{Desk, finish, probed};
+use crate::harness::{Workdir, finish, probed};
 use crate::support::description::Gpu;
 use crate::support::machine::*;
 
 #[track_caller]
 fn assert_left_alone(why: &str, change: fn(&mut Gpu)) {
     let machine = with_middle_gpu(change);
-    let desk = Desk::live(&machine);
+    let workdir = Workdir::live(&machine);
     assert_eq!(
-        desk.doctor("").is("pass").leaves_unchecked(why).measured(),
+        workdir
+            .doctor("")
+            .is("pass")
+            .leaves_unchecked(why)
+            .measured(),
         [0, 2]
     );
-    let journal = desk.read("journal");
+    let journal = workdir.read("journal");
     assert!(
         !journal.contains(&machine.driver.gpus[1].address),
         "{journal}"
@@ -50,7 +54,7 @@ fn confidential_computing_is_not_probed() {
 #[test]
 fn a_figure_from_a_busy_gpu_is_never_a_fault() {
     let machine = with_middle_gpu(|gpu| gpu.compute_pids = vec![77]);
-    let report = Desk::live(&machine).doctor("--include-busy");
+    let report = Workdir::live(&machine).doctor("--include-busy");
     report
         .is("pass")
         .leaves_unchecked("Why copies were slow on GPU 1");
@@ -63,7 +67,7 @@ fn an_occupied_exclusive_gpu_is_not_at_fault_for_turning_the_probe_away() {
         gpu.exclusive = true;
         gpu.compute_pids = vec![77];
     });
-    let report = Desk::live(&machine).doctor("--include-busy");
+    let report = Workdir::live(&machine).doctor("--include-busy");
     report
         .is("inconclusive")
         .leaves_unchecked("its compute mode admits no further process");
@@ -109,8 +113,8 @@ fn a_pod_judges_the_links_of_gpus_that_it_cannot_use() {
 fn cuda_visible_devices_is_respected_in_cudas_order() {
     let mut machine = workstation(L40S, 1, 3);
     machine.driver.cuda_order_is_reversed = true;
-    let desk = Desk::live(&machine);
-    let mut command = desk.command("doctor --sysroot root --format json");
+    let workdir = Workdir::live(&machine);
+    let mut command = workdir.command("doctor --sysroot root --format json");
     let report = finish(command.env("CUDA_VISIBLE_DEVICES", "0")).report();
     report.is("pass").leaves_unchecked("CUDA_VISIBLE_DEVICES");
     assert_eq!(report.measured(), [2]);

@@ -1,7 +1,7 @@
 //! A GPU that is on the bus, and that a working driver does not list.
 
 use super::with_middle_gpu;
-use crate::harness::{Desk, probed};
+use crate::harness::{Workdir, probed};
 use crate::support::machine::*;
 
 fn unlisted(kernel_driver: &'static str) -> Machine {
@@ -12,13 +12,15 @@ fn unlisted(kernel_driver: &'static str) -> Machine {
 
 #[test]
 fn on_the_host_it_is_no_pass_and_fails_a_count() {
-    let desk = Desk::live(&unlisted("nvidia"));
+    let workdir = Workdir::live(&unlisted("nvidia"));
     for options in ["", "--no-probe"] {
-        desk.doctor(options)
+        workdir
+            .doctor(options)
             .is("inconclusive")
             .leaves_unchecked("the driver cannot find it");
     }
-    desk.doctor("--no-probe --expect-gpus 3")
+    workdir
+        .doctor("--no-probe --expect-gpus 3")
         .raises(&["error expectation"])
         .finding_says(
             "expectation",
@@ -33,18 +35,21 @@ fn a_cause_in_the_log_is_the_one_finding() {
     machine.log(&[format!(
         "NVRM: GPU {address}: RmInitAdapter failed! (0x22:0x56:762)"
     )]);
-    Desk::live(&machine)
+    Workdir::live(&machine)
         .doctor("--no-probe --expect-gpus 3")
         .raises(&["error gpu-lost"]);
 }
 
 #[test]
 fn a_container_may_not_have_been_given_it() {
-    let desk = Desk::live(unlisted("nvidia").file(".dockerenv", ""));
-    desk.doctor("")
+    let workdir = Workdir::live(unlisted("nvidia").file(".dockerenv", ""));
+    workdir
+        .doctor("")
         .is("pass")
         .leaves_unchecked("this container was not given it, or it does not start");
-    desk.doctor("--no-probe --expect-gpus 3").is("inconclusive");
+    workdir
+        .doctor("--no-probe --expect-gpus 3")
+        .is("inconclusive");
 }
 
 #[test]
@@ -58,6 +63,6 @@ fn a_container_does_not_explain_a_gpu_with_no_driver() {
 fn one_that_is_set_aside_is_not_missed() {
     let denied = with_middle_gpu(|gpu| gpu.hidden = true);
     for machine in [unlisted("vfio-pci"), unlisted("pci-stub"), denied] {
-        Desk::live(&machine).doctor("--expect-gpus 3").is("pass");
+        Workdir::live(&machine).doctor("--expect-gpus 3").is("pass");
     }
 }

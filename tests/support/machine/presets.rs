@@ -4,7 +4,7 @@ use super::{A100, GEN4, Id, L40S, Machine, Model, class};
 
 /// GPUs on root ports of their own.
 pub fn workstation(model: Model, sockets: u32, gpus_per_socket: usize) -> Machine {
-    let mut machine = Machine::new("desk", sockets);
+    let mut machine = Machine::new("workdir", sockets);
     for node in 0..sockets {
         for _ in 0..gpus_per_socket {
             let port = machine.root_port(node, model.link);

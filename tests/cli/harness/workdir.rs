@@ -11,16 +11,16 @@ use super::{BINARY, Report, Run, finish};
 use crate::support::description;
 use crate::support::machine::Machine;
 
-/// Where a live desk has the stand-in driver.
+/// Where a live workdir has the stand-in driver.
 const STAND_IN: &str = "lib/stand-in.so";
 
 /// Commands are split at spaces, and name the folder's files without a path.
-pub struct Desk {
+pub struct Workdir {
     folder: TempDir,
     is_live: bool,
 }
 
-impl Desk {
+impl Workdir {
     pub fn new() -> Self {
         Self {
             folder: TempDir::new().unwrap(),
@@ -93,7 +93,7 @@ impl Desk {
         finish(&mut self.command(words))
     }
 
-    /// On a live desk, it examines the desk's machine.
+    /// On a live workdir, it examines the workdir's machine.
     #[track_caller]
     pub fn doctor(&self, words: &str) -> Report {
         let sysroot = if self.is_live { "--sysroot root" } else { "" };
