@@ -83,6 +83,8 @@ pub(crate) struct Host {
     pub portable: Option<bool>,
     pub hypervisor: Option<bool>,
     pub container: Option<bool>,
+    /// It runs Windows, perhaps with WSL. Neither has an lspci or a sysfs that shows the hardware.
+    pub windows: Option<bool>,
     pub driver: Option<Text>,
     pub open_driver: Option<bool>,
     pub modules: Option<BTreeSet<Text>>,

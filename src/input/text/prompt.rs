@@ -37,6 +37,8 @@ const PROGRAMS: &[&str] = &[
 pub(super) struct Prompt<'a> {
     pub host: Option<&'a str>,
     pub command: Line<'a>,
+    /// Its folder is on a Windows drive.
+    pub is_on_windows: bool,
 }
 
 impl<'a> Prompt<'a> {
@@ -46,6 +48,9 @@ impl<'a> Prompt<'a> {
         if let Some(prompt) = Self::with_user(&rest).or_else(|| Self::without_user(line)) {
             return Some(prompt);
         }
+        if let Some(prompt) = Self::with_drive(line) {
+            return Some(prompt);
+        }
         // "#" also starts comments, Markdown's headings and the lines of nccl-tests' tables.
         if !has_sign || (line.text.starts_with('#') && !is_command(rest.text)) {
             return None;
@@ -53,6 +58,7 @@ impl<'a> Prompt<'a> {
         Some(Self {
             host: None,
             command: rest,
+            is_on_windows: false,
         })
     }
 
@@ -71,7 +77,31 @@ impl<'a> Prompt<'a> {
         if !is_name(host) || folder.trim().matches(' ').count() > 1 {
             return None;
         }
-        Some(Self::on(host, command, line))
+        Some(Self {
+            is_on_windows: is_drive_in_wsl(folder),
+            ..Self::on(host, command, line)
+        })
+    }
+
+    /// Reads `C:\dir>command` and `PS C:\dir> command`, perhaps after `(venv)`.
+    fn with_drive(line: &Line<'a>) -> Option<Self> {
+        let mut text = line.text;
+        if text.starts_with('(') {
+            (_, text) = text.split_once(") ")?;
+        }
+        let text = text.strip_prefix("PS ").unwrap_or(text);
+        if !matches!(
+            text.as_bytes(),
+            [b'A'..=b'Z' | b'a'..=b'z', b':', b'\\', ..]
+        ) {
+            return None;
+        }
+        let (_, command) = text.split_once('>')?;
+        Some(Self {
+            host: None,
+            command: line.tail(line.text.len() - command.trim_start().len()),
+            is_on_windows: true,
+        })
     }
 
     /// Reads `host:dir # command`, which is root's prompt on SUSE.
@@ -95,8 +125,14 @@ impl<'a> Prompt<'a> {
                 Some(host)
             },
             command: line.tail(line.text.len() - command.trim_start().len()),
+            is_on_windows: false,
         }
     }
+}
+
+/// WSL mounts `C:` there.
+fn is_drive_in_wsl(folder: &str) -> bool {
+    folder == ":/mnt/c" || folder.starts_with(":/mnt/c/")
 }
 
 /// Docker names a container's host with the first twelve digits of its ID.
@@ -168,6 +204,22 @@ mod tests {
             assert_eq!(prompt.host, Some("node3"), "{text}");
             assert_eq!(prompt.command.text, "lspci", "{text}");
         }
+    }
+
+    #[test]
+    fn a_drive_in_a_prompt_shows_windows() {
+        for (text, is_on_windows) in [
+            (r"C:\Users\Jo Doe>nvidia-smi", true),
+            (r"(base) PS C:\> nvidia-smi", true),
+            ("me@desk:/mnt/c/Users/me$ nvidia-smi", true),
+            ("me@desk:/mnt/cache$ nvidia-smi", false),
+        ] {
+            let mut tidier = Tidier::default();
+            let prompt = Prompt::of(&tidier.line(text, 1)).unwrap();
+            assert_eq!(prompt.command.text, "nvidia-smi", "{text}");
+            assert_eq!(prompt.is_on_windows, is_on_windows, "{text}");
+        }
+        assert!(!is_prompt(r"C:\Windows\explorer.exe"));
     }
 
     #[test]

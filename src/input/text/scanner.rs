@@ -146,6 +146,7 @@ impl Scanner {
             self.start_transcript(Transcript::pasted(Some(host.into()), runs))?;
             self.context.command = Command::default();
         }
+        self.transcript.is_on_windows |= prompt.is_on_windows;
         self.start_command(self.context.command.next(&prompt.command));
         if !prompt.command.text.is_empty() {
             self.leftovers.expect_output();

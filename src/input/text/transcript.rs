@@ -17,6 +17,8 @@ pub(super) struct Transcript {
     sections: Sections,
     /// The last line that was read.
     pub last_line: u64,
+    /// A prompt in it says so.
+    pub is_on_windows: bool,
 }
 
 impl Transcript {
@@ -40,6 +42,7 @@ impl Transcript {
             report,
             sections: Sections::default(),
             last_line: 0,
+            is_on_windows: false,
         }
     }
 
@@ -113,6 +116,9 @@ impl Transcript {
             return Vec::new();
         }
 
+        if self.is_on_windows {
+            sections[0].facts.host.windows = Some(true);
+        }
         let host = known_host.or_else(|| sections.iter().find_map(|section| section.host.clone()));
         for section in sections.iter_mut().filter(|section| section.host.is_none()) {
             section.host = host.clone();
