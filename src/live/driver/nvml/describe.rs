@@ -1,6 +1,7 @@
 //! All that NVML says of one GPU.
 
 use std::ffi::c_ulong;
+use std::panic::resume_unwind;
 
 use nvml_wrapper::Device;
 use nvml_wrapper::enum_wrappers::device::{ComputeMode, GpuVirtualizationMode};
@@ -25,12 +26,28 @@ pub(super) fn device(device: &Device, traffic: Traffic) -> Result<GpuRecord, Tro
         Err(error) if means_lost(&error) => return Err(lost(&error)),
         answer => answer.ok(),
     };
-    let sample = match traffic {
-        Traffic::Measure => sample::after_passing_load(device),
-        Traffic::Ignore => sample::now(device, traffic),
-    };
+    // Measuring traffic is mostly waiting, and the other questions take about as long.
+    std::thread::scope(|scope| {
+        let description = scope.spawn(|| lasting_facts(device));
+        let sample = match traffic {
+            Traffic::Measure => sample::after_passing_load(device),
+            Traffic::Ignore => sample::now(device, traffic),
+        };
+        Ok(GpuRecord {
+            link: sample.link,
+            max_link: link_of(max_generation, device.max_pcie_link_width().ok()),
+            replays: sample.replays,
+            activity: Some(sample.activity),
+            ..description
+                .join()
+                .unwrap_or_else(|panic| resume_unwind(panic))
+        })
+    })
+}
+
+fn lasting_facts(device: &Device) -> GpuRecord {
     let virtualization = device.virtualization_mode().ok();
-    Ok(GpuRecord {
+    GpuRecord {
         answering: true,
         recovery: recovery(device),
         name: known_text(device.name()),
@@ -40,14 +57,10 @@ pub(super) fn device(device: &Device, traffic: Traffic) -> Result<GpuRecord, Tro
         vbios: known_text(device.vbios_version()),
         // It is 0 where there is no baseboard.
         module_id: raw::module_id(device).filter(|&id| id > 0),
-        link: sample.link,
-        max_link: link_of(max_generation, device.max_pcie_link_width().ok()),
         own_generation: raw::own_max_generation(device).map(|generation| generation as u8),
-        replays: sample.replays,
         cpu_affinity: ids_in(device.cpu_affinity(CPU_MASK_WORDS)),
         memory_affinity: ids_in(device.memory_affinity(NODE_MASK_WORDS, NVML_AFFINITY_SCOPE_NODE)),
         memory_bytes: device.memory_info().ok().map(|memory| memory.total),
-        activity: Some(sample.activity),
         passed_through: virtualization.as_ref().map(is_in_guest),
         hosts_guests: virtualization.as_ref().map(is_shared_with_guests),
         c2c: raw::is_c2c_enabled(device),
@@ -62,7 +75,7 @@ pub(super) fn device(device: &Device, traffic: Traffic) -> Result<GpuRecord, Tro
         nvlinks: nvlink::links(device),
         fabric: nvlink::fabric(device),
         ..GpuRecord::default()
-    })
+    }
 }
 
 /// Older drivers lack this field.
