@@ -58,6 +58,19 @@ pub(super) fn starts_entry(line: &str) -> bool {
         || first_word.contains('@')
         || MARKS.iter().any(|mark| line.starts_with(mark))
         || starts_record(line)
+        || starts_matrix_row(line)
+}
+
+/// `GPU0 X NV12`, and not the rest of the head, `GPU7 NIC0`.
+fn starts_matrix_row(line: &str) -> bool {
+    const CLASSES: [&str; 8] = ["X", "NV", "PIX", "PXB", "PHB", "NODE", "SYS", "SOC"];
+    let is_device = ["GPU", "NIC", "mlx"]
+        .iter()
+        .any(|kind| line.starts_with(kind));
+    is_device
+        && line.split_ascii_whitespace().nth(1).is_some_and(|cell| {
+            CLASSES.contains(&cell.trim_end_matches(|c: char| c.is_ascii_digit()))
+        })
 }
 
 /// A log's line, or lspci's first line for a function.
