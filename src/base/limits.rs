@@ -12,6 +12,8 @@ pub(crate) const ENTRIES: u64 = 1_000_000;
 pub(crate) const LINE_BYTES: usize = 16 * MIB as usize;
 /// An XML or JSON document, which unlike a log is held whole.
 pub(crate) const DOCUMENT_BYTES: usize = 32 * MIB as usize;
+/// A zip archive or a mail, which unlike a tar archive is held whole.
+pub(crate) const HELD_BYTES: u64 = 256 * MIB;
 /// What an xz or zstd stream may ask its decoder to allocate.
 pub(crate) const WINDOW_BYTES: u64 = 128 * MIB;
 /// Archives and compression inside each other.

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 
 use anyhow::{Context, Result};
 
-use super::container::{self, Content, Metered, Sniffed, Visit, Wrapping};
+use super::container::{self, ClosedZip, Content, Metered, Sniffed, Visit, Wrapping};
 use super::outline::Outline;
 use super::resolve::Privacy;
 use super::section::{Extent, Omission, Run, RunCounter, RunKind, Section, Sections};
@@ -223,6 +223,10 @@ impl Intake {
         match wrapping {
             Wrapping::Compressed => self.read_file(&file.one_deeper(), &mut stream),
             Wrapping::Tar => self.read_members(file, |visit| container::walk_tar(stream, visit)),
+            Wrapping::Zip => self.read_members(file, |visit| {
+                container::walk_zip(stream, file.allowance, visit)
+            }),
+            Wrapping::Mail => self.read_members(file, |visit| container::walk_mail(stream, visit)),
             Wrapping::Text => self.read_text(file, stream),
             Wrapping::Binary => {
                 self.unread.add(file.origin.file(), BINARY);
@@ -379,6 +383,9 @@ fn is_past_a_limit(error: &anyhow::Error) -> bool {
 fn omission_for(error: &anyhow::Error) -> Omission {
     if error.is::<CaptureError>() {
         return UNOPENED_CAPTURE;
+    }
+    if let Some(closed) = error.downcast_ref::<ClosedZip>() {
+        return Omission::broken(closed.why());
     }
     match error.downcast_ref().map(io::Error::kind) {
         Some(io::ErrorKind::PermissionDenied) => FORBIDDEN,

@@ -12,7 +12,7 @@ use crate::base::limits;
 
 /// The tar crate holds long names and extended headers in memory, whatever size they claim.
 const HEADER_BYTES: u64 = 1 << 20;
-const DAMAGED: &str = "the archive is damaged or cut short";
+pub(super) const DAMAGED: &str = "the archive is damaged or cut short";
 
 /// Visits each entry. Damage is an error, since the rest could pass for a smaller machine.
 pub(crate) fn walk_tar(stream: impl Read, visit: Visit) -> Result<()> {

@@ -50,3 +50,11 @@ impl<R: Read> Read for Metered<'_, R> {
         Ok(count)
     }
 }
+
+/// All of a stream, for a format that cannot be read in one pass.
+pub(super) fn hold(stream: impl Read, unit: &'static str) -> io::Result<Vec<u8>> {
+    let allowance = Cell::new(limits::HELD_BYTES);
+    let mut bytes = Vec::new();
+    Metered::new(stream, &allowance, limits::HELD_BYTES, unit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

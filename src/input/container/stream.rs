@@ -2,6 +2,7 @@
 
 use std::io::{self, BufReader, Cursor, Read};
 
+use super::mail::starts_mail;
 use super::zstd::ZstdFrames;
 use crate::base::limits;
 
@@ -9,11 +10,14 @@ pub(super) const BUFFER_BYTES: usize = 64 << 10;
 /// One tar header.
 pub(super) const HEAD_BYTES: usize = 512;
 const TAR_MAGIC_OFFSET: usize = 257;
+const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
 #[derive(Clone, Copy)]
 pub(crate) enum Wrapping {
     Compressed,
     Tar,
+    Zip,
+    Mail,
     Text,
     Binary,
     Empty,
@@ -56,7 +60,7 @@ impl Compression {
 
 /// A file's name without the endings of archives and compression.
 pub(crate) fn without_packing(mut name: &str) -> &str {
-    const ENDINGS: [&str; 6] = ["gz", "tgz", "bz2", "xz", "zst", "tar"];
+    const ENDINGS: [&str; 9] = ["gz", "tgz", "bz2", "xz", "zst", "tar", "zip", "eml", "mbox"];
     while let Some((shorter, ending)) = name.rsplit_once('.')
         && ENDINGS.contains(&ending)
     {
@@ -89,6 +93,10 @@ impl<R: Read> Sniffed<R> {
             Wrapping::Compressed
         } else if tar_magic.starts_with(b"ustar") {
             Wrapping::Tar
+        } else if self.head.starts_with(ZIP_MAGIC) {
+            Wrapping::Zip
+        } else if starts_mail(&self.head) {
+            Wrapping::Mail
         } else if memchr::memmem::find(&self.head, &[0, 0, 0]).is_some() {
             // Not even UTF-16 has three zero bytes in a row.
             Wrapping::Binary
@@ -103,7 +111,7 @@ impl<R: Read> Sniffed<R> {
         /// A tar header starts with a name in a field of this size, which zeros fill.
         const TAR_NAME_BYTES: usize = 100;
         match self.wrapping() {
-            Wrapping::Compressed | Wrapping::Tar => false,
+            Wrapping::Compressed | Wrapping::Tar | Wrapping::Zip | Wrapping::Mail => false,
             Wrapping::Empty => true,
             Wrapping::Binary => self.head.len() < HEAD_BYTES,
             Wrapping::Text => {

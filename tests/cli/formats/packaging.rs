@@ -1,5 +1,8 @@
 //! Encodings, compression, folders and archives.
 
+mod mail;
+mod zip;
+
 use std::fs::File;
 
 use serde_json::json;
