@@ -101,6 +101,8 @@ pub(crate) struct Function {
     pub asleep: Option<bool>,
     /// Its config space reads as all ones: it is gone, or has no power.
     pub all_ones: bool,
+    /// lspci was run without root, and so shows no link.
+    pub access_denied: bool,
     pub virtual_function: bool,
     /// AER errors of all severities since boot.
     pub aer_total: Option<u64>,

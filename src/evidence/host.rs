@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::base::{IdSet, Text, limits};
-use crate::pci::Address;
+use crate::pci::{Address, Fragments};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Node {
@@ -92,6 +92,7 @@ pub(crate) struct Host {
     pub firmware_owns_aer: Option<bool>,
     pub nodes: BTreeMap<u32, Node>,
     pub firmware: Firmware,
+    pub fragments: Fragments,
 }
 
 impl Host {

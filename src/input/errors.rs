@@ -2,20 +2,19 @@
 
 use thiserror::Error;
 
-use super::text;
+use super::refusal::Refusal;
 use crate::base::{Text, words};
 
+/// The one command that shows most, of a machine of which nothing is known.
+pub(crate) const WHOLE_LSPCI: &str = "sudo lspci -nnvvv";
+
 /// An input holds nothing that gputopo reads.
-#[derive(Debug, Error)]
-#[error(
-    "{}. gputopo reads its own captures, sysfs trees, archives and folders, and the output of {}",
-    Self::SHORT,
-    text::formats_in_words()
-)]
-pub struct NothingRecognised;
+#[derive(Debug, Default, Error)]
+#[error("{short}: {0}", short = Self::SHORT)]
+pub struct NothingRecognised(pub(super) Refusal);
 
 impl NothingRecognised {
-    /// The message without the list of formats.
+    /// The message without its cause and advice.
     pub const SHORT: &str = "nothing recognisable";
 }
 

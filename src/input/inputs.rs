@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::container::Visit;
 use super::errors::{NothingRecognised, OnlyDiagnosis};
 use super::intake::{Intake, Piece};
+use super::refusal::{self, Refusal};
 use super::resolve::{Privacy, Resolver};
 use super::tree::Snapshot;
 use crate::base::Text;
@@ -78,7 +79,16 @@ impl Inputs {
     /// limit, or is a damaged archive. A member of an archive that cannot be used is no error: it
     /// is named in the diagnosis.
     pub fn add(&mut self, name: &str, mut stream: impl Read) -> Result<()> {
-        self.expect_something(|intake| intake.read_stream(name, &mut stream))
+        let mut start = Vec::new();
+        stream
+            .by_ref()
+            .take(refusal::START_BYTES)
+            .read_to_end(&mut start)?;
+        let mut whole = start.as_slice().chain(stream);
+        if !self.adds_anything(|intake| intake.read_stream(name, &mut whole))? {
+            return Err(NothingRecognised(Refusal::of(&start)).into());
+        }
+        Ok(())
     }
 
     /// Reads a folder as [`add`](Self::add) reads an archive. `walk` visits each entry in it.
@@ -87,17 +97,21 @@ impl Inputs {
         name: &str,
         walk: impl FnOnce(Visit) -> Result<()>,
     ) -> Result<()> {
-        self.expect_something(|intake| intake.read_folder(name, walk))
+        if !self.adds_anything(|intake| intake.read_folder(name, walk))? {
+            return Err(NothingRecognised::default().into());
+        }
+        Ok(())
     }
 
-    fn expect_something(&mut self, read: impl FnOnce(&mut Intake) -> Result<()>) -> Result<()> {
+    fn adds_anything(&mut self, read: impl FnOnce(&mut Intake) -> Result<()>) -> Result<bool> {
         let before = self.count_usable();
         read(&mut self.intake)?;
         let member_error = self.intake.last_member_error.take();
-        if self.count_usable() == before {
-            return Err(member_error.unwrap_or_else(|| NothingRecognised.into()));
+        let has_grown = self.count_usable() > before;
+        match member_error {
+            Some(error) if !has_grown => Err(error),
+            _ => Ok(has_grown),
         }
-        Ok(())
     }
 
     fn count_usable(&self) -> usize {

@@ -12,6 +12,7 @@ mod errors;
 mod inputs;
 mod intake;
 mod outline;
+mod refusal;
 mod resolve;
 mod section;
 mod survey;
@@ -20,6 +21,7 @@ pub(crate) mod tree;
 mod unread;
 
 pub use errors::NothingRecognised;
+pub(crate) use errors::WHOLE_LSPCI;
 pub use inputs::Inputs;
 pub(crate) use outline::Outline;
 pub use resolve::Privacy;

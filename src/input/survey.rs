@@ -144,6 +144,6 @@ impl Part {
 fn why_nothing(pieces: &[Piece]) -> anyhow::Error {
     match pieces.iter().find_map(Piece::why_lost) {
         Some(omission) => anyhow!(omission.why),
-        None => NothingRecognised.into(),
+        None => NothingRecognised::default().into(),
     }
 }

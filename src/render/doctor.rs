@@ -74,9 +74,20 @@ fn caveats(diagnosis: &Diagnosis) -> String {
     if !diagnosis.unchecked.is_empty() {
         text += "Not checked:\n";
     }
-    for entry in &diagnosis.unchecked {
-        let how = words::capitalised(&entry.how);
-        text += &hanging("  - ", &format!("{}: {}. {how}.", entry.what, entry.why));
+    // What one step would settle is listed together, and the step is given once.
+    for entries in grouped(&diagnosis.unchecked, |entry| &entry.how) {
+        let how = words::capitalised(&entries[0].how);
+        if let [entry] = entries[..] {
+            text += &hanging("  - ", &format!("{}: {}. {how}.", entry.what, entry.why));
+            continue;
+        }
+        for entry in &entries {
+            text += &hanging("  - ", &format!("{}: {}.", entry.what, entry.why));
+        }
+        text += &hanging(
+            "    ",
+            &format!("For these {}, {}.", entries.len(), entries[0].how),
+        );
     }
     text
 }

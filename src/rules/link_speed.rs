@@ -1,7 +1,7 @@
 use super::rule::Rule;
 use super::shared::certainty::Dimension;
-use super::shared::links;
 use super::shared::training;
+use super::shared::{commands, links};
 use crate::assessment::Cause;
 use crate::checks::{Checks, Context, Gap};
 use crate::machine::Hop;
@@ -57,7 +57,7 @@ fn check_idle_link<'a>(context: Context<'a>, checks: &mut Checks<'a>, hop: &'a H
         let gap = Gap::of_devices(
             "Link speed under load on",
             "an idle GPU slows its link to save power",
-            "let `gputopo doctor` probe on the machine, or read the link while a job runs",
+            commands::ask_for_load(context.machine),
         );
         checks.unknown(hop, gap);
     }

@@ -70,7 +70,10 @@ impl<'a> Finding<'a> for OddOnesOut<'a> {
             "the other GPUs"
         };
         let fix = if !assessment.has_known_links() && !gpu.is_coherent() {
-            "A narrower link would explain it. Add `sudo lspci -nnvvv` and `nvidia-smi -q`.".into()
+            format!(
+                "A narrower link would explain it: {}.",
+                commands::ask_for_links(machine)
+            )
         } else if gpu.model.form == Form::Card && !machine.is_guest {
             RULE.fix.into()
         } else {

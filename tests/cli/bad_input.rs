@@ -41,7 +41,7 @@ fn each_error_names_the_file_and_the_cause() {
     for (name, cause) in [
         ("missing", "No such file"),
         ("empty", "the file is empty"),
-        ("prose", "nothing recognisable. gputopo reads its own"),
+        ("prose", "nothing recognisable: it has only prose"),
         ("binary", "nothing recognisable"),
         ("flipped", "the archive is damaged"),
     ] {

@@ -142,6 +142,7 @@ fn fill_gaps(known: &mut Function, other: Function) {
     fill!(known, other; driver, slot, iommu, asleep);
     known.aer_total = known.aer_total.max(other.aer_total);
     known.all_ones |= other.all_ones;
+    known.access_denied |= other.access_denied;
     known.virtual_function |= other.virtual_function;
     for reading in other.readings {
         known.add_reading(reading);

@@ -12,6 +12,7 @@ pub(super) fn merge_host(known: &mut Host, other: Host) {
         let node = known.nodes.entry(id).or_default();
         fill!(node, other_node; cpus, memory_bytes, distances, socket);
     }
+    known.fragments.append(other.fragments);
     if known.firmware == Firmware::default() {
         known.firmware = other.firmware;
     }

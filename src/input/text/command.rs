@@ -1,6 +1,7 @@
 //! What a command line says of the output below it.
 
 use super::lines::Line;
+use super::named_files::NamedFiles;
 use super::values::{leading, past};
 use crate::base::{IdSet, words};
 use crate::evidence::{Binding, GpuKey, Launch};
@@ -16,6 +17,11 @@ pub(super) struct Command {
     pub benchmark: Option<Benchmark>,
     /// In `lspci -s 02:00.0 -vv | grep Lnk`, only the command says whose lines follow.
     pub lspci_device: Option<Address>,
+    /// As in `lspci -d 10de:`.
+    pub lspci_vendor: Option<u16>,
+    pub files: NamedFiles,
+    /// It runs `systemd-detect-virt`, whose one word says nothing without it.
+    pub detects_virtualization: bool,
     /// As `journalctl -b -1` does.
     pub shows_past_boot: bool,
     /// As pdsh is, which puts a host's name before each line.
@@ -37,6 +43,9 @@ impl Command {
                 .split(' ')
                 .any(|word| PARALLEL_SHELLS.contains(&word)),
             lspci_device: lspci_device(line.lower),
+            lspci_vendor: lspci_vendor(line.lower),
+            files: self.files.next(line.lower),
+            detects_virtualization: line.lower.ends_with("systemd-detect-virt"),
             shows_past_boot: boots_back(line.lower).is_some_and(|boots| boots > 0),
         }
     }
@@ -53,6 +62,20 @@ impl Command {
             "env ",
             "export ",
         ];
+        const WHOLE_STARTS: [&str; 5] = [
+            "lspci -",
+            "cat /sys/",
+            "cat /proc/",
+            "cd /sys/",
+            "systemd-detect-virt",
+        ];
+        let unwrapped = line.after("sudo ").unwrap_or(line.lower);
+        if WHOLE_STARTS
+            .iter()
+            .any(|start| unwrapped.starts_with(start))
+        {
+            return Some(self.next(line));
+        }
         if !STARTS.iter().any(|start| line.lower.starts_with(start)) {
             return None;
         }
@@ -80,7 +103,22 @@ fn lspci_device(command: &str) -> Option<Address> {
     past(command, "lspci ")?
         .split(' ')
         .take_while(|&word| word != "|")
-        .find_map(|word| Address::parse(word.trim_start_matches("-s").trim_matches(['"', '\''])))
+        .find_map(|word| {
+            Address::parse_device(word.trim_start_matches("-s").trim_matches(['"', '\'']))
+        })
+}
+
+/// Of `-d 10de:`, also where a loop takes its addresses from that.
+fn lspci_vendor(command: &str) -> Option<u16> {
+    let options = past(command, "lspci ")?.split('|').next()?;
+    let (vendor, _) = options.split(' ').find_map(|word| word.split_once(':'))?;
+    let vendor = vendor
+        .trim_start_matches("-d")
+        .trim_start_matches(['"', '\'']);
+    if vendor.len() != 4 || lspci_device(command).is_some() {
+        return None;
+    }
+    u16::from_str_radix(vendor, 16).ok()
 }
 
 fn boots_back(command: &str) -> Option<u32> {

@@ -7,14 +7,12 @@ use super::tools::{
     bandwidth_test, bug_report, diagnosis, dmidecode, hwloc, kernel_log, lspci, lspci_tree, nccl,
     numactl, nvbandwidth, nvidia_smi, p2p_test, quoted_files, topo_matrix,
 };
+use super::tools::{host_tools, shown_files};
 use super::xml::{ReadXml, XmlReader};
-use crate::base::words;
 
 pub(super) struct Format {
     /// As the output lists it among the sources.
     pub name: &'static str,
-    /// As the error for unrecognised input lists it, if it is worth listing.
-    pub words: Option<&'static str>,
     pub syntax: Syntax,
 }
 
@@ -39,22 +37,18 @@ pub(super) enum Syntax {
 pub(super) static FORMATS: &[Format] = &[
     Format {
         name: "lspci",
-        words: Some("lspci (plain, -vv, -xxxx)"),
         syntax: Syntax::Lines(lspci::start),
     },
     Format {
         name: "lspci -t",
-        words: Some("lspci -t"),
         syntax: Syntax::Lines(lspci_tree::start),
     },
     Format {
         name: "nvidia-smi -q",
-        words: Some("nvidia-smi -q"),
         syntax: Syntax::Lines(nvidia_smi::start_query),
     },
     Format {
         name: "nvidia-smi -q -x",
-        words: Some("nvidia-smi -q -x"),
         syntax: Syntax::Xml {
             root: "nvidia_smi_log",
             read: nvidia_smi::read_xml,
@@ -62,52 +56,62 @@ pub(super) static FORMATS: &[Format] = &[
     },
     Format {
         name: "nvidia-smi topo -m",
-        words: Some("nvidia-smi topo -m"),
         syntax: Syntax::Lines(topo_matrix::start),
     },
     Format {
         name: "nvidia-smi",
-        words: None,
         syntax: Syntax::Lines(nvidia_smi::start_errors),
     },
     Format {
         name: bug_report::NAME,
-        words: Some("nvidia-bug-report.sh"),
         syntax: Syntax::Frame,
     },
     Format {
         name: "quoted files",
-        words: None,
         syntax: Syntax::Scattered(quoted_files::start),
     },
     Format {
         name: "numactl -H",
-        words: Some("numactl -H"),
         syntax: Syntax::Lines(numactl::start),
     },
     Format {
+        name: "system files",
+        syntax: Syntax::Scattered(shown_files::start),
+    },
+    Format {
+        name: "numactl --show",
+        syntax: Syntax::Lines(host_tools::start_numactl_show),
+    },
+    Format {
+        name: "numastat or taskset",
+        syntax: Syntax::Lines(host_tools::start_process),
+    },
+    Format {
+        name: "lsmod",
+        syntax: Syntax::Lines(host_tools::start_lsmod),
+    },
+    Format {
+        name: "systemd-detect-virt",
+        syntax: Syntax::Lines(host_tools::start_detect_virt),
+    },
+    Format {
         name: "dmidecode",
-        words: Some("dmidecode"),
         syntax: Syntax::Lines(dmidecode::start),
     },
     Format {
         name: "bandwidthTest",
-        words: Some("bandwidthTest"),
         syntax: Syntax::Lines(bandwidth_test::start),
     },
     Format {
         name: "p2pBandwidthLatencyTest",
-        words: Some("p2pBandwidthLatencyTest"),
         syntax: Syntax::Lines(p2p_test::start),
     },
     Format {
         name: "nvbandwidth",
-        words: Some("nvbandwidth"),
         syntax: Syntax::Lines(nvbandwidth::start),
     },
     Format {
         name: "nvbandwidth",
-        words: None,
         syntax: Syntax::Json {
             first_keys: &["nvbandwidth"],
             read: nvbandwidth::read_json,
@@ -115,7 +119,6 @@ pub(super) static FORMATS: &[Format] = &[
     },
     Format {
         name: "hwloc XML",
-        words: Some("lstopo (XML)"),
         syntax: Syntax::Xml {
             root: "topology",
             read: hwloc::read,
@@ -123,7 +126,6 @@ pub(super) static FORMATS: &[Format] = &[
     },
     Format {
         name: "NCCL XML",
-        words: Some("NCCL (topology XML)"),
         syntax: Syntax::Xml {
             root: "system",
             read: nccl::read,
@@ -131,7 +133,6 @@ pub(super) static FORMATS: &[Format] = &[
     },
     Format {
         name: "diagnosis",
-        words: None,
         syntax: Syntax::Json {
             first_keys: diagnosis::FIRST_KEYS,
             read: diagnosis::read,
@@ -139,7 +140,6 @@ pub(super) static FORMATS: &[Format] = &[
     },
     Format {
         name: "kernel log",
-        words: Some("dmesg or journalctl"),
         syntax: Syntax::Scattered(kernel_log::start),
     },
 ];
@@ -158,8 +158,4 @@ impl Format {
     pub(super) fn is_scattered(&self) -> bool {
         matches!(self.syntax, Syntax::Scattered(_))
     }
-}
-
-pub(crate) fn formats_in_words() -> String {
-    words::joined(FORMATS.iter().filter_map(|format| format.words), ", ")
 }

@@ -85,7 +85,7 @@ fn is_preamble(text: &str) -> bool {
 }
 
 /// Prose is mostly words, and starts with one or ends like a sentence.
-fn is_prose(text: &str) -> bool {
+pub(crate) fn is_prose(text: &str) -> bool {
     const LONGEST_FIELD_WORDS: usize = 5;
     // A heading, or an item of a list.
     let text = text.trim_start_matches(['#', '*', '-', ' ']);

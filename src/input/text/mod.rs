@@ -13,10 +13,12 @@ mod command;
 mod document;
 mod formats;
 mod found;
+mod grep_numbers;
 mod journal;
 mod json;
 mod leftovers;
 pub(crate) mod lines;
+mod named_files;
 mod prefix;
 mod prompt;
 mod raw_lines;
@@ -36,8 +38,9 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::section::{Omission, RunCounter};
 use crate::evidence::Origin;
-pub(super) use formats::formats_in_words;
 use found::Found;
+use grep_numbers::GrepNumbers;
+pub(super) use leftovers::is_prose;
 use lines::{Line, Tidier};
 use raw_lines::{Ending, RawLine};
 pub(super) use reader::Era;
@@ -55,11 +58,12 @@ pub(super) fn read(
 ) -> Result<Found> {
     let mut unwrapper = Unwrapper::default();
     let mut tidier = Tidier::default();
+    let mut grep_numbers = GrepNumbers::default();
     let mut streams = Streams::new(file, era, runs);
     let mut read_whole_line = |raw: RawLine| {
         let line = Line {
             may_be_cut: raw.may_be_cut,
-            ..tidier.line(raw.text, raw.number)
+            ..tidier.line(grep_numbers.strip(raw.text), raw.number)
         };
         streams
             .read(&raw, &line)

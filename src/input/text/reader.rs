@@ -6,6 +6,7 @@ use super::command::Command;
 use super::lines::Line;
 use crate::evidence::Origin;
 use crate::input::section::Facts;
+use crate::pci::Address;
 
 /// Gives a reader if a line starts its tool's output. The reader is then offered that same line.
 pub(super) type Start = fn(&Line, &mut Context) -> Option<Box<dyn Reader>>;
@@ -60,6 +61,8 @@ pub(super) struct Context {
     pub era: Era,
     /// The number of the line before, if that was a `{` alone.
     pub lone_brace: Option<u64>,
+    /// The device that the line before names, if no reader took it: a loop echoes one so.
+    pub heading: Option<Address>,
 }
 
 impl Context {

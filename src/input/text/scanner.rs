@@ -14,7 +14,7 @@ use super::leftovers::{Leftovers, UNKNOWN_OUTPUT};
 use super::lines::Line;
 use super::prompt::Prompt;
 use super::reader::{Context, Era, Outcome, Reader, Step};
-use super::tools::bug_report;
+use super::tools::{bug_report, lspci};
 use super::transcript::Transcript;
 use crate::base::{Text, limits};
 use crate::evidence::Origin;
@@ -70,6 +70,7 @@ impl Scanner {
                 command: Command::default(),
                 era,
                 lone_brace: None,
+                heading: None,
             },
             file_era: era,
             transcript: Transcript::pasted(host, runs),
@@ -159,12 +160,14 @@ impl Scanner {
             self.context.era = Era::Past;
         }
         self.context.command = command;
+        self.context.heading = None;
     }
 
     fn read_output(&mut self, line: &Line) -> Result<()> {
         if let Some(open) = &mut self.open {
             let step = open.read(line, &self.context)?;
             if step != Step::Declined {
+                self.context.heading = None;
                 // What it declined before this line lay within its own output.
                 self.leftovers.forget();
                 return self.close_if_last(step);
@@ -174,8 +177,10 @@ impl Scanner {
             return Ok(());
         }
         if self.start_section(line)? {
+            self.context.heading = None;
             return Ok(());
         }
+        self.context.heading = lspci::address_in_heading(line);
         if let Some(command) = self.context.command.next_without_prompt(line) {
             self.end_block()?;
             self.start_command(command);

@@ -22,7 +22,7 @@ pub(super) const RULE: Rule = Rule {
         alike do not count, and neither do laptops and guests.",
     fix: "Populate all sockets alike, and all used channels with the same capacity, as the board's \
         manual lays out. If they are, look for a failed DIMM in the BMC's log.",
-    confirm: "numactl -H; sudo dmidecode -t memory | grep -E 'Size|Locator'",
+    confirm: "numactl -H; sudo dmidecode -t memory | grep -E 'Handle 0x|Size|Locator'",
     topic: None,
     check,
 };

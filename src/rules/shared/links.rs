@@ -6,9 +6,6 @@ use crate::checks::{Context, Suspect};
 use crate::machine::{Endpoint, Hop, Machine, labels};
 use crate::pci::Link;
 
-pub(crate) const ASK_FOR_LINKS: &str = "ask the machine's owner for the output of `sudo lspci -nnvvv`, \
-    `nvidia-smi -q` and `nvidia-smi topo -m`, or for `sudo gputopo capture -o host.tar.gz`";
-
 /// The devices behind some hops, by name.
 pub(crate) fn served_labels(machine: &Machine, hops: &[&Hop]) -> String {
     labels(hops.iter().flat_map(|hop| machine.served(hop)))

@@ -125,7 +125,7 @@ fn gap(machine: &Machine, assessment: &Assessment) -> Gap {
                 format!(
                     "an uplink claims {gb_s:.1} GB/s, and only a measurement can show if that is so"
                 ),
-                "run `gputopo doctor` on the machine, or add the output of `nvbandwidth`",
+                commands::ask_for_copies(machine),
             )
         }
         _ => Gap::told_elsewhere("what its uplinks claim cannot be judged"),

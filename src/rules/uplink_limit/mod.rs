@@ -18,7 +18,7 @@ pub(super) const RULE: Rule = Rule {
         through. An uplink that cannot be judged, as a guest's or hwloc's, counts where measured \
         rates bear out what it claims.",
     fix: "Move the card to a slot that is wired to the processor.",
-    confirm: "lspci -tv, then: sudo lspci -vv -s UPLINK | grep LnkCap",
+    confirm: "lspci -tv; sudo lspci -vv -s UPLINK | grep LnkCap",
     topic: None,
     check,
 };

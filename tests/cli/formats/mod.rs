@@ -4,6 +4,7 @@ mod affinity;
 mod benchmarks;
 mod cut_short;
 mod decoration;
+mod fragments;
 mod hosts;
 mod packaging;
 mod runs;

@@ -1,10 +1,10 @@
 //! The lines that lspci prints for one function.
 
 use crate::base::Text;
-use crate::evidence::{Function, Load, Origin, Reading, StatedNode};
+use crate::evidence::{Function, Load, Origin, Parent, Reading, StatedNode};
 use crate::input::text::lines::Line;
 use crate::input::text::values::{leading, past, size};
-use crate::pci::{Address, Identity, Link, PortKind, class, config};
+use crate::pci::{Address, Fragments, Identity, Link, LinkFragment, PortKind, class, config};
 
 const CLASS_NAMES: [(&str, u16); 11] = [
     ("vga compatible controller", class::VGA),
@@ -44,6 +44,29 @@ const OTHER_FIELDS: [&str; 7] = [
 const BARS: u8 = 6;
 const ROW_BYTES: usize = 16;
 
+/// The lines that people filter for, in the order in which a function has them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Register {
+    LinkCapabilities,
+    LinkStatus,
+    AcsControl,
+}
+
+impl Register {
+    pub(super) fn of(line: &Line) -> Option<Self> {
+        let text = line.lower;
+        if text.starts_with("lnkcap:") || text.starts_with("link: supported speed") {
+            Some(Self::LinkCapabilities)
+        } else if text.starts_with("lnksta:") || text.starts_with("link: speed") {
+            Some(Self::LinkStatus)
+        } else if text.starts_with("acsctl:") {
+            Some(Self::AcsControl)
+        } else {
+            None
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Listed {
     function: Function,
@@ -52,6 +75,7 @@ pub(super) struct Listed {
     config: Vec<u8>,
     /// The number of the LnkSta line.
     status_line: Option<u64>,
+    last_register: Option<Register>,
     /// `-v` does not number the BARs.
     next_bar: u8,
     in_capabilities: bool,
@@ -88,14 +112,38 @@ impl Listed {
         listed
     }
 
+    pub(super) fn place_below(&mut self, parent: Option<Parent>) {
+        self.function.parent = parent;
+    }
+
+    pub(super) fn assume_vendor(&mut self, vendor: Option<u16>) {
+        self.function.identity.vendor = vendor;
+    }
+
+    /// Keeps what can be said of a function whose address is not shown.
+    pub(super) fn finish_as_fragment(self, fragments: &mut Fragments) {
+        let Function {
+            registers,
+            identity,
+            origin,
+            ..
+        } = self.function;
+        fragments.add_acs_port(registers.acs_redirect);
+        if let Some(state) = registers.status {
+            fragments.links.push(LinkFragment {
+                vendor: identity.vendor,
+                ..LinkFragment::new(state, registers.capability, origin.to_string().into())
+            });
+        }
+    }
+
     pub(super) fn is_one_line(&self) -> bool {
         self.function.detail == 1
     }
 
-    /// A second LnkCap or LnkSta belongs to a function whose first line was filtered out.
+    /// A register that is out of order belongs to a function whose first line was filtered out.
     pub(super) fn is_overrun_by(&self, line: &Line) -> bool {
-        self.status_line.is_some()
-            && (line.lower.starts_with("lnkcap:") || line.lower.starts_with("lnksta:"))
+        Register::of(line).is_some_and(|register| Some(register) <= self.last_register)
     }
 
     /// Returns whether the line is this function's.
@@ -105,6 +153,7 @@ impl Listed {
             || self.read_field(line)
             || (self.in_capabilities && lists_flags(line.lower));
         if is_own {
+            self.last_register = Register::of(line).or(self.last_register);
             self.function.detail = self.function.detail.saturating_add(1);
         }
         is_own
@@ -194,7 +243,7 @@ impl Listed {
         let (name, index) = key.split_once(' ').unwrap_or_default();
         match (name, index.parse()) {
             ("region", Ok(index)) => self.read_bar(index, value),
-            ("bar", Ok(index @ 0..BARS)) if self.in_resizable_bar => {
+            ("bar", Ok(index @ 0..BARS)) if self.in_resizable_bar || !self.in_capabilities => {
                 let bar = self.function.registers.bar(index);
                 bar.bytes = past(value, "current size:").and_then(size);
                 let supported = past(value, "supported:").unwrap_or_default();
@@ -208,6 +257,7 @@ impl Listed {
     /// Reads `[100 v2] Advanced Error Reporting`.
     fn read_capability(&mut self, value: &str) {
         self.in_capabilities = true;
+        self.function.access_denied |= value == "<access denied>";
         let Some((offset, name)) = value.split_once("] ") else {
             return;
         };

@@ -1,8 +1,10 @@
+mod fragments;
+
 use super::rule::Rule;
 use super::shared::certainty::Dimension;
-use super::shared::links::{self, ASK_FOR_LINKS};
 use super::shared::loss;
 use super::shared::training;
+use super::shared::{commands, links};
 use crate::checks::{Checks, Context, Gap, Subject, Topic};
 use crate::evidence::{Event, EventKind};
 use crate::machine::{Endpoint, Hop, Machine};
@@ -19,7 +21,8 @@ pub(super) const RULE: Rule = Rule {
         drop lanes to save power, so a link of theirs that is narrow below its top speed is left \
         unchecked. It is by design in a laptop at x8, and where like GPUs agree: in a guest at any \
         width, and at half width where their slots are not in the evidence. A link that was wider \
-        at another time never is.",
+        at another time never is. A device that a filtered listing does not identify gets a warning \
+        only if the command picked it out.",
     fix: "Power off and reseat the card, riser or cable. If the fault returns, swap cards to see \
         whether it follows the card or stays with the slot. Do not reseat an SXM module: save a \
         capture, cut the power fully, and open a case.",
@@ -41,6 +44,7 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         }
     }
     training::report(machine, checks, Dimension::Width, narrow);
+    fragments::check_links(machine, checks);
 
     for gpu in context.gpus().filter(|gpu| !gpu.is_coherent()) {
         if gpu.path.is_empty() {
@@ -48,10 +52,10 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         } else if machine.bottleneck(gpu).is_none() {
             let mut limits = loss::events(machine, gpu, EventKind::BandwidthLimit);
             if let Some(event) = limits.find(|event| !event.earlier) {
-                checks.unknown(gpu, limited_at_boot(event));
+                checks.unknown(gpu, limited_at_boot(machine, event));
             }
         } else if has_unseen_hops(machine, gpu) {
-            checks.unknown(Subject::UnseenHops(gpu), unseen_hops());
+            checks.unknown(Subject::UnseenHops(gpu), unseen_hops(machine));
         }
     }
 }
@@ -78,7 +82,7 @@ fn gap_of_hop(machine: &Machine, hop: &Hop) -> Option<Gap> {
                 "the link is x{}, and the evidence does not say what it supports",
                 state.width
             ),
-            ASK_FOR_LINKS,
+            commands::ask_for_links(machine),
         ));
     }
     None
@@ -98,16 +102,21 @@ fn unread_link(machine: &Machine, gpu: &Endpoint) -> Gap {
             "the kernel shows no link figures",
             "run gputopo as root on the host",
         ),
+        Some(function) if function.access_denied => Gap::of_devices(
+            WHAT,
+            "lspci was run without root, or in a container",
+            commands::ask_for_links(machine),
+        ),
         _ => Gap::of_devices(
             WHAT,
             "the evidence has no link's capability and state",
-            ASK_FOR_LINKS,
+            commands::ask_for_links(machine),
         ),
     }
 }
 
 /// The kernel's line says where the limit is, not whether the link should be faster.
-fn limited_at_boot(event: &Event) -> Gap {
+fn limited_at_boot(machine: &Machine, event: &Event) -> Gap {
     let limit = event
         .text
         .split_once(", ")
@@ -118,7 +127,7 @@ fn limited_at_boot(event: &Event) -> Gap {
             "at boot the link was {limit} ({}), as an idle link or a smaller slot would be too",
             event.origin
         ),
-        "add `sudo lspci -nnvvv`",
+        commands::ask_for_links(machine),
     )
 }
 
@@ -130,10 +139,10 @@ fn has_unseen_hops(machine: &Machine, gpu: &Endpoint) -> bool {
     !machine.is_guest && (gpu.root_bus.is_none() || lacks_an_end)
 }
 
-fn unseen_hops() -> Gap {
+fn unseen_hops(machine: &Machine) -> Gap {
     Gap::of_devices(
         "Hops above",
         "part of the way to the host is not in the evidence",
-        "add the whole, unfiltered output of `sudo lspci -nnvvv`",
+        commands::ask_for_ports(machine),
     )
 }
