@@ -24,7 +24,7 @@ use crate::evidence::{Company, CopyKind};
 use crate::machine::{Endpoint, EndpointId, Machine, Measurement};
 use crate::thresholds::{FAULTY_SHARE, LIKE_RUNS_RATIO};
 
-/// A pasted figure that is far below another run's, though neither is known to be from far memory.
+/// Two pasted runs on one GPU, one far slower than the other. Neither is known to use far memory.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct UnlikeRuns<'a> {
     pub slow: &'a Measurement,
@@ -43,9 +43,9 @@ impl UnlikeRuns<'_> {
 #[derive(Clone, Debug)]
 pub(crate) struct Assessment<'a> {
     pub gpu: &'a Endpoint,
-    /// From the GPU's own socket, or from wherever is not known to be another.
+    /// From memory on the GPU's own socket, or from memory whose place is not known.
     pub near: HostRates<'a>,
-    /// By node of another socket.
+    /// From memory on other sockets, by NUMA node.
     pub far: BTreeMap<u32, HostRates<'a>>,
     pub unlike_runs: Option<UnlikeRuns<'a>>,
     pub yardstick: Option<Yardstick>,
@@ -72,15 +72,15 @@ impl<'a> Assessment<'a> {
     fn add(&mut self, measurement: &'a Measurement) {
         match measurement.host_nodes().and_then(|nodes| nodes.first()) {
             Some(&node) if measurement.crosses_sockets => {
-                self.far.entry(node).or_default().offer(measurement);
+                self.far.entry(node).or_default().keep_best(measurement);
             }
-            _ => self.near.offer(measurement),
+            _ => self.near.keep_best(measurement),
         }
     }
 
-    /// Keeps the slowest pasted figure that the best of its direction contradicts. gputopo's own
-    /// figures do not count: it repeats a doubtful one on purpose.
-    fn note_if_slow_run(&mut self, measurement: &'a Measurement) {
+    /// Sets `unlike_runs` to the slowest pasted run that is far below the best in its direction.
+    /// gputopo's own figures do not count: it repeats a doubtful one on purpose.
+    fn compare_with_best_run(&mut self, measurement: &'a Measurement) {
         if !measurement.is_pasted() || measurement.crosses_sockets {
             return;
         }
@@ -126,7 +126,8 @@ impl<'a> Assessment<'a> {
             .is_some_and(|yardstick| gb_s < yardstick.healthy_range(machine).low_gb_s)
     }
 
-    /// Whether it is known to be as low as over half of the lanes.
+    /// Whether it is about as slow as a link with half of its lanes, or slower. False with no
+    /// yardstick.
     pub(crate) fn is_faulty(&self, measurement: &Measurement) -> bool {
         self.is_faulty_rate(measurement.gb_s())
     }
@@ -160,7 +161,7 @@ pub(crate) fn assess(machine: &Machine) -> Vec<Assessment<'_>> {
         all[measurement.gpu].add(measurement);
     }
     for &measurement in &tests {
-        all[measurement.gpu].note_if_slow_run(measurement);
+        all[measurement.gpu].compare_with_best_run(measurement);
     }
     for assessment in &mut all {
         assessment.yardstick = Yardstick::of(machine, assessment.gpu, assessment.near);
@@ -173,8 +174,8 @@ pub(crate) fn assess(machine: &Machine) -> Vec<Assessment<'_>> {
     all
 }
 
-/// The figures that test a way to the host. A repeat over time replaces the short figure before it
-/// even if it is slower, or a link that comes and goes would pass on its luck.
+/// The measurements that count for a GPU's rates with the host. A long repeat replaces the first
+/// short measurement even if it is slower: otherwise a link that comes and goes could pass by luck.
 fn standing_tests(machine: &Machine) -> Vec<&Measurement> {
     let mut tests: Vec<&Measurement> = machine
         .measurements
@@ -193,8 +194,8 @@ fn standing_tests(machine: &Machine) -> Vec<&Measurement> {
     tests
 }
 
-/// A figure that a degraded link cannot carry is from a time when the link was whole. It gives way
-/// to a figure that fits the link, so that the link and the rates that are shown go together.
+/// A rate above what a degraded link can carry was measured before the link failed. Drops it if
+/// there is another that fits the link, so that the table's link and rates agree.
 fn drop_tests_from_before_a_fault(machine: &Machine, tests: &mut Vec<&Measurement>) {
     let fitting: BTreeSet<_> = tests
         .iter()

@@ -15,8 +15,8 @@ pub(crate) struct HostRates<'a> {
 }
 
 impl<'a> HostRates<'a> {
-    /// Keeps the better of two measurements: the undisturbed one, or else the faster.
-    pub(super) fn offer(&mut self, measurement: &'a Measurement) {
+    /// An undisturbed measurement beats a disturbed one. Otherwise the faster wins.
+    pub(super) fn keep_best(&mut self, measurement: &'a Measurement) {
         let best = match measurement.kind() {
             CopyKind::H2d => &mut self.h2d,
             _ => &mut self.d2h,
