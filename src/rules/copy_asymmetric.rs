@@ -1,9 +1,9 @@
 use super::rule::Rule;
 use super::shared::{commands, rates};
 use crate::assessment::{Assessment, Cause};
-use crate::base::{grouped, words};
+use crate::base::words;
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
-use crate::machine::{Endpoint, Measurement, labels};
+use crate::machine::{Measurement, labels};
 use crate::vendor::nvidia;
 
 pub(super) const RULE: Rule = Rule {
@@ -30,18 +30,13 @@ struct CopyAsymmetric<'a> {
     fast: &'a Measurement,
 }
 
-impl<'a> CopyAsymmetric<'a> {
-    fn gpus(&self) -> Vec<&'a Endpoint> {
-        self.assessments
-            .iter()
-            .map(|assessment| assessment.gpu)
-            .collect()
-    }
-}
-
 impl<'a> Finding<'a> for CopyAsymmetric<'a> {
     fn blame(&self, _: Context<'a>) -> Blame<'a> {
-        Blame::devices(Severity::Warning, Scope::Hardware, self.gpus())
+        Blame::devices(
+            Severity::Warning,
+            Scope::Hardware,
+            rates::gpus_of(&self.assessments),
+        )
     }
 
     fn wording(&self, context: Context<'a>) -> Wording {
@@ -60,7 +55,7 @@ impl<'a> Finding<'a> for CopyAsymmetric<'a> {
             message: format!(
                 "{} on {} runs at {} of {}{}",
                 self.slow.kind(),
-                labels(self.gpus()),
+                labels(rates::gpus_of(&self.assessments)),
                 words::percent(self.slow.gb_s(), self.fast.gb_s()),
                 self.fast.kind(),
                 rates::neighbour_caveat(machine)
@@ -72,11 +67,7 @@ impl<'a> Finding<'a> for CopyAsymmetric<'a> {
             ),
             fix: fix.into(),
             confirm: commands::host_copies(machine, first.gpu),
-            seen: self
-                .assessments
-                .iter()
-                .map(|one| rates::measured(one.gpu, one.near))
-                .collect(),
+            seen: rates::each_measured(&self.assessments),
             suspects: rates::suspects(machine, first),
             is_symptom: true,
         }
@@ -84,7 +75,7 @@ impl<'a> Finding<'a> for CopyAsymmetric<'a> {
 }
 
 fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
-    let mut uneven = Vec::new();
+    let mut findings: Vec<CopyAsymmetric> = Vec::new();
     for assessment in context
         .assessed()
         .filter(|assessment| !assessment.gpu.is_coherent())
@@ -101,22 +92,21 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         if slow.kind() == fast.kind() {
             checks.unknown(gpu, Gap::minor("only one direction was measured"));
         } else if assessment.cause == Cause::OneDirection {
-            uneven.push(CopyAsymmetric {
-                assessments: vec![assessment],
-                slow,
-                fast,
-            });
+            match findings.iter_mut().find(|it| it.slow.kind() == slow.kind()) {
+                Some(finding) => finding.assessments.push(assessment),
+                None => findings.push(CopyAsymmetric {
+                    assessments: vec![assessment],
+                    slow,
+                    fast,
+                }),
+            }
         } else if near.are_uneven() {
             checks.unknown(gpu, Gap::told_elsewhere("its rates have another cause"));
         } else {
             checks.verified(gpu, near.to_string());
         }
     }
-    for alike in grouped(uneven, |finding| finding.slow.kind()) {
-        let assessments = alike.iter().map(|finding| finding.assessments[0]).collect();
-        checks.found(CopyAsymmetric {
-            assessments,
-            ..alike[0]
-        });
+    for finding in findings {
+        checks.found(finding);
     }
 }

@@ -28,6 +28,12 @@ pub(super) const RULE: Rule = Rule {
     check,
 };
 
+struct SlowGpu<'a> {
+    assessment: &'a Assessment<'a>,
+    yardstick: Yardstick,
+    degree: Degree,
+}
+
 /// GPUs that fall short of one yardstick in the same degree.
 struct CopySlow<'a> {
     assessments: Vec<&'a Assessment<'a>>,
@@ -45,15 +51,6 @@ enum Degree {
     Fault,
 }
 
-impl<'a> CopySlow<'a> {
-    fn gpus(&self) -> Vec<&'a Endpoint> {
-        self.assessments
-            .iter()
-            .map(|assessment| assessment.gpu)
-            .collect()
-    }
-}
-
 impl<'a> Finding<'a> for CopySlow<'a> {
     fn blame(&self, _: Context<'a>) -> Blame<'a> {
         let severity = match self.degree {
@@ -61,7 +58,7 @@ impl<'a> Finding<'a> for CopySlow<'a> {
             Degree::LikelyFault => Severity::Warning,
             Degree::Fault => Severity::Error,
         };
-        Blame::devices(severity, Scope::Hardware, self.gpus())
+        Blame::devices(severity, Scope::Hardware, rates::gpus_of(&self.assessments))
     }
 
     fn wording(&self, context: Context<'a>) -> Wording {
@@ -89,7 +86,7 @@ impl<'a> Finding<'a> for CopySlow<'a> {
         Wording {
             message: format!(
                 "copies on {} reach {} of the {possible_gb_s:.1} GB/s that {whose}{}",
-                labels(self.gpus()),
+                labels(rates::gpus_of(&self.assessments)),
                 words::percent(slowest_gb_s, possible_gb_s),
                 rates::neighbour_caveat(machine)
             ),
@@ -99,11 +96,7 @@ impl<'a> Finding<'a> for CopySlow<'a> {
             ),
             fix: fix.into(),
             confirm: commands::host_copies(machine, first.gpu),
-            seen: self
-                .assessments
-                .iter()
-                .map(|one| rates::measured(one.gpu, one.near))
-                .collect(),
+            seen: rates::each_measured(&self.assessments),
             suspects: rates::suspects(machine, first),
             is_symptom: true,
         }
@@ -156,8 +149,8 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             continue;
         }
         match (&assessment.cause, assessment.yardstick) {
-            (Cause::Unexplained, Some(yardstick)) => slow.push(CopySlow {
-                assessments: vec![assessment],
+            (Cause::Unexplained, Some(yardstick)) => slow.push(SlowGpu {
+                assessment,
                 yardstick,
                 degree: degree(machine, assessment, yardstick),
             }),
@@ -170,11 +163,11 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             _ => checks.unknown(gpu, gap(machine, assessment)),
         }
     }
-    for alike in grouped(slow, |finding| (finding.degree, finding.yardstick.key())) {
-        let assessments = alike.iter().map(|finding| finding.assessments[0]).collect();
+    for alike in grouped(slow, |gpu| (gpu.degree, gpu.yardstick.key())) {
         let finding = CopySlow {
-            assessments,
-            ..alike[0]
+            assessments: alike.iter().map(|gpu| gpu.assessment).collect(),
+            yardstick: alike[0].yardstick,
+            degree: alike[0].degree,
         };
         if finding.degree == Degree::Unexplained {
             let gap = Gap::of_devices(

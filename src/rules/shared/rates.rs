@@ -31,6 +31,16 @@ pub(crate) fn measured(gpu: &Endpoint, rates: HostRates) -> String {
     format!("{} measured {rates}{citation}", gpu.label())
 }
 
+/// `measured` for the near rates of each GPU.
+pub(crate) fn each_measured(assessments: &[&Assessment]) -> Vec<String> {
+    let each = assessments.iter();
+    each.map(|one| measured(one.gpu, one.near)).collect()
+}
+
+pub(crate) fn gpus_of<'a>(assessments: &[&Assessment<'a>]) -> Vec<&'a Endpoint> {
+    assessments.iter().map(|one| one.gpu).collect()
+}
+
 /// The end of a message about a slow rate.
 pub(crate) fn neighbour_caveat(machine: &Machine) -> &'static str {
     if machine.has_invisible_neighbours() {
