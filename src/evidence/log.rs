@@ -61,6 +61,18 @@ impl EventKind {
     pub(crate) const LAST: Self = Self::BandwidthLimit;
 }
 
+/// How much of the kernel's log the evidence has, and so what it means that an event is missing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum LogCoverage {
+    #[default]
+    Missing,
+    /// From a capture by gputopo 0.1.0. It dropped all Xids but 79, IOMMU faults, losses that take
+    /// three lines, and bus errors that firmware reported.
+    Narrow,
+    /// Every kind of message that the rules look for.
+    Full,
+}
+
 /// All log lines of one kind about one device.
 #[derive(Clone, Debug)]
 pub(crate) struct Event {

@@ -14,7 +14,7 @@ pub(crate) use gpu::{
     Activity, DriverState, Fabric, GpuKey, GpuRecord, NvLinks, StatedMatrix, Trouble,
 };
 pub(crate) use host::{Binding, Dimm, Firmware, Host, Job, Node, Process, Slot};
-pub(crate) use log::{Event, EventKind, Recovery, Xid};
+pub(crate) use log::{Event, EventKind, LogCoverage, Recovery, Xid};
 pub(crate) use origin::{Origin, Source, Unchecked, Unread};
 pub(crate) use probes::{
     ByteCheck, Company, CopyKind, CopyRecord, CounterKind, Failure, Growth, Launch, LoadedLink,
@@ -39,8 +39,7 @@ pub(crate) struct Evidence {
     pub matrix: Option<StatedMatrix>,
     pub probes: Probes,
     pub events: Vec<Event>,
-    /// Whether a kernel log was read, so that having no events means something.
-    pub has_log: bool,
+    pub log: LogCoverage,
     pub job: Option<Job>,
     /// `None` unless running processes were looked at.
     pub processes: Option<Vec<Process>>,

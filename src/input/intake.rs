@@ -345,6 +345,7 @@ impl Intake {
 
     fn add_tree(&mut self, tree: Tree, origin: Origin, run: Run) -> Result<()> {
         let host = tree.facts.host.name.clone();
+        let coverage = tree.facts.log;
         let extent = Extent::whole(origin);
         self.sections.push(Section {
             host: host.clone(),
@@ -359,7 +360,9 @@ impl Intake {
         };
         let log_file = Origin::named(KERNEL_LOG);
         let found = text::read(log.as_slice(), &log_file, Era::Present, &mut self.runs);
-        for section in found.context(KERNEL_LOG)?.sections.into_vec() {
+        for mut section in found.context(KERNEL_LOG)?.sections.into_vec() {
+            // The manifest says what the log keeps, and the log's reader cannot tell.
+            section.facts.log = coverage;
             self.sections.push(Section {
                 host: host.clone(),
                 run,

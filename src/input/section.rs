@@ -3,7 +3,8 @@
 use crate::base::Text;
 use crate::base::limits::{self, Exceeded};
 use crate::evidence::{
-    DriverState, Event, Function, GpuRecord, Host, Job, Origin, Probes, Process, StatedMatrix,
+    DriverState, Event, Function, GpuRecord, Host, Job, LogCoverage, Origin, Probes, Process,
+    StatedMatrix,
 };
 
 /// One run of one tool.
@@ -93,7 +94,7 @@ pub(super) struct Facts {
     pub matrix: Option<StatedMatrix>,
     pub probes: Probes,
     pub events: Vec<Event>,
-    pub has_log: bool,
+    pub log: LogCoverage,
     pub job: Option<Job>,
     pub processes: Option<Vec<Process>>,
     /// Why some of the section is not in these facts.

@@ -185,10 +185,10 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             checks.unknown(gpu, Gap::told_elsewhere("it has fallen off the bus"));
         } else if !others.is_empty() {
             lesser.extend(others);
-        } else if machine.evidence.has_log {
-            checks.verified(gpu, "the kernel log shows no error of its own");
+        } else if let Some(gap) = loss::log_gap(machine) {
+            checks.unknown(gpu, gap);
         } else {
-            checks.unknown(gpu, loss::no_log(machine));
+            checks.verified(gpu, "the kernel log shows no error of its own");
         }
     }
     for alike in grouped(faults_by_gpu, |faults| {

@@ -95,15 +95,9 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             None => checks.verified(gpu, "a tool that asks the driver lists it"),
         }
     }
-    if machine.is_first_hand()
-        && !machine.evidence.has_log
-        && context.gpus().any(Endpoint::has_cuda)
+    if context.gpus().any(Endpoint::has_cuda)
+        && let Some(gap) = loss::log_gap_line(machine)
     {
-        let gap = Gap::new(
-            "Past GPU losses and error storms",
-            "the kernel log could not be read",
-            "run as root, with /dev/kmsg",
-        );
         checks.unknown(Subject::Machine, gap);
     }
 }

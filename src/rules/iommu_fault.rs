@@ -88,10 +88,10 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
                 }
                 None => unexplained.push(faults),
             }
-        } else if machine.evidence.has_log {
-            checks.verified(device, "the kernel log shows no IOMMU fault for it");
+        } else if let Some(gap) = loss::log_gap(machine) {
+            checks.unknown(device, gap);
         } else {
-            checks.unknown(device, loss::no_log(machine));
+            checks.verified(device, "the kernel log shows no IOMMU fault for it");
         }
     }
     if !unexplained.is_empty() {

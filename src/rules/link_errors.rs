@@ -199,6 +199,8 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             "read the BMC's event log: ipmitool sel elist",
         );
         checks.unknown(Subject::Machine, gap);
+    } else if let Some(gap) = loss::log_gap(machine) {
+        checks.unknown(Subject::Machine, gap);
     }
 }
 

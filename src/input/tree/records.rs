@@ -4,10 +4,12 @@ use serde::{Deserialize, Serialize};
 use thiserror::Error;
 
 use crate::base::Text;
-use crate::evidence::{DriverState, GpuRecord, Origin, Probes};
+use crate::evidence::{DriverState, GpuRecord, LogCoverage, Origin, Probes};
 use crate::input::section::Facts;
 
 pub(crate) const FORMAT: u32 = 1;
+/// Goes up when rules come to rely on messages that earlier captures left out of their log.
+pub(crate) const LOG_REVISION: u32 = 1;
 
 pub(crate) const FOLDER: &str = "gputopo";
 pub(crate) const MANIFEST: &str = "MANIFEST.json";
@@ -33,6 +35,8 @@ pub(crate) struct Manifest {
     pub time: Option<Text>,
     pub architecture: Option<Text>,
     pub container: bool,
+    /// Which messages `KERNEL_LOG` keeps. Captures by gputopo 0.1.0 have none, which reads as 0.
+    pub log_revision: u32,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -62,6 +66,7 @@ pub(crate) enum CaptureError {
 pub(super) struct Records {
     has_manifest: bool,
     has_others: bool,
+    log_revision: u32,
     pub kernel_log: Option<Vec<u8>>,
 }
 
@@ -80,13 +85,22 @@ impl Records {
             JOB => facts.job = serde_json::from_slice(bytes)?,
             PROCESSES => facts.processes = serde_json::from_slice(bytes)?,
             FIRMWARE => facts.host.firmware = serde_json::from_slice(bytes)?,
-            KERNEL_LOG => {
-                facts.has_log = true;
-                self.kernel_log = Some(bytes.to_vec());
-            }
+            KERNEL_LOG => self.kernel_log = Some(bytes.to_vec()),
             _ => {}
         }
+        // The log and the manifest come in either order.
+        facts.log = self.log_coverage();
         Ok(())
+    }
+
+    fn log_coverage(&self) -> LogCoverage {
+        if self.kernel_log.is_none() {
+            LogCoverage::Missing
+        } else if self.log_revision < LOG_REVISION {
+            LogCoverage::Narrow
+        } else {
+            LogCoverage::Full
+        }
     }
 
     fn read_manifest(&mut self, manifest: Manifest, facts: &mut Facts) -> Result<(), CaptureError> {
@@ -100,6 +114,7 @@ impl Records {
             return Err(CaptureError::Several);
         }
         self.has_manifest = true;
+        self.log_revision = manifest.log_revision;
         facts.host.time = manifest.time;
         facts.host.architecture = manifest.architecture;
         facts.host.container = Some(manifest.container);

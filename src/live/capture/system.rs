@@ -83,6 +83,7 @@ impl System {
             time: Some(utc_timestamp(jiff::Timestamp::now()).into()),
             architecture: Some(std::env::consts::ARCH.into()),
             container: self.is_container(),
+            log_revision: records::LOG_REVISION,
         }
     }
 

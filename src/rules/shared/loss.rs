@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::base::Text;
 use crate::checks::Gap;
-use crate::evidence::{Event, EventKind, Function, Origin, Trouble};
+use crate::evidence::{Event, EventKind, Function, LogCoverage, Origin, Trouble};
 use crate::machine::{Endpoint, Machine};
 use crate::vendor::nvidia;
 
@@ -42,13 +42,37 @@ pub(crate) fn failed_start<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Optio
     standing_events(machine, gpu).find(|event| event.kind == EventKind::InitFailed)
 }
 
-/// For a rule that has only the log to go by. `gpu-lost` says why a live run has none.
-pub(crate) fn no_log(machine: &Machine) -> Gap {
-    const WHY: &str = "the kernel log is not in the evidence";
-    if machine.is_first_hand() && machine.gpus().iter().any(Endpoint::has_cuda) {
-        Gap::told_elsewhere(WHY)
+/// The one line under "Not checked" for a log that is missing or narrow. `gpu-lost` gives it.
+pub(crate) fn log_gap_line(machine: &Machine) -> Option<Gap> {
+    const WHAT: &str = "Past GPU losses, Xids, bus errors and IOMMU faults";
+    match machine.evidence.log {
+        LogCoverage::Full => None,
+        LogCoverage::Narrow => Some(Gap::new(
+            WHAT,
+            "the version that made this capture kept too little of the kernel log",
+            "capture again, or add the output of `sudo dmesg`",
+        )),
+        LogCoverage::Missing if machine.is_first_hand() => Some(Gap::new(
+            WHAT,
+            "the kernel log could not be read",
+            "run as root, with /dev/kmsg",
+        )),
+        LogCoverage::Missing => Some(Gap::new(
+            WHAT,
+            "the kernel log is not in the evidence",
+            "add the output of `sudo dmesg`",
+        )),
+    }
+}
+
+/// The same gap for the other rules that read the log.
+pub(crate) fn log_gap(machine: &Machine) -> Option<Gap> {
+    let why = log_gap_line(machine)?.why;
+    // `gpu-lost` gives its line only where there is an NVIDIA GPU.
+    if machine.gpus().iter().any(Endpoint::has_cuda) {
+        Some(Gap::told_elsewhere(why))
     } else {
-        Gap::minor(WHY)
+        Some(Gap::minor(why))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the kernel's log proves, pasted and live: losses, BARs, Xids and IOMMU faults.
 
-use crate::harness::{Report, Workdir, pasted, unprobed};
+use crate::harness::{Report, Workdir, items, pasted, unprobed};
 use crate::support::machine::*;
 
 const LOADING: &str = "NVRM: loading NVIDIA UNIX x86_64 Kernel Module  550.90  Fri May 31 2024";
@@ -255,4 +255,43 @@ fn nothing_but_what_was_understood_of_a_line_is_repeated() {
         assert!(report.contains("paste.txt:3"), "{report}");
         assert!(!report.contains("secret"), "{report}");
     }
+}
+
+/// A rule's answers for all of its subjects.
+fn answers<'a>(report: &'a Report, rule: &str) -> Vec<&'a str> {
+    let checks = items(&report.json["checks"]).iter();
+    let of_rule = checks.filter(|check| check["rule"] == rule);
+    of_rule
+        .map(|check| check["result"].as_str().unwrap())
+        .collect()
+}
+
+#[test]
+fn a_capture_that_kept_little_of_the_log_verifies_nothing_by_it() {
+    let mut capture = workstation(L40S, 1, 1).unpacked_capture();
+    capture.file("gputopo/kernel.log", as_dmesg(&[LOADING]));
+    let workdir = Workdir::new();
+    workdir.write("old.tar.gz", capture.tar_gz());
+
+    let old = workdir.doctor("old.tar.gz");
+    old.is("pass")
+        .leaves_unchecked("kept too little of the kernel log");
+    let new = live(&[LOADING]);
+    for rule in ["gpu-errors", "iommu-fault"] {
+        assert_eq!(answers(&old, rule), ["unknown"]);
+        assert_eq!(answers(&new, rule), ["verified"]);
+    }
+    for rule in ["gpu-lost", "link-errors"] {
+        assert!(answers(&old, rule).contains(&"unknown"));
+    }
+}
+
+#[test]
+fn a_paste_with_no_log_says_so() {
+    let lspci = workstation(L40S, 1, 1).lspci();
+    pasted(&lspci)
+        .is("pass")
+        .leaves_unchecked("the kernel log is not in the evidence");
+    let with_log = pasted(&(lspci + &as_dmesg(&[LOADING])));
+    assert!(!with_log.json.to_string().contains("sudo dmesg"));
 }

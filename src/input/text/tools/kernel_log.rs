@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::log_message::{self, Incident, Joiner, Message};
 use crate::base::{Text, limits};
-use crate::evidence::{Event, EventKind, Function, Origin, Recovery};
+use crate::evidence::{Event, EventKind, Function, LogCoverage, Origin, Recovery};
 use crate::input::section::{Facts, Omission};
 use crate::input::text::lines::Line;
 use crate::input::text::reader::{Context, Era, Outcome, Reader, Step};
@@ -233,7 +233,7 @@ impl Reader for KernelLog {
     }
 
     fn finish(self: Box<Self>, _: &mut Context, facts: &mut Facts) -> Result<Outcome> {
-        facts.has_log = true;
+        facts.log = LogCoverage::Full;
         facts.functions = self.functions.into_values().collect();
         facts.events = self
             .current
