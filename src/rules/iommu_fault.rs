@@ -2,7 +2,7 @@ use std::fmt;
 
 use super::rule::Rule;
 use super::shared::{folding, loss};
-use super::{copy_corrupt, gpu_lost, gpu_unusable};
+use super::{copy_corrupt, gpu_lost, gpu_unusable, iommu_translation};
 use crate::base::words;
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Subject, Wording};
 use crate::evidence::{Event, EventKind};
@@ -15,7 +15,7 @@ pub(super) const RULE: Rule = Rule {
     meaning: "This boot's log has a fault from Intel's DMAR, AMD-Vi or Arm's SMMU for the device. \
         The data of that transfer never arrived. The usual cause is a peer copy or GPUDirect \
         while the IOMMU translates. Faults of other devices do not count, nor do those of a GPU \
-        that vfio has given to a guest.",
+        that vfio has given to a guest. Where `iommu-translation` fires, it shows the faults instead.",
     fix: "On x86 bare metal, boot with iommu=pt. If the faults stay, or the IOMMU must translate, \
         update the device's driver and firmware.",
     confirm: "sudo dmesg | grep -E 'DMAR.*fault|IO_PAGE_FAULT|smmu.*event'",
@@ -78,7 +78,7 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         let mut events = loss::events(machine, device, EventKind::IommuFault);
         if let Some(event) = events.find(|event| !event.earlier) {
             let faults = Faults { device, event };
-            match folding::finding_on(checks, &EXPLAINED, device) {
+            match related_finding(machine, checks, device) {
                 Some(index) => {
                     folding::add_fact(checks, index, faults);
                     checks.unknown(
@@ -90,6 +90,9 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             }
         } else if let Some(gap) = loss::log_gap(machine) {
             checks.unknown(device, gap);
+        } else if has_nameless_faults(machine) {
+            let why = "before Linux 6.14, Arm's SMMU does not name the device of a fault";
+            checks.unknown(device, Gap::minor(why));
         } else {
             checks.verified(device, "the kernel log shows no IOMMU fault for it");
         }
@@ -102,6 +105,26 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     if let Some(gap) = faults_of_unknown_devices(machine) {
         checks.unknown(Subject::Machine, gap);
     }
+}
+
+/// The finding of a failure that the faults explain, or else of the translation that caused them.
+fn related_finding(machine: &Machine, checks: &Checks, device: &Endpoint) -> Option<usize> {
+    const CAUSE: [&str; 1] = [iommu_translation::RULE.name];
+    if let Some(index) = folding::finding_on(checks, &EXPLAINED, device) {
+        return Some(index);
+    }
+    if device.is_gpu() {
+        return folding::finding_on(checks, &CAUSE, device);
+    }
+    // That finding lists only GPUs, so a NIC's faults join it through a GPU that is its peer.
+    let gpus = machine.gpus().iter();
+    gpus.filter(|gpu| machine.are_pcie_peers(gpu, device))
+        .find_map(|gpu| folding::finding_on(checks, &CAUSE, gpu))
+}
+
+fn has_nameless_faults(machine: &Machine) -> bool {
+    let host = &machine.evidence.host;
+    host.architecture.as_deref() == Some("aarch64") && host.kernel_is_before(6, 14) == Some(true)
 }
 
 fn faults_of_unknown_devices(machine: &Machine) -> Option<Gap> {

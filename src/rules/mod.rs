@@ -56,9 +56,8 @@ pub(crate) const RULES: &[Rule] = &[
     expectation::RULE,
     link_errors::RULE,
     nvlink_down::RULE,
-    // After the failures that they can explain.
+    // After the failures that it can explain.
     gpu_errors::RULE,
-    iommu_fault::RULE,
     slot_limit::RULE,
     uplink_limit::RULE,
     numa_remote::RULE,
@@ -71,6 +70,8 @@ pub(crate) const RULES: &[Rule] = &[
     odd_one_out::RULE,
     acs_redirect::RULE,
     iommu_translation::RULE,
+    // After the findings that its faults can join.
+    iommu_fault::RULE,
     gpudirect_unavailable::RULE,
     shared_uplink::RULE,
     nic_distant::RULE,

@@ -295,3 +295,30 @@ fn a_paste_with_no_log_says_so() {
     let with_log = pasted(&(lspci + &as_dmesg(&[LOADING])));
     assert!(!with_log.json.to_string().contains("sudo dmesg"));
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn faults_join_the_translation_that_causes_them() {
+    let mut machine = workstation(L40S, 1, 2);
+    machine.iommu = Some("DMA-FQ");
+    machine.log(&["DMAR: [DMA Read] Request device [01:00.0] fault addr 1000".into()]);
+    unprobed(&machine).raises(&["warning iommu-fault"]);
+
+    machine.each_gpu(|gpu| gpu.has_peers = true);
+    unprobed(&machine)
+        .raises(&["warning iommu-translation"])
+        .finding_says("iommu-translation", "1 IOMMU fault logged for 0000:01:00.0");
+}
+
+#[test]
+fn an_arm_kernel_that_names_no_device_cannot_rule_out_a_fault() {
+    for (kernel, answer) in [("6.8.0", "unknown"), ("6.14.0", "verified")] {
+        let mut capture = workstation(L40S, 1, 1).unpacked_capture();
+        let manifest = r#"{"format": 1, "architecture": "aarch64", "log_revision": 1}"#;
+        capture.file("gputopo/MANIFEST.json", manifest);
+        capture.file("gputopo/kernel.log", "");
+        capture.file("proc/sys/kernel/osrelease", kernel);
+        let report = Workdir::new().write("c", capture.tar_gz()).doctor("c");
+        assert_eq!(answers(&report, "iommu-fault"), [answer]);
+    }
+}
