@@ -322,3 +322,15 @@ fn an_arm_kernel_that_names_no_device_cannot_rule_out_a_fault() {
         assert_eq!(answers(&report, "iommu-fault"), [answer]);
     }
 }
+
+#[test]
+fn a_port_that_took_its_link_down_warns_only_above_a_gpu() {
+    let machine = workstation(L40S, 1, 1);
+    let port = machine.address(machine.port_of(machine.gpus[0]));
+    for rest in [" source:0x0000", ", ERR_FATAL received from 0000:01:00.0"] {
+        let event = format!("DPC: containment event, status:0x1f01{rest}");
+        live(&[&format!("pcieport {port}: {event}")]).raises(&["warning link-errors"]);
+        live(&[&format!("pcieport 0000:7e:01.0: {event}")]).is("pass");
+    }
+    live(&[&format!("pcieport {port}: DPC: enabled with IRQ 28")]).is("pass");
+}

@@ -50,6 +50,12 @@ pub(super) fn parse(address: Address, text: &str) -> Option<Piece> {
     } else if let Some(fatal) = text.strip_prefix("aer_uncor_severity: 0x") {
         let bits = register(fatal)?;
         Some(Piece::FatalBits { address, bits })
+    } else if text.starts_with("dpc: containment event") {
+        // The port has taken its link down. The kernel may log nothing else of the error.
+        Some(Piece::Received {
+            source: address,
+            kind: EventKind::FatalError,
+        })
     } else if text.starts_with("[20] unsup") {
         Some(Piece::UnsupportedRequest(address))
     } else {
