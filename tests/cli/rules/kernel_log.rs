@@ -334,3 +334,11 @@ fn a_port_that_took_its_link_down_warns_only_above_a_gpu() {
     }
     live(&[&format!("pcieport {port}: DPC: enabled with IRQ 28")]).is("pass");
 }
+
+#[test]
+fn a_failed_start_with_no_address_rules_out_a_pass_until_a_reload() {
+    let failed = "NVRM: RmInitAdapter failed! (0x26:0xffff:1113)";
+    let lspci = workstation(L40S, 1, 1).lspci();
+    pasted(&(lspci.clone() + &as_dmesg(&[LOADING, failed]))).is("inconclusive");
+    pasted(&(lspci + &as_dmesg(&[failed, LOADING]))).is("pass");
+}

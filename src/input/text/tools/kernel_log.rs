@@ -19,6 +19,11 @@ const UNNAMED_LOSS: Omission = Omission::broken(
      give the whole log",
 );
 
+const UNNAMED_FAILED_START: Omission = Omission::broken(
+    "it says that the driver could not start a GPU (RmInitAdapter failed), and not which; \
+     see which one `nvidia-smi -L` lacks",
+);
+
 pub(in crate::input::text) fn start(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
     log_message::parse(line.lower)?;
     Some(Box::<KernelLog>::default())
@@ -131,6 +136,7 @@ impl KernelLog {
                 });
                 self.earlier.extend(over);
                 self.end_load();
+                facts.omission.take_if(|it| *it == UNNAMED_FAILED_START);
                 host.driver = banner.map(|banner| banner.version.into());
                 host.open_driver = banner.map(|banner| banner.is_open_module);
             }
@@ -155,6 +161,7 @@ impl KernelLog {
                     .remove(&(address, EventKind::BarUnassigned(bar)));
             }
             Message::UnnamedLoss => facts.omission = Some(UNNAMED_LOSS),
+            Message::UnnamedInitFailed => facts.omission = Some(UNNAMED_FAILED_START),
             Message::Incident(_) => {}
         }
     }

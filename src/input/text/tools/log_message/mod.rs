@@ -38,6 +38,8 @@ pub(super) enum Message<'a> {
     Incident(Incident),
     /// A GPU has fallen off the bus, and the line that names it is missing.
     UnnamedLoss,
+    /// The driver could not start a GPU, and does not say which.
+    UnnamedInitFailed,
 }
 
 /// One thing that happened to one device.
@@ -148,6 +150,7 @@ fn from_nvidia(line: &str, start: usize) -> Option<Piece<'_>> {
         Nvidia::Names(address) => return Some(Piece::NamesGpu(address)),
         Nvidia::NamedGpuIsGone => return Some(Piece::NamedGpuIsGone),
         Nvidia::Loaded(banner) => Message::DriverLoaded(banner),
+        Nvidia::UnnamedInitFailed => Message::UnnamedInitFailed,
         Nvidia::GaveUp => Message::DriverGaveUp,
         Nvidia::Event { address, kind } => Message::incident(address, kind),
         Nvidia::InitFailed { address, code } => Message::Incident(Incident {

@@ -23,6 +23,7 @@ impl Message<'_> {
             Self::FirmwareOwnsAer => Some("_OSC: platform does not support [AER]".into()),
             Self::Hypervisor => Some("Hypervisor detected:".into()),
             Self::Incident(incident) => Some(incident.restated()),
+            Self::UnnamedInitFailed => Some("NVRM: RmInitAdapter failed!".into()),
             Self::UnnamedLoss => Some("NVRM: fallen off the bus".into()),
         }
     }
