@@ -26,6 +26,8 @@ pub(crate) struct Xid {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum EventKind {
     Xid(Xid),
+    /// An NVSwitch logged a fatal error with this number.
+    FatalSxid(u32),
     /// The GPU stopped answering while the driver held it.
     FellOffBus,
     /// It already gave no answer when the driver first looked.

@@ -342,3 +342,19 @@ fn a_failed_start_with_no_address_rules_out_a_pass_until_a_reload() {
     pasted(&(lspci.clone() + &as_dmesg(&[LOADING, failed]))).is("inconclusive");
     pasted(&(lspci + &as_dmesg(&[failed, LOADING]))).is("pass");
 }
+
+#[test]
+fn a_fatal_error_of_an_nvswitch_warns_and_is_no_applications_fault() {
+    let fatal = "nvidia-nvswitch2: SXid (PCI:0000:c5:00.0): 24007, Fatal, Link 11 timeout";
+    let cleaned_up = xid(45, "Ch 00000010");
+    for report in [live(&[fatal, &cleaned_up]), dmesg(&[fatal])] {
+        report
+            .raises(&["warning gpu-errors"])
+            .finding_says("gpu-errors", "NVSwitch 0000:c5:00.0");
+        assert!(!report.json.to_string().contains("application"));
+    }
+    live(&[&fatal.replace("Fatal", "Non-fatal")]).is("pass");
+    dmesg(&[&xid(79, "GPU has fallen off the bus."), fatal])
+        .raises(&["error gpu-lost"])
+        .finding_says("gpu-lost", "24007");
+}

@@ -106,8 +106,9 @@ impl Joiner {
 type Parser = fn(&str, usize) -> Option<Piece<'_>>;
 
 /// Every line of a log is searched for each of these marks, so they are few.
-const PARSERS: [(&str, Parser); 7] = [
+const PARSERS: [(&str, Parser); 8] = [
     (nvidia::log::MARK, from_nvidia),
+    (nvidia::log::SXID_MARK, from_nvswitch),
     (aer::FIRMWARE_MARK, aer::from_firmware),
     (iommu::X86_MARK, iommu::from_x86),
     (iommu::ARM_MARK, iommu::from_arm),
@@ -145,10 +146,18 @@ pub(super) fn parse_within_log(line: &str) -> Option<Logged<'_>> {
 }
 
 fn from_nvidia(line: &str, start: usize) -> Option<Piece<'_>> {
+    nvidia::log::parse(&line[start..]).map(nvidias_piece)
+}
+
+fn from_nvswitch(line: &str, start: usize) -> Option<Piece<'_>> {
+    nvidia::log::parse_sxid(&line[start..]).map(nvidias_piece)
+}
+
+fn nvidias_piece(message: nvidia::log::Message<'_>) -> Piece<'_> {
     use nvidia::log::Message as Nvidia;
-    let message = match nvidia::log::parse(&line[start..])? {
-        Nvidia::Names(address) => return Some(Piece::NamesGpu(address)),
-        Nvidia::NamedGpuIsGone => return Some(Piece::NamedGpuIsGone),
+    let message = match message {
+        Nvidia::Names(address) => return Piece::NamesGpu(address),
+        Nvidia::NamedGpuIsGone => return Piece::NamedGpuIsGone,
         Nvidia::Loaded(banner) => Message::DriverLoaded(banner),
         Nvidia::UnnamedInitFailed => Message::UnnamedInitFailed,
         Nvidia::GaveUp => Message::DriverGaveUp,
@@ -159,7 +168,7 @@ fn from_nvidia(line: &str, start: usize) -> Option<Piece<'_>> {
             figures: code.map(|code| format!("({code})")).unwrap_or_default(),
         }),
     };
-    Some(Piece::Whole(message))
+    Piece::Whole(message)
 }
 
 fn firmware_control(line: &str, start: usize) -> Option<Piece<'_>> {

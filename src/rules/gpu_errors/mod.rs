@@ -1,3 +1,5 @@
+mod nvswitch;
+
 use std::fmt;
 
 use super::rule::Rule;
@@ -15,7 +17,8 @@ pub(super) const RULE: Rule = Rule {
     severity: "warning; note for an application's own Xids",
     summary: "The driver has logged an error of a GPU, or the GPU asks for a reset.",
     meaning: "This boot's log has an Xid that points to the hardware or the driver, or the driver \
-        says that the GPU needs a reset or a reboot. Xids 13, 31, 43 and their like are usually \
+        says that the GPU needs a reset or a reboot. A fatal SXid of an NVSwitch counts too. \
+        Xids 13, 31, 43 and their like are usually \
         the application's own fault, and are a note, as are those that need no action. An Xid \
         that explains another finding, such as a lost GPU, is shown with that finding instead.",
     fix: "Save nvidia-bug-report, then reset the GPU or reboot. If it recurs, run `dcgmi diag -r \
@@ -157,7 +160,7 @@ impl<'a> Finding<'a> for GpuErrors<'a> {
             }
         } else {
             Wording {
-                cost: "None that is known.".into(),
+                cost: "No cost to the GPU or its transfers is known.".into(),
                 fix: "If it recurs, look the number up in NVIDIA's Xid catalogue.".into(),
                 ..common
             }
@@ -205,6 +208,7 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             checks.found(finding);
         }
     }
+    nvswitch::check(machine, checks);
 }
 
 /// A GPU's errors in this boot. A loss is `gpu-lost`'s.
@@ -213,6 +217,11 @@ fn reports<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Vec<Report<'a>> {
     for event in loss::events_of(machine, gpu).filter(|event| !event.earlier) {
         let error = match event.kind {
             kind if nvidia::log::is_loss(kind) => continue,
+            EventKind::Xid(logged)
+                if logged.number == xid::WORK_CLEANED_UP && nvswitch::has_failed(machine) =>
+            {
+                continue;
+            }
             EventKind::Xid(logged) => Error::Xid(logged),
             // What the driver says now outranks what it once logged.
             EventKind::Needs(recovery) if gpu.record.recovery.is_none() => Error::Needs(recovery),
