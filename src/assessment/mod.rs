@@ -49,7 +49,7 @@ pub(crate) struct Assessment<'a> {
     pub far: BTreeMap<u32, HostRates<'a>>,
     pub unlike_runs: Option<UnlikeRuns<'a>>,
     pub yardstick: Option<Yardstick>,
-    /// The median rates of like GPUs on like paths, this one included. Empty if it has no siblings.
+    /// The typical rates of like GPUs on like paths, this one included. Empty if it has no siblings.
     pub sibling_gb_s: BTreeMap<CopyKind, f64>,
     pub cause: Cause,
     pub soak: Option<Soak<'a>>,
@@ -227,23 +227,35 @@ fn add_sibling_rates(all: &mut [Assessment]) {
     });
     for mut siblings in groups {
         for kind in CopyKind::ONE_WAY {
-            let rates: Vec<f64> = siblings
-                .iter()
-                .filter_map(|sibling| sibling.near.of(kind))
-                .filter(|measurement| !measurement.is_contended())
-                .map(Measurement::gb_s)
-                .collect();
-            if rates.len() < 2 {
+            let Some(typical) = typical_gb_s(&siblings, kind) else {
                 continue;
-            }
-            let typical = median(rates);
+            };
             for sibling in &mut siblings {
-                sibling
-                    .sibling_gb_s
-                    .extend(typical.map(|gb_s| (kind, gb_s)));
+                sibling.sibling_gb_s.insert(kind, typical);
             }
         }
     }
+}
+
+/// The median rate of two or more siblings. Faulty rates are left out if any is sound, since a slow
+/// majority would otherwise be the norm.
+fn typical_gb_s(siblings: &[&mut Assessment], kind: CopyKind) -> Option<f64> {
+    let mut all = Vec::new();
+    let mut sound = Vec::new();
+    for sibling in siblings {
+        if let Some(measurement) = sibling.near.of(kind)
+            && !measurement.is_contended()
+        {
+            all.push(measurement.gb_s());
+            if !sibling.is_faulty(measurement) {
+                sound.push(measurement.gb_s());
+            }
+        }
+    }
+    if all.len() < 2 {
+        return None;
+    }
+    median(sound).or_else(|| median(all))
 }
 
 /// Each GPU's rate while it copied in company.

@@ -158,3 +158,12 @@ fn pageable_figures_are_explained_beside_pinned_ones() {
         .is("pass")
         .finding_says("pageable-memory", "9.0 GB/s that way, 35% of the 26.0");
 }
+
+#[test]
+fn a_slow_majority_is_not_the_norm() {
+    let report = pasted(&nvbandwidth(Some("NVIDIA L40S"), &[6.4, 6.5, 6.5, 26.0]));
+    report.raises(&["warning odd-one-out"]);
+    assert_eq!(report.finding("odd-one-out")["gpus"], json!([0, 1, 2]));
+
+    pasted(&nvbandwidth(Some("NVIDIA L40S"), &[23.0, 23.0, 23.1, 26.0])).is("pass");
+}
