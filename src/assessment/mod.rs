@@ -122,8 +122,12 @@ impl<'a> Assessment<'a> {
     }
 
     fn is_slow_rate(&self, machine: &Machine, gb_s: f64) -> bool {
-        self.yardstick
-            .is_some_and(|yardstick| gb_s < yardstick.healthy_range(machine).low_gb_s)
+        let Some(yardstick) = self.yardstick else {
+            return false;
+        };
+        // Rates are shown in tenths, and "19.2, where healthy machines reach 19.2" makes no sense.
+        let low_gb_s = yardstick.healthy_range(machine).low_gb_s;
+        (gb_s * 10.0).round() < (low_gb_s * 10.0).round()
     }
 
     /// Whether it is about as slow as a link with half of its lanes, or slower. False with no

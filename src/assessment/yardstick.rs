@@ -25,6 +25,10 @@ impl Yardstick {
         let (Some(slowest), Some(fastest)) = (rates.slowest(), rates.fastest()) else {
             return Some(stated);
         };
+        // A rate that the model cannot reach shows that the model is mistaken.
+        if matches!(stated, Self::Model(_)) && slowest.gb_s() > stated.gb_s() {
+            return None;
+        }
         let lower = [
             claimed_uplink(machine, gpu),
             older_host(machine, gpu, stated),

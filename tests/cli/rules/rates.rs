@@ -167,3 +167,13 @@ fn a_slow_majority_is_not_the_norm() {
 
     pasted(&nvbandwidth(Some("NVIDIA L40S"), &[23.0, 23.0, 23.1, 26.0])).is("pass");
 }
+
+#[test]
+fn a_verdict_on_a_rate_agrees_with_the_range_that_is_shown() {
+    let model = Some("NVIDIA L40S");
+    assert!(pasted(&nvbandwidth(model, &[19.1])).has("copy-slow"));
+    assert!(!pasted(&nvbandwidth(model, &[19.16])).has("copy-slow"));
+
+    pasted(&nvbandwidth(model, &[29.5])).is("pass");
+    pasted(&nvbandwidth(model, &[55.0])).is("inconclusive");
+}
