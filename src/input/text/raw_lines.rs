@@ -41,6 +41,7 @@ pub(super) fn each(stream: impl Read, visit: impl FnMut(RawLine) -> Result<()>) 
         visit,
         number: 1,
         after_return: false,
+        is_in_tag: false,
     };
     let mut pending = Vec::with_capacity(2 * BUFFER_BYTES);
     loop {
@@ -72,6 +73,8 @@ struct Splitter<F> {
     visit: F,
     number: u64,
     after_return: bool,
+    /// The last line was cut within an XML tag, so a `>` closes that and is no quote mark.
+    is_in_tag: bool,
 }
 
 impl<F: FnMut(RawLine) -> Result<()>> Splitter<F> {
@@ -82,8 +85,11 @@ impl<F: FnMut(RawLine) -> Result<()>> Splitter<F> {
             let is_return = text.as_bytes()[end] == b'\r';
             let completes_crlf = self.after_return && !is_return && start == end;
             if !completes_crlf {
+                let line = &text[start..end];
+                let was_in_tag = self.is_in_tag;
+                self.is_in_tag = ends_in_tag(line, was_in_tag);
                 (self.visit)(RawLine {
-                    text: unquoted(&text[start..end]),
+                    text: if was_in_tag { line } else { unquoted(line) },
                     number: self.number,
                     may_be_cut: false,
                 })?;
@@ -102,6 +108,17 @@ impl<F: FnMut(RawLine) -> Result<()>> Splitter<F> {
             may_be_cut: true,
         })
     }
+}
+
+/// Whether a line of markup is long enough to have been cut, and ends within a tag.
+fn ends_in_tag(line: &str, starts_in_tag: bool) -> bool {
+    const SHORTEST_CUT_BYTES: usize = 79;
+    if line.len() < SHORTEST_CUT_BYTES
+        || !(starts_in_tag || line.trim_ascii_start().starts_with('<'))
+    {
+        return false;
+    }
+    memchr::memrchr2(b'<', b'>', line.as_bytes()).is_none_or(|last| line.as_bytes()[last] == b'<')
 }
 
 /// Without each `>` and the one space after it.

@@ -67,6 +67,30 @@ fn a_narrow_link_is_found_in_wrapped_lines() {
 }
 
 #[test]
+fn a_cut_within_a_tag_an_id_or_a_branch_is_mended() {
+    let xml = r#"<topology version="2.0">
+  <object type="PCIDev" gp_index="1" pci_busid="0000:3b:00.0" pci_type="0302 [10de:26b9] [10de:1851] a1" pci_link_speed="31.507692"/>
+</topology>
+"#;
+    let id = "0000:41:00.0 VGA compatible controller [0300]: NVIDIA Corporation Device [10de:2684] \
+        (rev a1)\n";
+    let before_last_mark = xml.lines().nth(1).unwrap().len() - 1;
+    for (clean, width) in [(xml, 80), (xml, before_last_mark), (id, 80)] {
+        let cut = pasted(&cut_by_a_terminal(width, clean));
+        assert_eq!(gpu_names(&cut.json), gpu_names(&pasted(clean).json));
+        assert!(items(&cut.json["unread"]).is_empty());
+    }
+
+    let tree = "-+-[0000:c0]-+-00.0 Intel Corporation Device 09a2\n\
+        | +-04.0-[c3-c7]----00.0-[c4-c7]----00.0-[c5-c7]----00.0-[c6-c7]----00.0-[c7]----00.0 \
+        NVIDIA Corporation Device 20b0\n\
+        | \\-05.0-[d3-d7]----00.0-[d4-d7]----00.0-[d5-d7]----00.0-[d6-d7]----00.0-[d7]----00.0 \
+        NVIDIA Corporation Device 20b0\n";
+    let report = pasted(&cut_by_a_terminal(70, tree));
+    assert_eq!(report.json["gpus"][1]["address"], "0000:d7:00.0");
+}
+
+#[test]
 fn one_wrapped_line_of_a_log_is_joined_and_cited_by_its_start() {
     let log = format!("[  812.250000] usb 1-1: new device\n[  900.100000] {LOSS}\n");
     for mangled in [wrapped_by_a_mailer(72, &log), cut_by_a_terminal(80, &log)] {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::line_shape::{
-    columns, is_blank, is_bordered, is_indented, is_whole_row, start_alike, starts_entry,
-    starts_line, starts_record,
+    columns, is_blank, is_bordered, is_cut_branch, is_indented, is_whole_row, start_alike,
+    starts_entry, starts_line, starts_record, starts_within_brackets,
 };
 
 /// Nothing wraps at fewer columns, or at more.
@@ -49,6 +49,13 @@ impl Breaks {
             return Self::default();
         }
         let window = Window { lines, width };
+        if let Some(mut after) = window.cuts_within_tags() {
+            after.extend(window.breaks(|line, next| window.could_be_cut(line, next)));
+            return Self {
+                after,
+                is_at_column: true,
+            };
+        }
         let between_words = window.breaks(|line, next| window.could_break_before_word(line, next));
         if !window.is_wrapped(&between_words) {
             return Self::default();
@@ -72,10 +79,35 @@ struct Window<'a> {
 }
 
 impl Window<'_> {
+    /// The lines that end within an XML tag, if there are any and a terminal has cut them all.
+    fn cuts_within_tags(&self) -> Option<BTreeSet<usize>> {
+        let mut cuts = BTreeSet::new();
+        let mut is_in_tag = false;
+        let (_, above_last) = self.lines.split_last()?;
+        for (index, line) in above_last.iter().enumerate() {
+            if !is_in_tag && !is_markup(line) {
+                continue;
+            }
+            if let Some(last) = memchr::memrchr2(b'<', b'>', line.as_bytes()) {
+                is_in_tag = line.as_bytes()[last] == b'<';
+            }
+            if is_in_tag {
+                if columns(line) + 1 < self.width.columns.max(CLASSIC_WIDTH) {
+                    return None;
+                }
+                cuts.insert(index);
+            }
+        }
+        (!cuts.is_empty()).then_some(cuts)
+    }
+
     /// Whether the next line's first word did not fit on this one.
     fn could_break_before_word(&self, line: &str, next: &str) -> bool {
         if is_indented(next) || 2 * line.len() < WIDTHS.start {
             return false;
+        }
+        if columns(line) == self.width.columns && is_cut_branch(line, next) {
+            return true;
         }
         let word = next.split([' ', '\t']).next().unwrap_or_default();
         let more = last_gap(line) + word.len();
@@ -124,6 +156,10 @@ impl Window<'_> {
     fn is_in_table(&self, first: usize, index: usize) -> bool {
         let start = self.lines[first];
         let next = self.lines[index + 1];
+        // The rest of `[10de:2684]` starts with digits, as an address does.
+        if starts_record(start) && starts_within_brackets(next) {
+            return false;
+        }
         if start_alike(start, next) && !is_bordered(start) {
             // Wrapped figures start as their row does, but are fewer.
             let is_figures = next

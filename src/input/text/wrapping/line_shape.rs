@@ -81,3 +81,21 @@ pub(super) fn starts_record(line: &str) -> bool {
     stamp::after(line).is_some()
         || (rest.starts_with(char::is_uppercase) && Address::parse(first_word).is_some())
 }
+
+pub(super) fn starts_within_brackets(line: &str) -> bool {
+    let first_word = line.split(' ').next().unwrap_or_default();
+    first_word.ends_with(']') && !first_word.contains('[')
+}
+
+/// Whether a branch of `lspci -t` goes on in the next line. It can be one word that is longer than
+/// a line, and then even a mailer cuts it.
+pub(super) fn is_cut_branch(line: &str, next: &str) -> bool {
+    let last_word = line.rsplit(' ').next().unwrap_or_default();
+    let rest = next.split(' ').next().unwrap_or_default();
+    last_word.contains("]--")
+        && !rest.is_empty()
+        && !rest.starts_with("+-")
+        && rest
+            .chars()
+            .all(|c| matches!(c, '0'..='9' | 'a'..='f' | '-' | '+' | '.' | '[' | ']'))
+}

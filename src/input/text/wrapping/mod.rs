@@ -13,7 +13,7 @@ use anyhow::Result;
 
 use super::raw_lines::RawLine;
 use breaks::{Breaks, WIDTHS, Width};
-use line_shape::{columns, is_blank, starts_line};
+use line_shape::{columns, is_blank, is_cut_branch, starts_line};
 
 /// A text is judged in windows of about this many lines, so that a log is never held whole.
 const WINDOW_LINES: usize = 200;
@@ -72,8 +72,9 @@ impl Unwrapper {
             if breaks.after.contains(&index) {
                 first_number.get_or_insert(held.number);
                 self.joined.push_str(line);
+                let is_within_word = breaks.is_at_column || is_cut_branch(line, lines[index + 1]);
                 // A copy from a terminal drops a space in the last column.
-                if !breaks.is_at_column || columns(line) < self.width.columns {
+                if !is_within_word || columns(line) < self.width.columns {
                     self.joined.push(' ');
                 }
                 continue;
