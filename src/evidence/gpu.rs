@@ -123,13 +123,16 @@ pub(crate) enum Fabric {
     Failed(Text),
 }
 
-/// What NVIDIA's driver, or a tool that asked it, says of one GPU.
+/// What a driver, or a tool that asked it, says of one GPU.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct GpuRecord {
     pub key: GpuKey,
     #[serde(skip)]
     pub origin: Origin,
+    /// The PCI vendor ID, if it is not NVIDIA's.
+    #[serde(skip)]
+    pub vendor: Option<u16>,
     /// Whether the driver was talking to the GPU when this was written.
     pub answering: bool,
     /// Beside `answering`, it is from an earlier run.

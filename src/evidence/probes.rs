@@ -1,5 +1,6 @@
 //! What copies showed: gputopo's own, or a pasted benchmark's.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -254,6 +255,9 @@ pub(crate) struct Probes {
     pub counters: Vec<Growth>,
     pub skipped: Vec<Skip>,
     pub failures: Vec<Failure>,
+    /// The CUDA errors that other programs died of, by name. They name no GPU.
+    #[serde(skip)]
+    pub pasted_errors: BTreeMap<&'static str, Origin>,
 }
 
 impl Probes {
@@ -266,5 +270,6 @@ impl Probes {
         self.counters.extend(other.counters);
         self.skipped.extend(other.skipped);
         self.failures.extend(other.failures);
+        self.pasted_errors.extend(other.pasted_errors);
     }
 }

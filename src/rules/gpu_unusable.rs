@@ -1,10 +1,10 @@
 use super::rule::Rule;
 use super::shared::loss;
 use crate::base::{grouped, words};
-use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
-use crate::evidence::Failure;
+use crate::checks::{Blame, Checks, Context, Culprit, Finding, Gap, Scope, Severity, Wording};
+use crate::evidence::{Failure, Origin};
 use crate::machine::{Endpoint, labels};
-use crate::vendor::nvidia::cuda_errors;
+use crate::vendor::nvidia::cuda_errors::{self, CudaError};
 
 pub(super) const RULE: Rule = Rule {
     name: "gpu-unusable",
@@ -12,7 +12,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "An idle GPU hangs, crashes the driver or fails when it is used.",
     meaning: "The GPU was quiet and ours to use, and it failed twice, the second time alone and in \
         a fresh process. A GPU that is merely full, reserved or partitioned is left unchecked \
-        instead.",
+        instead. Or a pasted program died of a CUDA error that is the machine's doing, which is a \
+        warning if other copies ran. Full memory and a program's own faults do not count.",
     fix: "It depends on the CUDA error, whose usual cause the finding names. The kernel log has \
         the driver's side.",
     confirm: "sudo dmesg | grep -E 'NVRM|Xid'; nvbandwidth -t host_to_device_memcpy_ce",
@@ -28,10 +29,7 @@ struct GpuUnusable<'a> {
 
 impl<'a> Finding<'a> for GpuUnusable<'a> {
     fn blame(&self, _: Context<'a>) -> Blame<'a> {
-        let scope = match cuda_errors::named_in(&self.failure.error) {
-            Some(error) if error.is_configuration => Scope::Config,
-            _ => Scope::Hardware,
-        };
+        let scope = cuda_errors::named_in(&self.failure.error).map_or(Scope::Hardware, scope_of);
         Blame::devices(Severity::Error, scope, self.gpus.clone())
     }
 
@@ -64,8 +62,59 @@ impl<'a> Finding<'a> for GpuUnusable<'a> {
     }
 }
 
+/// A pasted program's error, which does not say on which GPU it was.
+struct ProgramDied<'a> {
+    error: &'static CudaError,
+    origin: &'a Origin,
+}
+
+impl<'a> Finding<'a> for ProgramDied<'a> {
+    fn blame(&self, context: Context<'a>) -> Blame<'a> {
+        // It may have been mended since, or be one container's trouble.
+        let severity = if context.machine.measurements.is_empty() {
+            Severity::Error
+        } else {
+            Severity::Warning
+        };
+        Blame::devices(severity, scope_of(self.error), []).caused_by(Culprit::Host)
+    }
+
+    fn wording(&self, _: Context<'a>) -> Wording {
+        Wording {
+            message: format!("a CUDA program stopped with {}", self.error.name),
+            cost: "Jobs will fail in the same way while the cause lasts.".into(),
+            fix: self.error.fix.into(),
+            confirm: RULE.confirm.into(),
+            seen: vec![format!("{}: {}", self.origin, self.error.description)],
+            ..Wording::default()
+        }
+    }
+}
+
+fn scope_of(error: &CudaError) -> Scope {
+    if error.is_configuration {
+        Scope::Config
+    } else {
+        Scope::Hardware
+    }
+}
+
+fn check_pasted_errors<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
+    let machine = context.machine;
+    // CUDA answers a lost GPU with its unknown error, and `gpu-lost` names that cause.
+    let has_lost_gpu = context.gpus().any(|gpu| loss::is_lost(machine, gpu));
+    for (name, origin) in &machine.evidence.probes.pasted_errors {
+        if let Some(error) = cuda_errors::named_in(name)
+            && (error.is_configuration || !has_lost_gpu)
+        {
+            checks.found(ProgramDied { error, origin });
+        }
+    }
+}
+
 fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     let machine = context.machine;
+    check_pasted_errors(context, checks);
     let failures = &machine.evidence.probes.failures;
     let mut unusable = Vec::new();
     for gpu in context.gpus().filter(|gpu| gpu.has_cuda()) {

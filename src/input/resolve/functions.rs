@@ -53,6 +53,7 @@ impl Functions {
     /// a reading, with the load of that same run.
     pub(super) fn add_gpu(&mut self, address: Address, record: &GpuRecord) -> Result<(), Exceeded> {
         let mut function = nvidia_gpu(address, &record.origin);
+        function.identity.vendor = record.vendor.or(function.identity.vendor);
         function.identity.device = record.device_id;
         function.detail = u32::from(record.device_id.is_some());
         if let Some(link) = record.link {

@@ -1,5 +1,7 @@
 //! Chooses a machine, merges its sections, and names those of the others.
 
+mod amd_numbers;
+
 use anyhow::Result;
 
 use super::machines::{Machine, Machines};
@@ -172,10 +174,11 @@ fn choose<'a>(machines: &'a [Machine], wanted: Option<&str>) -> Result<&'a Machi
 
 fn evidence_on(
     machine: &Machine,
-    sections: Vec<Section>,
-    unread: UnreadList,
+    mut sections: Vec<Section>,
+    mut unread: UnreadList,
     privacy: Privacy,
 ) -> Result<Evidence> {
+    amd_numbers::drop_untied(&mut sections, &mut unread);
     let mut evidence = merge(sections, unread)?;
     evidence.host.name = shown_name(machine, privacy);
     if privacy == Privacy::Anonymous {

@@ -4,8 +4,8 @@ use super::json::{JsonReader, ReadJson};
 use super::lines::Line;
 use super::reader::{Context, Reader, Start};
 use super::tools::{
-    bandwidth_test, bug_report, diagnosis, dmidecode, hwloc, kernel_log, lspci, lspci_tree, nccl,
-    numactl, nvbandwidth, nvidia_smi, p2p_test, quoted_files, topo_matrix,
+    amd, bandwidth_test, bug_report, cuda_error, diagnosis, dmidecode, hwloc, kernel_log, lspci,
+    lspci_tree, nccl, numactl, nvbandwidth, nvidia_smi, p2p_test, quoted_files, topo_matrix,
 };
 use super::tools::{host_tools, shown_files};
 use super::xml::{ReadXml, XmlReader};
@@ -116,6 +116,29 @@ pub(super) static FORMATS: &[Format] = &[
             first_keys: &["nvbandwidth"],
             read: nvbandwidth::read_json,
         },
+    },
+    Format {
+        name: "CUDA error",
+        syntax: Syntax::Scattered(cuda_error::start),
+    },
+    Format {
+        name: "rocm-bandwidth-test",
+        syntax: Syntax::Lines(amd::bandwidth_test::start),
+    },
+    Format {
+        name: "rocm-smi",
+        syntax: Syntax::Scattered(amd::rocm_smi::start),
+    },
+    Format {
+        name: "rocm-smi",
+        syntax: Syntax::Json {
+            first_keys: amd::rocm_smi::FIRST_KEYS,
+            read: amd::rocm_smi::read_json,
+        },
+    },
+    Format {
+        name: "amd-smi",
+        syntax: Syntax::Scattered(amd::amd_smi::start),
     },
     Format {
         name: "hwloc XML",

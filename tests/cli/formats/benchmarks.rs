@@ -1,5 +1,8 @@
 //! bandwidthTest, nvbandwidth and p2pBandwidthLatencyTest.
 
+mod amd;
+mod unfinished;
+
 use serde_json::json;
 
 use super::samples::{BandwidthTest, TOPO, TREE};

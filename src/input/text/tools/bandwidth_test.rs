@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::cuda_error;
 use crate::base::Text;
 use crate::evidence::{CopyKind, CopyRecord, GpuRecord, Memory, Origin};
 use crate::input::section::{Facts, Omission};
@@ -88,6 +89,7 @@ fn gb_per_unit(text: &str) -> f64 {
 struct BandwidthTest {
     benchmark: Benchmark,
     has_figures: bool,
+    has_died: bool,
     /// A table has begun, and none of its figures has come.
     awaits_figure: bool,
     // What the headings say of the table at hand.
@@ -194,6 +196,11 @@ impl BandwidthTest {
 
 impl Reader for BandwidthTest {
     fn read(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Result<Step> {
+        if cuda_error::note(line.lower, context.cite(line), facts).is_some() {
+            facts.omission = Some(FAILED);
+            self.has_died = true;
+            return Ok(Step::Taken);
+        }
         if let Some(result) = line.after("result =") {
             if result.starts_with("fail") {
                 facts.omission = Some(FAILED);
@@ -206,7 +213,8 @@ impl Reader for BandwidthTest {
     fn finish(self: Box<Self>, _: &mut Context, facts: &mut Facts) -> Result<Outcome> {
         self.end_table(facts);
         Ok(
-            if self.has_figures || (self.kind.is_some() && !facts.gpus.is_empty()) {
+            if self.has_figures || self.has_died || (self.kind.is_some() && !facts.gpus.is_empty())
+            {
                 Outcome::Recognised
             } else {
                 Outcome::Nothing

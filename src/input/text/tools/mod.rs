@@ -1,7 +1,9 @@
 //! A reader for each tool.
 
+pub(super) mod amd;
 pub(super) mod bandwidth_test;
 pub(super) mod bug_report;
+pub(super) mod cuda_error;
 pub(super) mod diagnosis;
 pub(super) mod dmidecode;
 pub(super) mod host_tools;

@@ -6,6 +6,7 @@ use anyhow::{Context as _, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::cuda_error;
 use super::nvidia_smi::driver_version;
 use crate::base::{Text, limits};
 use crate::evidence::{CopyKind, CopyRecord, GpuKey, GpuRecord, Memory, Origin};
@@ -22,6 +23,16 @@ const NO_FIGURES: Omission =
     Omission::broken("a test of nvbandwidth has no figures; get a whole run");
 const UNLISTED_GPU: Omission =
     Omission::unused("nvbandwidth has figures for GPUs that it does not list; get a whole run");
+const DIED: Omission = Omission::broken("nvbandwidth stopped at an error; get a whole run");
+const ONLY_SM: Omission = Omission::unused(
+    "nvbandwidth's SM copies can be slow on a healthy link, so they are not judged; run \
+     `nvbandwidth -t host_to_device_memcpy_ce device_to_host_memcpy_ce`",
+);
+
+/// Whether kernels do its copies. Such a test shows only which GPUs there are.
+fn is_sm_test(test: &str) -> bool {
+    test.contains("memcpy") && test.ends_with("_sm")
+}
 
 fn kind_of(test: &str) -> Option<CopyKind> {
     Some(match test {
@@ -43,6 +54,7 @@ struct Results {
     has_gpu_list: bool,
     /// Each two-way test reports one direction, and the two are added up.
     first_halves: BTreeMap<GpuKey, f64>,
+    has_sm_test: bool,
 }
 
 /// A row of a test's matrix.
@@ -60,6 +72,14 @@ impl Results {
             gpus: BTreeMap::new(),
             has_gpu_list: false,
             first_halves: BTreeMap::new(),
+            has_sm_test: false,
+        }
+    }
+
+    fn finish(&self, facts: &mut Facts) {
+        let mut figures = facts.probes.measurements.iter();
+        if self.has_sm_test && !figures.any(CopyRecord::tests_way_to_host) {
+            facts.omission.get_or_insert(ONLY_SM);
         }
     }
 
@@ -141,7 +161,10 @@ impl Results {
 pub(crate) fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
     if !line.lower.starts_with("nvbandwidth version") {
         // An excerpt may start at a test.
-        kind_of(test_in(line)?)?;
+        let test = test_in(line)?;
+        if kind_of(test).is_none() && !is_sm_test(test) {
+            return None;
+        }
     }
     Some(Box::new(Nvbandwidth {
         results: Results::new(context),
@@ -155,6 +178,11 @@ pub(crate) fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader
 fn test_in<'a>(line: &Line<'a>) -> Option<&'a str> {
     let test = line.after("running ")?.strip_suffix('.')?;
     (!test.contains([' ', '.'])).then_some(test)
+}
+
+fn is_column_numbers(line: &Line) -> bool {
+    let mut words = line.lower.split(' ').enumerate();
+    words.all(|(column, word)| word.parse() == Ok(column))
 }
 
 struct Nvbandwidth {
@@ -173,6 +201,7 @@ impl Nvbandwidth {
             self.kind = kind_of(test);
             self.awaits_figures = self.kind.is_some();
             self.has_begun_tests = true;
+            self.results.has_sm_test |= is_sm_test(test);
         } else if !self.has_begun_tests {
             match driver_version(line) {
                 Some(version) => facts.host.driver = Some(version.into()),
@@ -184,6 +213,10 @@ impl Nvbandwidth {
         } else if line.lower.starts_with("sum ") || line.lower.starts_with("waiv") {
             self.kind = None;
             self.awaits_figures = false;
+        } else if self.results.has_sm_test && self.kind.is_none() && is_column_numbers(line) {
+            for column in (0..MOST_GPUS).take(line.lower.split(' ').count()) {
+                self.results.gpu(column, &context.cite(line), facts);
+            }
         } else {
             let row = self.read_row(line, context)?;
             self.results.add_row(&row, facts);
@@ -215,6 +248,11 @@ impl Nvbandwidth {
 
 impl Reader for Nvbandwidth {
     fn read(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Result<Step> {
+        if line.lower.contains(" in expression") {
+            cuda_error::note(line.lower, context.cite(line), facts);
+            facts.omission = Some(DIED);
+            return Ok(Step::Last);
+        }
         Ok(Step::taken_if(self.read_line(line, context, facts)))
     }
 
@@ -225,6 +263,7 @@ impl Reader for Nvbandwidth {
 
     fn finish(self: Box<Self>, _: &mut Context, facts: &mut Facts) -> Result<Outcome> {
         self.end_test(facts);
+        self.results.finish(facts);
         Ok(Outcome::Recognised)
     }
 }
@@ -242,6 +281,7 @@ struct JsonResults {
     gpus: Vec<String>,
     #[serde(default)]
     testcases: Vec<JsonTest>,
+    error: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -249,6 +289,7 @@ struct JsonTest {
     name: String,
     #[serde(default)]
     bandwidth_matrix: Vec<Vec<Value>>,
+    error: Option<String>,
 }
 
 pub(crate) fn read_json(
@@ -264,7 +305,14 @@ pub(crate) fn read_json(
     for gpu in json.gpus.iter().take(limits::GPUS) {
         results.add_gpu(gpu, origin.clone(), facts);
     }
+    let of_tests = json.testcases.iter().filter_map(|test| test.error.as_ref());
+    for error in json.error.iter().chain(of_tests) {
+        if cuda_error::note(&error.to_ascii_lowercase(), origin.clone(), facts).is_some() {
+            facts.omission = Some(DIED);
+        }
+    }
     for test in json.testcases {
+        results.has_sm_test |= is_sm_test(&test.name);
         let Some(kind) = kind_of(&test.name.to_ascii_lowercase()) else {
             continue;
         };
@@ -279,6 +327,7 @@ pub(crate) fn read_json(
             facts.check_limits()?;
         }
     }
+    results.finish(facts);
     Ok(Outcome::Recognised)
 }
 

@@ -4,13 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::cuda_error;
 use crate::base::{Text, limits};
 use crate::evidence::{CopyKind, CopyRecord, GpuKey, GpuRecord, Memory, Origin};
-use crate::input::section::Facts;
+use crate::input::section::{Facts, Omission};
 use crate::input::text::lines::Line;
 use crate::input::text::reader::{Context, Outcome, Reader, Step};
 use crate::input::text::values::{leading, past, rate};
 use crate::pci::Address;
+
+const DIED: Omission =
+    Omission::broken("p2pBandwidthLatencyTest stopped at an error; get a whole run");
 
 pub(crate) fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
     Device::of(line, context)?;
@@ -117,6 +121,10 @@ impl P2pTest {
 
 impl Reader for P2pTest {
     fn read(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Result<Step> {
+        if cuda_error::note(line.lower, context.cite(line), facts).is_some() {
+            facts.omission = Some(DIED);
+            return Ok(Step::Last);
+        }
         Ok(Step::taken_if(self.read_line(line, context, facts)))
     }
 

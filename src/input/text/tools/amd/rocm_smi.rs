@@ -1,0 +1,187 @@
+//! The PCIe parts of rocm-smi's text and JSON.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context as _, Result};
+use serde_json::Value;
+
+use super::samples::{Sample, Samples};
+use crate::base::Text;
+use crate::input::section::{Facts, Omission};
+use crate::input::text::document::Document;
+use crate::input::text::lines::Line;
+use crate::input::text::reader::{Context, Outcome, Reader, Step};
+use crate::input::text::values::{leading, past};
+use crate::pci::{Address, Link};
+
+const PAIRS: Omission = Omission::unused("no check uses rocm-smi's tables of links between GPUs");
+pub(crate) const FIRST_KEYS: &[&str] = &[
+    "card0", "card1", "card2", "card3", "card4", "card5", "card6", "card7",
+];
+
+pub(crate) fn start(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
+    let is_start = is_banner(line) || is_concise_head(line) || Field::of(line).is_some();
+    if !is_start {
+        return None;
+    }
+    Some(Box::<RocmSmi>::default())
+}
+
+fn is_banner(line: &Line) -> bool {
+    line.lower.starts_with("==") && line.lower.contains("rocm system management")
+}
+
+fn is_concise_head(line: &Line) -> bool {
+    let starts_so = line.lower.starts_with("gpu temp") || line.lower.starts_with("device ");
+    starts_so && line.lower.contains(" sclk ") && line.lower.contains(" perf ")
+}
+
+/// `GPU[0] : PCI Bus: 0000:03:00.0`.
+struct Field<'a> {
+    number: u32,
+    key: &'a str,
+    value: &'a str,
+}
+
+impl<'a> Field<'a> {
+    fn of(line: &Line<'a>) -> Option<Self> {
+        let (number, rest) = line.after("gpu[")?.split_once("] : ")?;
+        let (key, value) = rest.split_once(':').unwrap_or((rest, ""));
+        Some(Self {
+            number: number.parse().ok()?,
+            key,
+            value: line.cased(value.trim()),
+        })
+    }
+
+    fn add_to(&self, sample: &mut Sample) {
+        let value = self.value;
+        match self.key.trim_end_matches(':') {
+            "pci bus" => sample.address = Address::parse(value),
+            // Without a name in its database, it prints the device ID.
+            "card series" if !value.starts_with("0x") => sample.name = Text::known(value),
+            "pcie clock level" | "pcie clock speed" => {
+                sample.level = link_in(&value.to_ascii_lowercase()).or(sample.level);
+            }
+            "pcie_link_width" | "pcie_link_width (lanes)" => sample.link.width = leading(value),
+            "pcie_link_speed" | "pcie_link_speed (0.1 gt/s)" => {
+                sample.link.generation = generation_of_tenths(value);
+            }
+            "pcie replay count" => sample.replays = leading(value),
+            "(topology) numa node" => sample.node = leading(value),
+            "gpu use (%)" => sample.utilization_percent = leading(value),
+            _ => {}
+        }
+    }
+}
+
+/// Reads `1 (16.0gt/s x16)` and `8.0gt/s, x16 619mhz`.
+fn link_in(text: &str) -> Option<Link> {
+    let (before, after) = text.split_once("gt/s")?;
+    let generation = Link::generation_of(before.rsplit([' ', '(']).next()?)?;
+    Link::new(generation.into(), leading(past(after, "x")?)?)
+}
+
+fn generation_of_tenths(value: &str) -> Option<u8> {
+    let tenths: u32 = leading(value)?;
+    Link::generation_of(&format!("{}.{}", tenths / 10, tenths % 10))
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Table {
+    #[default]
+    None,
+    Concise,
+    Pairs,
+}
+
+#[derive(Default)]
+struct RocmSmi {
+    samples: Samples,
+    table: Table,
+    /// The line of the command whose output is at hand.
+    command_line: u64,
+}
+
+impl RocmSmi {
+    fn start_run(&mut self) {
+        self.samples.start_run();
+        self.table = Table::None;
+    }
+
+    fn read_rule(&mut self, line: &Line, facts: &mut Facts) -> Step {
+        if line.lower.contains("between two gpus") {
+            self.table = Table::Pairs;
+            facts.omission = Some(PAIRS);
+        } else if is_banner(line) {
+            self.start_run();
+        } else if line.lower.contains("end of rocm smi log") {
+            self.start_run();
+            return Step::Last;
+        } else if line.lower.contains(char::is_alphabetic) {
+            self.table = Table::None;
+        }
+        Step::Taken
+    }
+
+    fn row_number(&self, line: &Line) -> Option<u32> {
+        let (first, _) = line.lower.split_once(' ')?;
+        match self.table {
+            Table::Concise if line.lower.contains('%') => first.parse().ok(),
+            Table::Pairs => first.strip_prefix("gpu")?.parse().ok(),
+            _ => None,
+        }
+    }
+}
+
+impl Reader for RocmSmi {
+    fn read(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Result<Step> {
+        if self.command_line != context.command.line {
+            self.command_line = context.command.line;
+            self.start_run();
+        }
+        if let Some(field) = Field::of(line) {
+            field.add_to(self.samples.of(field.number, context.cite(line))?);
+        } else if is_concise_head(line) {
+            self.table = Table::Concise;
+        } else if line.lower.starts_with("==") {
+            return Ok(self.read_rule(line, facts));
+        } else if let Some(number) = self.row_number(line) {
+            let sample = self.samples.of(number, context.cite(line))?;
+            if self.table == Table::Concise {
+                // Some versions have a column for the link. In all, the last is the load.
+                sample.level = link_in(line.lower);
+                sample.utilization_percent = line.lower.rsplit(' ').next().and_then(leading);
+            }
+        } else {
+            return Ok(Step::Declined);
+        }
+        Ok(Step::Taken)
+    }
+
+    fn finish(self: Box<Self>, _: &mut Context, facts: &mut Facts) -> Result<Outcome> {
+        Ok(self.samples.finish(facts))
+    }
+}
+
+pub(crate) fn read_json(document: Document, _: &mut Context, facts: &mut Facts) -> Result<Outcome> {
+    let cards: BTreeMap<String, BTreeMap<String, Value>> = serde_json::from_str(&document.text)
+        .ok()
+        .context("rocm-smi's JSON is damaged or cut short")?;
+    let mut samples = Samples::default();
+    for (card, fields) in &cards {
+        let Some(number) = card.strip_prefix("card").and_then(leading) else {
+            continue;
+        };
+        let sample = samples.of(number, document.cite(0))?;
+        for (key, value) in fields {
+            let field = Field {
+                number,
+                key: &key.to_ascii_lowercase(),
+                value: value.as_str().unwrap_or_default(),
+            };
+            field.add_to(sample);
+        }
+    }
+    Ok(samples.finish(facts))
+}
