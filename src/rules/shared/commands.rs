@@ -3,7 +3,7 @@
 use crate::input::WHOLE_LSPCI;
 use crate::machine::{Endpoint, Machine};
 use crate::pci::Address;
-use crate::vendor::nvidia;
+use crate::vendor::{Vendor, amd, nvidia};
 
 pub(crate) const LINK_LINES: &str = "LnkCap|LnkSta";
 
@@ -25,6 +25,9 @@ pub(crate) fn sysfs_file(address: impl Into<Option<Address>>, file: &str) -> Str
 
 /// Measures one GPU's copies with the host.
 pub(crate) fn host_copies(machine: &Machine, gpu: &Endpoint) -> String {
+    if gpu.vendor == Some(Vendor::Amd) {
+        return amd::ALL_COPIES.into();
+    }
     nvidia::commands::host_copies_of(machine.cuda_number(gpu))
 }
 
