@@ -173,7 +173,7 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             let gap = Gap::of_devices(
                 "Why copies are slow on",
                 "the links are not in the evidence, so a smaller slot cannot be told from a fault",
-                "add `sudo lspci -nnvvv` and `nvidia-smi -q`",
+                commands::ask_for_links(context.machine),
             );
             checks.found_in_doubt(finding, gap.blocking(Blocker::UnexplainedRate));
         } else {
@@ -244,7 +244,7 @@ fn gap(machine: &Machine, assessment: &Assessment) -> Gap {
         Cause::Healthy | Cause::Unexplained => Gap::of_devices(
             "The rates of",
             "neither a link nor a known model says what they should be",
-            "add `nvidia-smi -q` and `sudo lspci -nnvvv`",
+            commands::ask_for_links(machine),
         ),
         Cause::RemoteMemory => Gap::of_devices(
             "Copies from near memory on",
@@ -280,9 +280,9 @@ fn unmeasured(machine: &Machine, gpu: &Endpoint) -> Gap {
         None => "no pinned copy was measured".into(),
     };
     let how = if machine.is_first_hand() {
-        "run `gputopo doctor` with its probes"
+        "run `gputopo doctor` with its probes".into()
     } else {
-        "run `gputopo doctor` on the machine, or add the output of `nvbandwidth`"
+        commands::ask_for_copies(machine)
     };
     Gap::of_devices(WHAT, why, how)
 }

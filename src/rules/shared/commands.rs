@@ -81,7 +81,7 @@ pub(crate) fn ask_for_ports(machine: &Machine) -> String {
 pub(crate) fn ask_for_copies(machine: &Machine) -> String {
     let gpus = machine.gpus();
     if !gpus.is_empty() && !gpus.iter().any(Endpoint::has_cuda) {
-        "measure them with the GPU maker's own benchmark".into()
+        "use the vendor's bandwidth test".into()
     } else if is_windows(machine) {
         ask_for("nvbandwidth")
     } else {
