@@ -1,6 +1,8 @@
 """Prometheus, ClusterShell, systemd, lspci, Graphviz and a JSON Schema validator."""
 
 import json
+import re
+import struct
 import urllib.request
 
 import jsonschema
@@ -113,6 +115,67 @@ def test_lspci_reads_an_unpacked_capture(tmp_path, fixture, link):
     assert link in lspci.stdout
     diff = run(GPUTOPO, "diff", "--format=json", folder, "-", input=lspci.stdout)
     assert json.loads(diff.stdout)["changes"] == []
+
+
+def lspci_commands_of_the_rules():
+    manual = (ROOT / "docs/rules.md").read_text()
+    return sorted(set(re.findall(r"sudo lspci -vv -s [A-Z]+ \| grep [^;#\n]+", manual)))
+
+
+def add_resizable_bar(device):
+    """Gives a device a BAR of 256 MB that could have 16 GB."""
+    config = bytearray((device / "config").read_bytes())
+    struct.pack_into("<I", config, 0x10, 0xE000_0000)
+    # As the only extended capability: its header, the sizes, and the control register.
+    struct.pack_into("<III", config, 0x100, 0x0001_0015, 0x0007_F000, 0x0000_0820)
+    (device / "config").write_bytes(config)
+    _, *others = (device / "resource").read_text().splitlines(keepends=True)
+    bar = f"{0xE000_0000:#018x} {0xEFFF_FFFF:#018x} {0x40200:#018x}\n"
+    (device / "resource").write_text("".join([bar, *others]))
+
+
+def paste_of(command, folder):
+    """A prompt, and what the real lspci and grep print for an unpacked capture."""
+    lspci = "lspci -A linux-sysfs -O sysfs.path=sys/bus/pci"
+    shell = run("bash", "-c", command.replace("sudo lspci", lspci), cwd=folder)
+    assert_exits(shell, 0)
+    return f"$ {command}\n{shell.stdout}"
+
+
+@pytest.mark.parametrize("command", lspci_commands_of_the_rules())
+def test_the_output_of_a_rules_lspci_command_is_read(tmp_path, command):
+    folder = unpack("healthy-8gpu", tmp_path / "machine")
+    doctor = run(GPUTOPO, "doctor", "--format=json", folder)
+    gpu = json.loads(doctor.stdout)["gpus"][0]["address"]
+    port = (folder / "sys/bus/pci/devices" / gpu).resolve().parent.name
+    add_resizable_bar(folder / "sys/bus/pci/devices" / gpu)
+    command = re.sub("ADDRESS|DEVICE", gpu, re.sub("PORT|UPLINK", port, command))
+
+    doctor = run(
+        GPUTOPO, "doctor", "--format=json", "-", input=paste_of(command, folder)
+    )
+
+    diagnosis = json.loads(doctor.stdout)
+    assert [source["format"] for source in diagnosis["sources"]] == ["lspci"]
+    assert diagnosis["unread"] == []
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sudo lspci -PP -vv",
+        "sudo lspci -P -vv",
+        "sudo lspci -PP -vv | grep -E '^[0-9a-f]|Express|Lnk'",
+        "sudo lspci -vv | grep -n -E '^[0-9a-f]|Bus:|Express|Lnk'",
+    ],
+)
+def test_filtered_lspci_still_shows_a_narrow_uplink(tmp_path, command):
+    folder = unpack("x8-uplink", tmp_path / "machine")
+
+    doctor = run(GPUTOPO, "doctor", "-", input=paste_of(command, folder))
+
+    assert_exits(doctor, FAIL)
+    assert "the uplink of switch 0000:01:00.0 runs at x8" in doctor.stdout
 
 
 def test_graphviz_draws_the_tree():

@@ -40,7 +40,7 @@ impl NamedFiles {
     fn print(&mut self, word: &str) {
         for pattern in expand_braces(word) {
             if let Some(path) = self.whole_path(&pattern) {
-                self.printed.extend(expand_link_files(path));
+                self.printed.extend(expand_stars(path));
             }
         }
         self.printed.truncate(MOST_FILES);
@@ -83,14 +83,14 @@ fn expand_braces(word: &str) -> Vec<String> {
     starts.into_iter().map(|start| start + rest).collect()
 }
 
-/// `*_link_*` is four files. No other file of a device has "link_" in its name.
-fn expand_link_files(path: String) -> Vec<String> {
+/// `*_link_*` is four files. No other file of a device has "link_" or "aer_dev" in its name.
+fn expand_stars(path: String) -> Vec<String> {
+    const AER_FILES: [&str; 3] = ["aer_dev_correctable", "aer_dev_fatal", "aer_dev_nonfatal"];
     let (folder, pattern) = path.rsplit_once('/').unwrap_or_default();
-    if !pattern.contains('*') || !pattern.contains("link_") {
+    if !pattern.contains('*') || !(pattern.contains("link_") || pattern.contains("aer_dev")) {
         return vec![path];
     }
-    let names = LINK_FILES
-        .iter()
-        .filter(|name| pattern.split('*').all(|part| name.contains(part)));
+    let known = AER_FILES.iter().chain(&LINK_FILES);
+    let names = known.filter(|name| pattern.split('*').all(|part| name.contains(part)));
     names.map(|name| format!("{folder}/{name}")).collect()
 }

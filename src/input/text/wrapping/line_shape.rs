@@ -58,6 +58,7 @@ pub(super) fn starts_entry(line: &str) -> bool {
         || first_word.contains('@')
         || MARKS.iter().any(|mark| line.starts_with(mark))
         || starts_record(line)
+        || after_line_number(line).is_some_and(|rest| rest.starts_with('\t'))
         || starts_matrix_row(line)
 }
 
@@ -79,7 +80,19 @@ pub(super) fn starts_record(line: &str) -> bool {
         return false;
     };
     stamp::after(line).is_some()
-        || (rest.starts_with(char::is_uppercase) && Address::parse(first_word).is_some())
+        || (rest.starts_with(char::is_uppercase) && is_lspci_place(first_word))
+}
+
+/// An address, or a path of `lspci -P`, perhaps after the number of `grep -n`.
+fn is_lspci_place(word: &str) -> bool {
+    let top = word.split('/').next().unwrap_or_default();
+    Address::parse(top).is_some() || after_line_number(top).and_then(Address::parse).is_some()
+}
+
+fn after_line_number(line: &str) -> Option<&str> {
+    let rest = line.strip_prefix(|c: char| c.is_ascii_digit())?;
+    rest.trim_start_matches(|c: char| c.is_ascii_digit())
+        .strip_prefix([':', '-'])
 }
 
 pub(super) fn starts_within_brackets(line: &str) -> bool {
