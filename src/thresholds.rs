@@ -73,6 +73,9 @@ pub(crate) const ERRORS_PER_MINUTE: f64 = 0.06;
 pub(crate) const LEAST_STORM_PER_MINUTE: f64 = 10.0;
 /// More are a storm on every link, since the kernel logs only about two a second.
 pub(crate) const SURE_STORM_PER_MINUTE: f64 = 30.0;
+/// How far a GPU's error counter may grow between two pasted readings, which may be days apart. It
+/// is twice the most that healthy links were seen to collect since their reset.
+pub(crate) const UNTIMED_ERROR_GROWTH: u64 = 250;
 
 // Memory and placement
 

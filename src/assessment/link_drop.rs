@@ -15,7 +15,7 @@ impl LinkDrop {
     /// From the hop's best state under load to its worst.
     pub(crate) fn of(machine: &Machine, hop: &Hop) -> Option<Self> {
         let links = machine.evidence.probes.links.iter();
-        let mut states = links.filter(|state| state.device == hop.device);
+        let mut states = links.filter(|state| Some(state.device) == hop.device);
         let best = states.next()?;
         let worst = states.min_by(|a, b| a.link.gb_s().total_cmp(&b.link.gb_s()))?;
         (worst.link.gb_s() < best.link.gb_s()).then_some(Self {

@@ -57,11 +57,12 @@ impl Part {
         Self {
             site: owner.map_or(&place, |owner| &owner.place).clone(),
             place,
-            name: match owner {
-                Some(owner) => format!("the link of {}", owner.name),
-                None => format!("the uplink of switch {}", link.device),
+            name: match (owner, link.device) {
+                (Some(owner), _) => format!("the link of {}", owner.name),
+                (None, Some(switch)) => format!("the uplink of switch {switch}"),
+                (None, None) => "the link of a GPU".into(),
             },
-            addresses: link.port.into_iter().chain([link.device]).collect(),
+            addresses: link.port.into_iter().chain(link.device).collect(),
             path: Vec::new(),
         }
     }

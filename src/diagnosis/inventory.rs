@@ -55,7 +55,8 @@ pub(crate) struct Device {
 pub(crate) struct LinkSummary {
     pub place: Text,
     pub port: Option<Address>,
-    pub device: Address,
+    /// Null for a GPU that nvidia-smi shows without its address.
+    pub device: Option<Address>,
     pub kind: HopKind,
     pub slot: Option<Text>,
     pub port_supports: Option<Link>,
@@ -275,6 +276,8 @@ fn place(machine: &Machine, endpoint: &Endpoint, hops: &[HopId]) -> String {
     let mut place = String::from(if endpoint.root_bus.is_some() { "" } else { "?" });
     if let Some(top) = downwards.peek() {
         place += &top.on_bus().to_string();
+    } else if !hops.is_empty() {
+        place += &endpoint.label();
     }
     for end in downwards {
         place += &format!("/{:02x}.{}", end.device, end.function);

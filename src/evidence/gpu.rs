@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::error_counts::ErrorCounts;
+use super::function::{Load, Reading};
 use super::log::Recovery;
 use super::origin::Origin;
 use crate::base::{IdSet, Text};
 use crate::pci::{Address, Link};
-use crate::thresholds::{CONTEXT_BYTES, QUIET_LINK_GB_S, WORKING_PERCENT};
+use crate::thresholds::{CONTEXT_BYTES, FULL_LANES, QUIET_LINK_GB_S, WORKING_PERCENT};
 
 /// How a source refers to a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -17,6 +19,11 @@ pub(crate) enum GpuKey {
     Index(u32),
     /// CUDA's number, fastest first.
     Cuda(u32),
+    /// Its place, from 0, in a fragment of nvidia-smi's output that names no GPU.
+    Position(u32),
+    /// The machine's own number for a GPU whose address no source gives. The resolver turns the
+    /// three above into this, or into an address.
+    Numbered(u32),
 }
 
 impl Default for GpuKey {
@@ -29,7 +36,7 @@ impl GpuKey {
     pub(crate) fn address(self) -> Option<Address> {
         match self {
             Self::Address(address) => Some(address),
-            Self::Index(_) | Self::Cuda(_) => None,
+            Self::Index(_) | Self::Cuda(_) | Self::Position(_) | Self::Numbered(_) => None,
         }
     }
 }
@@ -123,6 +130,15 @@ pub(crate) enum Fabric {
     Failed(Text),
 }
 
+/// A link's width, from output that lacks its speed.
+#[derive(Clone, Debug)]
+pub(crate) struct Lanes {
+    pub current: u8,
+    /// The card's alone.
+    pub max: Option<u8>,
+    pub origin: Origin,
+}
+
 /// What a driver, or a tool that asked it, says of one GPU.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -133,12 +149,21 @@ pub(crate) struct GpuRecord {
     /// The PCI vendor ID, if it is not NVIDIA's.
     #[serde(skip)]
     pub vendor: Option<u16>,
+    /// nvidia-smi's number for it, where that comes beside its address.
+    #[serde(skip)]
+    pub smi_number: Option<u32>,
     /// Whether the driver was talking to the GPU when this was written.
     pub answering: bool,
     /// Beside `answering`, it is from an earlier run.
     pub trouble: Option<Trouble>,
     pub recovery: Option<Recovery>,
+    /// nvidia-smi's table has `ERR!` for several of its readings.
+    #[serde(skip)]
+    pub unreadable: bool,
     pub name: Option<Text>,
+    /// As in "GeForce RTX 208...". It could be of several models, so it is a last resort.
+    #[serde(skip)]
+    pub cut_name: Option<Text>,
     pub device_id: Option<u16>,
     pub uuid: Option<Text>,
     /// The UUID in an anonymous run. A user can still choose the GPU by it, and nothing shows it.
@@ -152,8 +177,18 @@ pub(crate) struct GpuRecord {
     pub link: Option<Link>,
     /// The speed is what card and slot have in common; the width is the card's alone.
     pub max_link: Option<Link>,
+    /// The readings of every run, for a GPU that has no address and so no `Function`.
+    #[serde(skip)]
+    pub readings: Vec<Reading>,
+    #[serde(skip)]
+    pub lanes: Option<Lanes>,
     pub own_generation: Option<u8>,
     pub replays: Option<u64>,
+    #[serde(skip)]
+    pub error_counts: Option<ErrorCounts>,
+    /// The first reading in the file that has `error_counts`, if it has several.
+    #[serde(skip)]
+    pub earlier_error_counts: Option<ErrorCounts>,
     pub cpu_affinity: Option<IdSet>,
     pub memory_affinity: Option<IdSet>,
     pub memory_bytes: Option<u64>,
@@ -177,6 +212,33 @@ impl GpuRecord {
             origin,
             ..Self::default()
         }
+    }
+
+    pub(crate) fn is_loaded(&self) -> bool {
+        self.activity.as_ref().is_some_and(Activity::is_loaded)
+    }
+
+    /// Its link, with the load of the same moment.
+    pub(crate) fn reading(&self) -> Option<Reading> {
+        Some(Reading {
+            link: self.link?,
+            load: if self.is_loaded() {
+                Load::Loaded
+            } else {
+                Load::Idle
+            },
+            origin: self.origin.clone(),
+        })
+    }
+
+    /// Whether it has trouble, or a link that is not known to be at its full width.
+    pub(crate) fn may_show_a_fault(&self) -> bool {
+        let is_narrow = match (&self.lanes, self.link, self.max_link) {
+            (Some(lanes), _, _) => lanes.current < lanes.max.unwrap_or(FULL_LANES),
+            (None, Some(link), Some(max)) => link.width < max.width,
+            _ => false,
+        };
+        is_narrow || self.trouble.is_some() || self.recovery > Some(Recovery::Nothing)
     }
 
     pub(crate) fn anonymize(&mut self) {

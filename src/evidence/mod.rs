@@ -1,5 +1,6 @@
 //! Plain data: what was observed, where it came from, and why something is missing.
 
+mod error_counts;
 mod function;
 mod gpu;
 mod host;
@@ -9,9 +10,10 @@ mod probes;
 
 use std::collections::BTreeMap;
 
+pub(crate) use error_counts::{ErrorCounter, ErrorCounts};
 pub(crate) use function::{Function, Interface, Load, NicPort, Parent, Reading, StatedNode};
 pub(crate) use gpu::{
-    Activity, DriverState, Fabric, GpuKey, GpuRecord, NvLinks, StatedMatrix, Trouble,
+    Activity, DriverState, Fabric, GpuKey, GpuRecord, Lanes, NvLinks, StatedMatrix, Trouble,
 };
 pub(crate) use host::{Binding, Dimm, Firmware, Host, Job, Node, Process, Slot};
 pub(crate) use log::{Event, EventKind, LogCoverage, Recovery, Xid};

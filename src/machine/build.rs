@@ -10,7 +10,7 @@ use super::{Endpoint, Hierarchy, Hop, Machine, Measurement, Numa, PeerLinks, Rol
 use crate::base::Text;
 use crate::evidence::{Evidence, Function, GpuKey, GpuRecord, NicPort, StatedMatrix, StatedNode};
 use crate::input::Inputs;
-use crate::pci::{Address, Bus};
+use crate::pci::{Address, Bus, Identity};
 use crate::vendor::{Form, Vendor, nvidia};
 
 impl Machine {
@@ -144,14 +144,18 @@ impl<'a> Builder<'a> {
             self.add_on_bus(gpu, function, &ancestry);
         }
 
-        // Only NVIDIA's tools number GPUs without giving their addresses.
+        // These are the GPUs that a tool numbers without giving their addresses.
         for (key, record) in records {
-            if let GpuKey::Index(index) = key {
-                let gpu = new_gpu(index, Vendor::Nvidia, record.clone(), "");
-                self.endpoints.push(Endpoint {
-                    id: self.endpoints.len(),
-                    ..gpu
-                });
+            if let GpuKey::Numbered(index) = key {
+                let identity = Identity {
+                    vendor: record.vendor,
+                    ..Identity::default()
+                };
+                let vendor = Vendor::of(&identity).unwrap_or(Vendor::Nvidia);
+                let mut gpu = new_gpu(index, vendor, record.clone(), "");
+                gpu.id = self.endpoints.len();
+                gpu.path = self.paths.add_unaddressed(&gpu);
+                self.endpoints.push(gpu);
             }
         }
     }

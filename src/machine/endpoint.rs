@@ -80,7 +80,7 @@ impl Endpoint {
 
     pub(crate) fn key(&self) -> GpuKey {
         self.address
-            .map_or(GpuKey::Index(self.index), GpuKey::Address)
+            .map_or(GpuKey::Numbered(self.index), GpuKey::Address)
     }
 
     /// "GPU 0", "mlx5_0", "NIC 1".

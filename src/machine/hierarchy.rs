@@ -72,8 +72,10 @@ impl Hierarchy {
             above = self.attach(above, None, holder);
         }
         for uplink in endpoint.path.iter().skip(1).rev().map(|&id| &hops[id]) {
-            if uplink.kind != HopKind::InChip {
-                above = self.attach(above, Some(uplink.id), Vertex::Switch(uplink.device));
+            if uplink.kind != HopKind::InChip
+                && let Some(switch) = uplink.device
+            {
+                above = self.attach(above, Some(uplink.id), Vertex::Switch(switch));
             }
         }
         self.attach(

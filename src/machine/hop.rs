@@ -33,8 +33,8 @@ pub(crate) struct Hop {
     pub id: HopId,
     /// The upper end, where it is in the evidence.
     pub port: Option<Address>,
-    /// The lower end.
-    pub device: Address,
+    /// The lower end. `None` for a GPU that nvidia-smi shows without its address.
+    pub device: Option<Address>,
     pub is_root_port: bool,
     pub kind: HopKind,
     pub power_saving: PowerSaving,
@@ -117,7 +117,15 @@ impl Hop {
 
     /// The ends that are in the evidence, the upper one first.
     pub(crate) fn ends(&self) -> impl Iterator<Item = Address> + use<> {
-        self.port.into_iter().chain([self.device])
+        self.port.into_iter().chain(self.device)
+    }
+
+    /// The lower end, as a person is told it.
+    pub(crate) fn device_name(&self) -> String {
+        match self.device {
+            Some(address) => address.to_string(),
+            None => "the GPU".into(),
+        }
     }
 
     /// The link as it was read.

@@ -121,7 +121,7 @@ impl Machine {
     pub(crate) fn hop_name(&self, hop: &Hop) -> String {
         match self.owner(hop) {
             Some(_) => format!("the link of {}", labels(self.served(hop))),
-            None => format!("the uplink of switch {}", hop.device),
+            None => format!("the uplink of switch {}", hop.device_name()),
         }
     }
 

@@ -99,6 +99,23 @@ impl<'a> Paths<'a> {
         path
     }
 
+    /// The path of a GPU that has no address: its own link, if its driver's tool shows that.
+    pub(super) fn add_unaddressed(&mut self, gpu: &Endpoint) -> Vec<HopId> {
+        if gpu.record.readings.is_empty() {
+            return Vec::new();
+        }
+        let id = self.hops.len();
+        let mut hop = Hop {
+            id,
+            serves: vec![gpu.id],
+            ..Hop::default()
+        };
+        describe_gpu_end(&mut hop, &Function::default(), gpu);
+        hop.choose_reading(&Vec::from_iter(&gpu.record.readings));
+        self.hops.push(hop);
+        vec![id]
+    }
+
     pub(super) fn into_hops(mut self, endpoints: &[Endpoint]) -> Vec<Hop> {
         for hop in &mut self.hops {
             if hop.serves.iter().all(|&id| endpoints[id].is_coherent()) {
@@ -127,7 +144,7 @@ impl<'a> Paths<'a> {
         let device = ends.device;
         let mut hop = Hop {
             port: ends.port.map(|port| port.address),
-            device: device.address,
+            device: Some(device.address),
             is_root_port: ends.is_root_port,
             device_supports: device.capability(),
             stated_gb_s: device.stated_gb_s,

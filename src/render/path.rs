@@ -191,7 +191,9 @@ pub(crate) fn ladder(machine: &Machine, blamed: &Hop) -> String {
                 let own = machine.own_hop(endpoint);
                 own.is_some_and(|hop| link_state(hop) == state)
             });
-            text += &rung(machine, Vertex::Switch(blamed.device));
+            if let Some(switch) = blamed.device {
+                text += &rung(machine, Vertex::Switch(switch));
+            }
             text += &rail(own);
             text += &format!("{RUNG_INDENT}{}\n", labels(alike));
         }

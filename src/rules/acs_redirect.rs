@@ -174,7 +174,7 @@ fn peer_pairs(machine: &Machine) -> Vec<[&Endpoint; 2]> {
     let by_root_complex = grouped(&machine.endpoints, |endpoint| {
         machine
             .top_hop(endpoint)
-            .map(|top| top.port.unwrap_or(top.device).on_bus())
+            .and_then(|top| Some(top.ends().next()?.on_bus()))
     });
     let mut pairs = Vec::new();
     for devices in by_root_complex {

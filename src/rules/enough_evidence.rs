@@ -126,6 +126,7 @@ fn unlisted(absence: Absence) -> Gap {
 }
 
 fn no_gpu(machine: &Machine) -> Gap {
+    let driver = machine.evidence.driver.as_ref();
     if machine.is_first_hand() {
         Gap::new(
             "GPUs",
@@ -137,6 +138,12 @@ fn no_gpu(machine: &Machine) -> Gap {
             "GPUs",
             "none is among the PCI devices listed",
             "if there should be one, check that the list is whole, then its power cables and seating",
+        )
+    } else if let Some(why) = driver.and_then(|driver| driver.unavailable.as_ref()) {
+        Gap::new(
+            "GPUs",
+            format!("the driver could not be used ({why})"),
+            commands::ask_for_links(machine),
         )
     } else {
         Gap::new(

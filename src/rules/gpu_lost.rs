@@ -92,7 +92,10 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     for gpu in context.gpus().filter(|gpu| !machine.is_held_by_vfio(gpu)) {
         match machine.function(gpu.address) {
             Some(function) => check_gpu(machine, checks, gpu, function),
-            None => checks.verified(gpu, "a tool that asks the driver lists it"),
+            None => match proven_loss(machine, gpu) {
+                Some(loss) => checks.found(GpuLost { gpu, loss }),
+                None => checks.verified(gpu, "a tool that asks the driver lists it"),
+            },
         }
     }
     if context.gpus().any(Endpoint::has_cuda)

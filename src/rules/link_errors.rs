@@ -1,3 +1,5 @@
+mod readings;
+
 use std::fmt;
 
 use super::gpu_lost;
@@ -21,7 +23,10 @@ pub(super) const RULE: Rule = Rule {
         GPU. Totals since boot prove nothing, since healthy links collect some while they train. \
         The allowance is DCGM's: GT/s x 0.06 x lanes a minute, and a shorter probe gets a whole \
         minute's. One uncorrected error counts, unless it was an unsupported request, which \
-        software causes on healthy links. Log lines with no times cannot show a storm. Where firmware owns AER the kernel's counters stay at zero, and the errors are \
+        software causes on healthy links. Log lines with no times cannot show a storm. \
+        Two pasted readings of `nvidia-smi pci -gErrCnt` or `dmon` have no times either, so a \
+        counter must grow by more than 250, or be one of uncorrected errors. \
+        Where firmware owns AER the kernel's counters stay at zero, and the errors are \
         in the BMC's log.",
     fix: "Reseat the card, riser or cable. If the errors stay, try the link one generation lower \
         and tell the vendor.",
@@ -98,7 +103,7 @@ impl<'a> Finding<'a> for LinkErrors<'a> {
             Place::Hop(hop) => (
                 machine.hop_name(hop),
                 links::reseat(machine, hop),
-                Some(hop.device),
+                hop.device,
             ),
             Place::Above(device) => (
                 format!("the link of {}", device.label()),
@@ -191,6 +196,7 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             });
         }
     }
+    readings::check(context, checks);
     note_unplaced(machine, checks);
     if let Some(why) = why_aer_is_blind(machine) {
         let gap = Gap::new(
@@ -334,7 +340,7 @@ fn touches(machine: &Machine, hop: &Hop, function: Address) -> bool {
     let card = function.first_function();
     let owner = machine.owner(hop).and_then(|owner| owner.address);
     hop.port == Some(function)
-        || hop.device.first_function() == card
+        || hop.device.map(Address::first_function) == Some(card)
         || owner.map(Address::first_function) == Some(card)
 }
 

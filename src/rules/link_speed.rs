@@ -1,3 +1,4 @@
+use super::link_width::lanes;
 use super::rule::Rule;
 use super::shared::certainty::Dimension;
 use super::shared::training;
@@ -46,6 +47,14 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         }
     }
     training::report(machine, checks, Dimension::Speed, slow);
+
+    for gpu in context.gpus().filter(|gpu| !gpu.is_coherent()) {
+        if lanes::of(machine, gpu).is_some() {
+            let why = "the evidence lacks its current speed or its highest";
+            let gap = Gap::of_devices("The link speed of", why, commands::ask_for_links(machine));
+            checks.unknown(gpu, gap);
+        }
+    }
 }
 
 /// A healthy copy proves the speed as well as a reading under load would.

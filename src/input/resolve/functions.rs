@@ -5,7 +5,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use crate::base::fill;
 use crate::base::limits::{self, Exceeded};
 use crate::evidence::{
-    Activity, Event, Function, GpuRecord, Interface, Load, LoadedLink, Origin, Reading, Unchecked,
+    Event, Function, GpuRecord, Interface, Load, LoadedLink, Origin, Reading, Unchecked,
 };
 use crate::pci::{Address, Identity, class, vendor_id};
 use crate::vendor::{likely_class, nvidia};
@@ -56,14 +56,7 @@ impl Functions {
         function.identity.vendor = record.vendor.or(function.identity.vendor);
         function.identity.device = record.device_id;
         function.detail = u32::from(record.device_id.is_some());
-        if let Some(link) = record.link {
-            let is_loaded = record.activity.as_ref().is_some_and(Activity::is_loaded);
-            function.readings.push(Reading {
-                link,
-                load: if is_loaded { Load::Loaded } else { Load::Idle },
-                origin: record.origin.clone(),
-            });
-        }
+        function.readings.extend(record.reading());
         self.add(function)
     }
 

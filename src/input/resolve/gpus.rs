@@ -7,7 +7,7 @@ use super::functions::{CHECK_ONE_MACHINE, Functions};
 use super::hardware::contradict;
 use crate::base::fill;
 use crate::base::limits::{self, Exceeded};
-use crate::evidence::{Activity, Fabric, GpuKey, GpuRecord, Trouble, Unchecked};
+use crate::evidence::{ErrorCounts, Fabric, GpuKey, GpuRecord, Reading, Trouble, Unchecked};
 use crate::input::section::{Omission, Section};
 use crate::input::unread::UnreadList;
 use crate::vendor::could_be_same_model;
@@ -64,7 +64,31 @@ impl Gpus {
         Ok(())
     }
 
-    pub(super) fn add(&mut self, record: GpuRecord) -> Result<(), Exceeded> {
+    /// Adds a record that `Numbering` has given one of the machine's keys.
+    pub(super) fn add_tied(
+        &mut self,
+        mut record: GpuRecord,
+        functions: &mut Functions,
+    ) -> Result<(), Exceeded> {
+        match record.key.address() {
+            Some(address) => functions.add_gpu(address, &record)?,
+            None => record.readings.extend(record.reading()),
+        }
+        self.add(record)
+    }
+
+    /// Where neither a driver nor the bus gives a whole name.
+    pub(super) fn fall_back_on_cut_names(&mut self, functions: &Functions) {
+        for record in self.records.iter_mut().filter(|gpu| gpu.name.is_none()) {
+            let address = record.key.address();
+            let function = address.and_then(|address| functions.by_address.get(&address));
+            if function.is_none_or(|function| function.identity.short_name().is_none()) {
+                record.name = record.cut_name.take();
+            }
+        }
+    }
+
+    fn add(&mut self, record: GpuRecord) -> Result<(), Exceeded> {
         let Some(&index) = self.index_of.get(&record.key) else {
             self.index_of.insert(record.key, self.records.len());
             self.records.push(record);
@@ -97,10 +121,6 @@ fn has_come_back(known: &GpuRecord, other: &GpuRecord) -> bool {
     is_lost(known) && other.answering && known.origin.file() == other.origin.file()
 }
 
-fn is_loaded(record: &GpuRecord) -> bool {
-    record.activity.as_ref().is_some_and(Activity::is_loaded)
-}
-
 #[derive(Clone, Copy)]
 enum Disagreement {
     Model,
@@ -125,10 +145,16 @@ impl Disagreement {
     }
 
     fn between(self, known: &GpuRecord, other: &GpuRecord) -> Unchecked {
-        let address = known.key.address().unwrap_or_default();
+        let place = match known.key {
+            GpuKey::Address(address) => address.to_string(),
+            GpuKey::Index(number)
+            | GpuKey::Cuda(number)
+            | GpuKey::Position(number)
+            | GpuKey::Numbered(number) => format!("number {number}"),
+        };
         let what = match self {
-            Self::Model | Self::Uuid => format!("Which GPU is at {address}"),
-            Self::Loss | Self::Fabric => format!("The present state of the GPU at {address}"),
+            Self::Model | Self::Uuid => format!("Which GPU is at {place}"),
+            Self::Loss | Self::Fabric => format!("The present state of the GPU at {place}"),
         };
         let why = match self {
             Self::Model => "show different models there; the first is used",
@@ -146,7 +172,7 @@ fn merge_record(known: &mut GpuRecord, other: GpuRecord) {
     let has_better_link = match (known.link, other.link) {
         (_, None) => false,
         (None, Some(_)) => true,
-        (Some(_), Some(_)) => is_loaded(&other) && !is_loaded(known),
+        (Some(_), Some(_)) => other.is_loaded() && !known.is_loaded(),
     };
 
     let stays_lost = is_lost(&other) || (is_lost(known) && !has_come_back(known, &other));
@@ -169,10 +195,42 @@ fn merge_record(known: &mut GpuRecord, other: GpuRecord) {
         .into_iter()
         .flatten()
         .min_by_key(|links| links.active.len());
+    for reading in other.readings {
+        add_reading(&mut known.readings, reading);
+    }
+    known.lanes = [known.lanes.take(), other.lanes]
+        .into_iter()
+        .flatten()
+        .min_by_key(|lanes| lanes.current);
+    if let Some(counts) = other.error_counts {
+        add_error_counts(known, counts);
+    }
+    known.unreadable |= other.unreadable;
     known.replays = known.replays.max(other.replays);
     known.recovery = known.recovery.max(other.recovery);
 
     fill!(known, other; name, device_id, uuid, serial, vbios, module_id, memory_bytes);
     fill!(known, other; max_link, own_generation, cpu_affinity, memory_affinity, peers);
-    fill!(known, other; passed_through, hosts_guests, c2c, mig, exclusive);
+    fill!(known, other; passed_through, hosts_guests, c2c, mig, exclusive, smi_number, cut_name);
+}
+
+fn add_reading(readings: &mut Vec<Reading>, new: Reading) {
+    if !readings
+        .iter()
+        .any(|known| known.link == new.link && known.load == new.load)
+    {
+        readings.push(new);
+    }
+}
+
+/// Only within one file does the order of two readings say which is the later.
+fn add_error_counts(known: &mut GpuRecord, counts: ErrorCounts) {
+    match known.error_counts.take() {
+        Some(latest) if latest.origin.file() == counts.origin.file() => {
+            known.earlier_error_counts.get_or_insert(latest);
+            known.error_counts = Some(counts);
+        }
+        Some(latest) if known.earlier_error_counts.is_some() => known.error_counts = Some(latest),
+        _ => known.error_counts = Some(counts),
+    }
 }

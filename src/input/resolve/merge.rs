@@ -5,7 +5,8 @@ use std::mem::take;
 use super::functions::Functions;
 use super::gpus::Gpus;
 use super::host;
-use super::numbering::{self, Numbering};
+use super::numbering::Numbering;
+use super::roster::{Roster, count_in};
 use crate::base::limits::{self, Exceeded};
 use crate::evidence::{Evidence, Source, StatedMatrix, Unchecked};
 use crate::input::section::{Facts, Omission, Section};
@@ -39,18 +40,19 @@ pub(super) fn merge(
     // Here, whichever format has listed them.
     limits::within(functions.count_gpus(), limits::GPUS, "GPUs")?;
 
-    let addressed = numbering::known_gpus(&functions, &gpus);
+    let roster = Roster::new(&functions, &gpus, &sections);
     for section in &sections {
-        if !addressed.is_empty() && section.facts.gpu_count > Some(addressed.len()) {
+        if !roster.is_empty() && count_in(section) > roster.len() {
             unread.add(section.extent.cited(), GPUS_NOT_SHOWN);
         }
     }
-    let mut numbering = Numbering::new(&sections, addressed);
+    let mut numbering = Numbering::new(&sections, roster);
     for section in &mut sections {
-        for record in numbering.join(section, &mut unread) {
-            gpus.add(record)?;
+        for record in numbering.tie(section, &mut unread) {
+            gpus.add_tied(record, &mut functions)?;
         }
     }
+    gpus.fall_back_on_cut_names(&functions);
 
     evidence.matrix = matrix(&sections, &mut evidence.unchecked);
     for section in sections {

@@ -10,6 +10,7 @@ mod machines;
 mod merge;
 mod numbering;
 mod resolver;
+mod roster;
 
 pub use resolver::Privacy;
 pub(super) use resolver::Resolver;

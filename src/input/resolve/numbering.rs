@@ -1,193 +1,229 @@
-//! Ties a GPU that a tool knows only by number, nvidia-smi's or CUDA's, to one GPU of the machine.
+//! Ties a GPU that a tool knows only by number or position to one GPU of the machine.
+//!
+//! | The tool gives | It is tied |
+//! |---|---|
+//! | A UUID that the roster has | To that GPU |
+//! | nvidia-smi's number | To the address that nvidia-smi gives that number elsewhere, or in PCI order if it counts as many GPUs as the roster |
+//! | A position in a fragment | In PCI order, if the fragment has as many GPUs as the roster |
+//! | CUDA's number | In PCI order if all GPUs are of one model, or else to the only GPU of its model |
+//!
+//! What cannot be tied is left out, and named.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::functions::Functions;
-use super::gpus::Gpus;
+use super::roster::{Member, Roster, positions_in};
 use crate::base::Text;
-use crate::evidence::{GpuKey, GpuRecord};
+use crate::evidence::{CopyRecord, GpuKey, GpuRecord};
 use crate::input::section::{Omission, Section};
 use crate::input::unread::UnreadList;
-use crate::pci::{Address, vendor_id};
-use crate::vendor::{could_be_same_model, nvidia};
+use crate::vendor::nvidia;
 
-const UNTIED: Omission = Omission::unused(
+const UNTIED_BENCHMARK: Omission = Omission::unused(
     "it numbers a GPU without its address, and the machine's GPUs differ in model or count, so it \
      could be any of them; use nvbandwidth, which prints addresses, and add `nvidia-smi -q`",
 );
+const UNTIED_LIST: Omission = Omission::unused(
+    "it gives a GPU no address, and the rest of the input has other GPUs or another count of them, \
+     so it could be any; get the whole of `nvidia-smi -q`",
+);
+/// It may be the one that shows the fault, so there is no pass.
+const UNTIED_STATE: Omission = Omission::broken(UNTIED_LIST.why);
 const PCI_ORDER: &str = "The benchmark's GPU numbers follow PCI order, as they do for one model.";
+const IN_ORDER_OF_OUTPUT: &str =
+    "nvidia-smi's lines name no GPU, and are taken to show each in turn.";
 const ONE_GPU_A_MODEL: &str = "Runs that give one number to different models are of different \
     GPUs, which are numbered here in the order of the input.";
 
-/// A GPU that has an address.
-pub(super) struct KnownGpu {
-    address: Address,
-    name: Option<Text>,
-}
-
-/// The GPUs that nvidia-smi and CUDA count, in PCI order.
-pub(super) fn known_gpus(functions: &Functions, gpus: &Gpus) -> Vec<KnownGpu> {
-    let mut known = Vec::new();
-    for (&address, function) in &functions.by_address {
-        let identity = &function.identity;
-        if identity.is_from(vendor_id::NVIDIA) && identity.is_display_or_accelerator() {
-            let record = gpus.get(GpuKey::Address(address));
-            let drivers_name = record.and_then(|record| record.name.clone());
-            let name = drivers_name.or_else(|| identity.short_name());
-            known.push(KnownGpu { address, name });
-        }
-    }
-    known
+/// What a benchmark calls a GPU.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct CudaDevice {
+    number: u32,
+    model: String,
 }
 
 pub(super) struct Numbering {
-    known: Vec<KnownGpu>,
-    known_are_one_model: bool,
-    /// How many GPUs nvidia-smi's matrix has.
-    listed: usize,
+    roster: Roster,
+    /// How many different numbers nvidia-smi gives, in all of the input that has no addresses.
+    smi_count: usize,
     /// The model that benchmarks have given each GPU so far, which no other model may then join.
-    models: BTreeMap<GpuKey, String>,
-    /// The GPU that was made for a number and a model, when another model had that number.
-    added: BTreeMap<(u32, String), GpuKey>,
-    /// Above every number in the input.
-    first_free_number: u32,
+    benchmarked_models: BTreeMap<GpuKey, String>,
+    /// The GPUs that were made up for devices whose number another model had taken.
+    extra_gpus: BTreeMap<CudaDevice, GpuKey>,
+    /// Above every CUDA number in the input.
+    first_extra_number: u32,
     assumes_pci_order: bool,
+    assumes_order_of_output: bool,
 }
 
 impl Numbering {
-    pub(super) fn new(sections: &[Section], known: Vec<KnownGpu>) -> Self {
-        let mut listed = BTreeSet::new();
-        let mut highest = 0;
+    pub(super) fn new(sections: &[Section], roster: Roster) -> Self {
+        let mut smi_numbers = BTreeSet::new();
+        let mut highest_cuda_number = 0;
         for record in sections.iter().flat_map(|section| &section.facts.gpus) {
             if let GpuKey::Index(number) = record.key {
-                listed.insert(number);
-            }
-            if let GpuKey::Index(number) | GpuKey::Cuda(number) = record.key {
-                highest = highest.max(number);
+                smi_numbers.insert(number);
+            } else if let GpuKey::Cuda(number) = record.key {
+                highest_cuda_number = highest_cuda_number.max(number);
             }
         }
         Self {
-            known_are_one_model: known.iter().all(|gpu| gpu.name == known[0].name),
-            known,
-            listed: listed.len(),
-            models: BTreeMap::new(),
-            added: BTreeMap::new(),
-            first_free_number: highest.saturating_add(1),
+            roster,
+            smi_count: smi_numbers.len(),
+            benchmarked_models: BTreeMap::new(),
+            extra_gpus: BTreeMap::new(),
+            first_extra_number: highest_cuda_number.saturating_add(1),
             assumes_pci_order: false,
+            assumes_order_of_output: false,
         }
     }
 
-    /// Takes a section's numbered records, and gives them and its figures the machine's keys.
-    /// A number means something only within its own section.
-    pub(super) fn join(
-        &mut self,
-        section: &mut Section,
-        unread: &mut UnreadList,
-    ) -> Vec<GpuRecord> {
+    /// Takes a section's records, and returns those that can be tied, under the machine's keys. Its
+    /// figures get those keys too. A number means something only within its own section.
+    pub(super) fn tie(&mut self, section: &mut Section, unread: &mut UnreadList) -> Vec<GpuRecord> {
+        let positions = positions_in(section);
         let facts = &mut section.facts;
-        let mut keys = BTreeMap::new();
-        let mut joined = Vec::new();
-        let mut has_strays = false;
+        let mut machine_keys = BTreeMap::new();
+        let mut tied = Vec::new();
+        let mut omissions = Vec::new();
         for record in std::mem::take(&mut facts.gpus) {
-            match self.key_of(&record) {
-                Some(key) => {
-                    keys.insert(record.key, key);
-                    joined.push(GpuRecord { key, ..record });
-                }
-                None => has_strays = true,
-            }
+            let Some(key) = self.machine_key(&record, positions) else {
+                omissions.push(why_left_out(&record));
+                continue;
+            };
+            machine_keys.insert(record.key, key);
+            tied.push(GpuRecord { key, ..record });
         }
-        if has_strays {
+
+        // The matrix is read by position, so its classes would go to the wrong pairs unless its
+        // rows are the machine's GPUs in order.
+        if facts.matrix.is_some() && !(omissions.is_empty() && self.are_in_order(&tied)) {
             facts.matrix = None;
-            unread.add(section.extent.cited(), UNTIED);
+            omissions.push(UNTIED_LIST);
         }
-        facts.probes.measurements.retain_mut(|figure| {
-            let peer_is_tied = figure.peer.as_mut().is_none_or(|peer| rekey(peer, &keys));
-            rekey(&mut figure.gpu, &keys) && peer_is_tied
-        });
-        joined
+        if let Some(gravest) = omissions.into_iter().max_by_key(|omission| omission.broken) {
+            unread.add(section.extent.cited(), gravest);
+        }
+        let figures = std::mem::take(&mut facts.probes.measurements).into_iter();
+        facts.probes.measurements = figures
+            .filter_map(|figure| with_machine_keys(figure, &machine_keys))
+            .collect();
+        tied
     }
 
     pub(super) fn assumptions(&self) -> Vec<Text> {
         let mut assumptions = Vec::new();
-        if !self.added.is_empty() {
+        if !self.extra_gpus.is_empty() {
             assumptions.push(ONE_GPU_A_MODEL.into());
         }
         if self.assumes_pci_order {
             assumptions.push(PCI_ORDER.into());
         }
+        if self.assumes_order_of_output {
+            assumptions.push(IN_ORDER_OF_OUTPUT.into());
+        }
         assumptions
     }
 
-    fn key_of(&mut self, record: &GpuRecord) -> Option<GpuKey> {
-        match record.key {
-            GpuKey::Address(_) => Some(record.key),
-            GpuKey::Index(_) if self.known.is_empty() => Some(record.key),
-            GpuKey::Index(number) if self.listed == self.known.len() => self.in_pci_order(number),
-            GpuKey::Index(_) => None,
-            GpuKey::Cuda(number) => self.key_of_cuda_device(number, record.name.as_deref()),
-        }
+    fn are_in_order(&self, records: &[GpuRecord]) -> bool {
+        (0..).zip(records).all(|(place, record)| {
+            self.roster.at(place).map(|member| member.key) == Some(record.key)
+        })
     }
 
-    fn key_of_cuda_device(&mut self, number: u32, name: Option<&str>) -> Option<GpuKey> {
-        let key = self.likely_key(number, name)?;
-        if let Some(name) = name {
-            let model = nvidia::short_name(name).to_ascii_lowercase();
-            if *self.models.entry(key).or_insert_with(|| model.clone()) != model {
-                return self.gpu_of_its_own(number, model);
+    /// `positions` is how many GPUs the record's section shows by position.
+    fn machine_key(&mut self, record: &GpuRecord, positions: usize) -> Option<GpuKey> {
+        if let Some(member) = self.roster.with_uuid_of(record) {
+            return Some(member.key);
+        }
+        let member = match record.key {
+            GpuKey::Address(_) | GpuKey::Numbered(_) => return Some(record.key),
+            GpuKey::Cuda(number) => return self.key_of_cuda_device(number, record),
+            GpuKey::Index(number) => self.member_with_smi_number(number)?,
+            GpuKey::Position(position) if positions == self.roster.len() => {
+                self.assumes_order_of_output |= positions > 1;
+                self.roster.at(position)?
             }
-        }
-        self.assumes_pci_order |= self.known_are_one_model && self.known.len().max(self.listed) > 1;
-        Some(key)
+            GpuKey::Position(_) => return None,
+        };
+        member.could_be(record).then_some(member.key)
     }
 
-    /// CUDA puts the fastest GPU first, so its numbers follow PCI order only within one model.
-    fn likely_key(&self, number: u32, name: Option<&str>) -> Option<GpuKey> {
-        if self.known.is_empty() {
-            return Some(GpuKey::Index(number));
-        }
-        let mut alike = self.known.iter().filter(|gpu| match (&gpu.name, name) {
-            (Some(known), Some(name)) => could_be_same_model(known, name),
-            _ => true,
-        });
-        let first = alike.next()?;
-        if self.known_are_one_model {
-            self.in_pci_order(number)
-        } else if alike.next().is_none() {
-            Some(GpuKey::Address(first.address))
+    /// In a container, or with a GPU that the driver lacks, nvidia-smi counts only some of the GPUs.
+    fn member_with_smi_number(&self, number: u32) -> Option<&Member> {
+        if let Some(member) = self.roster.with_smi_number(number) {
+            Some(member)
+        } else if !self.roster.has_addresses || self.smi_count == self.roster.len() {
+            self.roster.at(number)
         } else {
             None
         }
     }
 
-    fn in_pci_order(&self, number: u32) -> Option<GpuKey> {
-        Some(GpuKey::Address(self.known.get(number as usize)?.address))
+    fn key_of_cuda_device(&mut self, number: u32, record: &GpuRecord) -> Option<GpuKey> {
+        let key = self.likely_key_of_cuda_device(number, record)?;
+        if let Some(name) = &record.name {
+            let model = nvidia::short_name(name).to_ascii_lowercase();
+            let earlier_model = self.benchmarked_models.get(&key);
+            if earlier_model.is_some_and(|earlier| *earlier != model) {
+                return self.extra_gpu(CudaDevice { number, model });
+            }
+            self.benchmarked_models.insert(key, model);
+        }
+        self.assumes_pci_order |= self.roster.is_one_model && self.roster.len() > 1;
+        Some(key)
     }
 
-    /// A GPU can be added only while nothing says how many the machine has.
-    fn gpu_of_its_own(&mut self, number: u32, model: String) -> Option<GpuKey> {
-        if !self.known.is_empty() || self.listed > 0 {
+    /// CUDA puts the fastest GPU first, so its numbers follow PCI order only within one model.
+    fn likely_key_of_cuda_device(&self, number: u32, record: &GpuRecord) -> Option<GpuKey> {
+        if self.roster.is_empty() {
+            return Some(GpuKey::Numbered(number));
+        }
+        let member = if self.roster.is_one_model {
+            self.roster.at(number)?
+        } else {
+            self.roster.only_match(record)?
+        };
+        member.could_be(record).then_some(member.key)
+    }
+
+    /// A GPU can be made up only while nothing says how many the machine has.
+    fn extra_gpu(&mut self, device: CudaDevice) -> Option<GpuKey> {
+        if !self.roster.is_empty() {
             return None;
         }
-        let free = self
-            .first_free_number
-            .checked_add(self.added.len() as u32)?;
-        Some(
-            *self
-                .added
-                .entry((number, model))
-                .or_insert(GpuKey::Index(free)),
-        )
+        if let Some(&key) = self.extra_gpus.get(&device) {
+            return Some(key);
+        }
+        let taken = self.extra_gpus.len() as u32;
+        let key = GpuKey::Numbered(self.first_extra_number.checked_add(taken)?);
+        self.extra_gpus.insert(device, key);
+        Some(key)
     }
 }
 
-/// Returns whether the key now stands for a GPU of the machine.
-fn rekey(key: &mut GpuKey, keys: &BTreeMap<GpuKey, GpuKey>) -> bool {
-    match keys.get(key) {
-        Some(&joined) => {
-            *key = joined;
-            true
-        }
-        None => key.address().is_some(),
+fn why_left_out(record: &GpuRecord) -> Omission {
+    match record.key {
+        GpuKey::Cuda(_) => UNTIED_BENCHMARK,
+        _ if record.may_show_a_fault() => UNTIED_STATE,
+        _ => UNTIED_LIST,
+    }
+}
+
+/// `None` if either end of the copy was left out.
+fn with_machine_keys(
+    mut figure: CopyRecord,
+    machine_keys: &BTreeMap<GpuKey, GpuKey>,
+) -> Option<CopyRecord> {
+    figure.gpu = translated(figure.gpu, machine_keys)?;
+    if let Some(peer) = figure.peer {
+        figure.peer = Some(translated(peer, machine_keys)?);
+    }
+    Some(figure)
+}
+
+fn translated(key: GpuKey, machine_keys: &BTreeMap<GpuKey, GpuKey>) -> Option<GpuKey> {
+    match key {
+        GpuKey::Address(_) => Some(key),
+        _ => machine_keys.get(&key).copied(),
     }
 }

@@ -2,6 +2,7 @@
 
 use super::lines::Line;
 use super::named_files::NamedFiles;
+use super::tools::nvidia_smi;
 use super::values::{leading, past};
 use crate::base::{IdSet, words};
 use crate::evidence::{Binding, GpuKey, Launch};
@@ -22,6 +23,7 @@ pub(super) struct Command {
     pub files: NamedFiles,
     /// It runs `systemd-detect-virt`, whose one word says nothing without it.
     pub detects_virtualization: bool,
+    pub nvidia_smi: Option<nvidia_smi::Options>,
     /// As `journalctl -b -1` does.
     pub shows_past_boot: bool,
     /// As pdsh is, which puts a host's name before each line.
@@ -46,6 +48,7 @@ impl Command {
             lspci_vendor: lspci_vendor(line.lower),
             files: self.files.next(line.lower),
             detects_virtualization: line.lower.ends_with("systemd-detect-virt"),
+            nvidia_smi: nvidia_smi::Options::parse(line.lower),
             shows_past_boot: boots_back(line.lower).is_some_and(|boots| boots > 0),
         }
     }
@@ -62,7 +65,8 @@ impl Command {
             "env ",
             "export ",
         ];
-        const WHOLE_STARTS: [&str; 5] = [
+        const WHOLE_STARTS: [&str; 6] = [
+            "nvidia-smi -",
             "lspci -",
             "cat /sys/",
             "cat /proc/",

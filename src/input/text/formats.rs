@@ -4,8 +4,9 @@ use super::json::{JsonReader, ReadJson};
 use super::lines::Line;
 use super::reader::{Context, Reader, Start};
 use super::tools::{
-    amd, bandwidth_test, bug_report, cuda_error, diagnosis, dmidecode, hwloc, kernel_log, lspci,
-    lspci_tree, nccl, numactl, nvbandwidth, nvidia_smi, p2p_test, quoted_files, topo_matrix,
+    amd, bandwidth_test, bug_report, collect_env, cuda_error, diagnosis, dmidecode, hwloc,
+    kernel_log, lscpu, lspci, lspci_tree, nccl, numactl, nvbandwidth, nvidia_smi, p2p_test,
+    quoted_files, topo_matrix,
 };
 use super::tools::{host_tools, shown_files};
 use super::xml::{ReadXml, XmlReader};
@@ -44,14 +45,18 @@ pub(super) static FORMATS: &[Format] = &[
         syntax: Syntax::Lines(lspci_tree::start),
     },
     Format {
+        name: "nvidia-smi",
+        syntax: Syntax::Lines(nvidia_smi::table::start),
+    },
+    Format {
         name: "nvidia-smi -q",
-        syntax: Syntax::Lines(nvidia_smi::start_query),
+        syntax: Syntax::Lines(nvidia_smi::query::start),
     },
     Format {
         name: "nvidia-smi -q -x",
         syntax: Syntax::Xml {
             root: "nvidia_smi_log",
-            read: nvidia_smi::read_xml,
+            read: nvidia_smi::xml::read,
         },
     },
     Format {
@@ -59,8 +64,28 @@ pub(super) static FORMATS: &[Format] = &[
         syntax: Syntax::Lines(topo_matrix::start),
     },
     Format {
+        name: "nvidia-smi -L",
+        syntax: Syntax::Lines(nvidia_smi::list::start),
+    },
+    Format {
+        name: "nvidia-smi --query-gpu",
+        syntax: Syntax::Lines(nvidia_smi::csv::start),
+    },
+    Format {
+        name: "nvidia-smi dmon",
+        syntax: Syntax::Lines(nvidia_smi::dmon::start),
+    },
+    Format {
         name: "nvidia-smi",
-        syntax: Syntax::Lines(nvidia_smi::start_errors),
+        syntax: Syntax::Lines(nvidia_smi::errors::start),
+    },
+    Format {
+        name: "collect_env",
+        syntax: Syntax::Lines(collect_env::start),
+    },
+    Format {
+        name: "lscpu",
+        syntax: Syntax::Lines(lscpu::start),
     },
     Format {
         name: bug_report::NAME,

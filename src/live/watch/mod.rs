@@ -58,10 +58,12 @@ impl<'a> Watcher<'a> {
         let mut counts = self.devices.aer_counts();
         let mut events = Vec::new();
         for hop in &machine.hops {
-            if let Some(change) = self.poll_hop(hop, &mut counts) {
+            if let Some(device) = hop.device
+                && let Some(change) = self.poll_hop(hop, &mut counts)
+            {
                 let what = machine.hop_name(hop).into();
                 events.push(Event {
-                    device: hop.device,
+                    device,
                     what,
                     change,
                 });
@@ -75,7 +77,8 @@ impl<'a> Watcher<'a> {
 
     /// Also adds the replays of the hop's GPU to `counts`.
     fn poll_hop(&mut self, hop: &Hop, counts: &mut Counts) -> Option<Change> {
-        let device = self.devices.get(hop.device)?;
+        let address = hop.device?;
+        let device = self.devices.get(address)?;
         if !device.is_present() {
             return self.hops[hop.id].see_gone();
         }
@@ -86,9 +89,9 @@ impl<'a> Watcher<'a> {
         let gpu = self.machine.owner(hop).filter(|owner| owner.is_gpu());
         let sample = gpu.and_then(|gpu| self.sample(gpu)).unwrap_or_default();
         if let Some(replays) = sample.replays {
-            counts.insert(Counter::replays(hop.device), replays);
+            counts.insert(Counter::replays(address), replays);
         }
-        let link = sample.link.or_else(|| self.devices.get(hop.device)?.link());
+        let link = sample.link.or_else(|| self.devices.get(address)?.link());
 
         let state = &mut self.hops[hop.id];
         match link {

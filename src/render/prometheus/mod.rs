@@ -109,7 +109,7 @@ fn add_findings(metrics: &mut Exposition, diagnosis: &Diagnosis) {
 }
 
 fn add_link(metrics: &mut Exposition, link: &LinkSummary) {
-    let ends = Labels::of("port", or_empty(link.port)).and("device", link.device);
+    let ends = Labels::of("port", or_empty(link.port)).and("device", or_empty(link.device));
     if let Some(working) = link.working {
         metrics.set(LINK_WIDTH, &ends, working.width);
         if !link.idle {

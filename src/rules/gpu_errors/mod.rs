@@ -17,7 +17,8 @@ pub(super) const RULE: Rule = Rule {
     severity: "warning; note for an application's own Xids",
     summary: "The driver has logged an error of a GPU, or the GPU asks for a reset.",
     meaning: "This boot's log has an Xid that points to the hardware or the driver, or the driver \
-        says that the GPU needs a reset or a reboot. A fatal SXid of an NVSwitch counts too. \
+        says that the GPU needs a reset or a reboot, or nvidia-smi has ERR! for two or more of its \
+        readings. One alone is a sensor's. A fatal SXid of an NVSwitch counts too. \
         Xids 13, 31, 43 and their like are usually \
         the application's own fault, and are a note, as are those that need no action. An Xid \
         that explains another finding, such as a lost GPU, is shown with that finding instead.",
@@ -32,13 +33,14 @@ pub(super) const RULE: Rule = Rule {
 enum Error {
     Xid(Xid),
     Needs(Recovery),
+    Unreadable,
 }
 
 impl Error {
     fn source(self) -> Source {
         match self {
             Self::Xid(logged) => xid::meaning(logged).source,
-            Self::Needs(_) => Source::Device,
+            Self::Needs(_) | Self::Unreadable => Source::Device,
         }
     }
 }
@@ -63,6 +65,7 @@ impl fmt::Display for Report<'_> {
                 }
             }
             Error::Needs(recovery) => write!(f, "the driver asks for {}", action(recovery))?,
+            Error::Unreadable => write!(f, "nvidia-smi has ERR! for several of its readings")?,
         }
         write!(f, " ({})", self.origin)
     }
@@ -96,10 +99,12 @@ impl GpuErrors<'_> {
         let gpus = grouped(&self.reports, |report| report.gpu.id);
         let mut xids = Vec::new();
         let mut needed = None;
+        let mut is_unreadable = false;
         for alike in grouped(&self.reports, |report| report.error) {
             match alike[0].error {
                 Error::Xid(logged) => xids.push(logged),
                 Error::Needs(recovery) => needed = needed.max(Some(recovery)),
+                Error::Unreadable => is_unreadable = true,
             }
         }
         let mut clauses = Vec::new();
@@ -114,6 +119,10 @@ impl GpuErrors<'_> {
                 let numbers = words::listed(xids.iter().map(|logged| logged.number));
                 clauses.push(format!("logged Xids {numbers}"));
             }
+        }
+        if is_unreadable {
+            let shows = words::by_count(gpus.len(), "shows", "show");
+            clauses.push(format!("{shows} ERR! in nvidia-smi"));
         }
         if let Some(recovery) = needed {
             let needs = words::by_count(gpus.len(), "needs", "need");
@@ -240,6 +249,14 @@ fn reports<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Vec<Report<'a>> {
         reports.push(Report {
             gpu,
             error: Error::Needs(recovery),
+            count: 1,
+            origin: &gpu.record.origin,
+        });
+    }
+    if gpu.record.unreadable {
+        reports.push(Report {
+            gpu,
+            error: Error::Unreadable,
             count: 1,
             origin: &gpu.record.origin,
         });

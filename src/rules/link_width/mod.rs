@@ -1,4 +1,5 @@
 mod fragments;
+pub(super) mod lanes;
 
 use super::rule::Rule;
 use super::shared::certainty::Dimension;
@@ -35,8 +36,11 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     let machine = context.machine;
     let mut narrow = Vec::new();
     for hop in context.hops().filter(|hop| hop.is_judged()) {
+        let owner = machine.owner(hop);
         if hop.is_narrow() {
             narrow.push(hop);
+        } else if owner.is_some_and(|gpu| lanes::of(machine, gpu).is_some()) {
+            // Its lanes speak for it, below.
         } else if let Some(gap) = gap_of_hop(machine, hop) {
             checks.unknown(hop, gap);
         } else {
@@ -47,7 +51,9 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     fragments::check_links(machine, checks);
 
     for gpu in context.gpus().filter(|gpu| !gpu.is_coherent()) {
-        if gpu.path.is_empty() {
+        if let Some(lanes) = lanes::of(machine, gpu) {
+            lanes::check(machine, checks, gpu, lanes);
+        } else if gpu.path.is_empty() {
             checks.unknown(gpu, unread_link(machine, gpu));
         } else if machine.bottleneck(gpu).is_none() {
             let mut limits = loss::events(machine, gpu, EventKind::BandwidthLimit);

@@ -24,7 +24,9 @@ pub(crate) fn reading(hop: &Hop) -> Option<String> {
     let reading = hop.reading.as_ref()?;
     Some(format!(
         "{} reads {} ({})",
-        hop.device, reading.link, reading.origin
+        hop.device_name(),
+        reading.link,
+        reading.origin
     ))
 }
 
@@ -50,9 +52,10 @@ pub(crate) fn reseat(machine: &Machine, hop: &Hop) -> String {
         Some(_) => "card or riser",
         None => "card, riser or cable",
     };
-    let place = match &hop.slot {
-        Some(slot) => format!("in {slot}"),
-        None => format!("at {}", hop.device),
+    let place = match (&hop.slot, hop.device) {
+        (Some(slot), _) => format!("in {slot}"),
+        (None, Some(address)) => format!("at {address}"),
+        (None, None) => format!("of {}", served_labels(machine, &[hop])),
     };
     format!(
         "Power off and reseat the {part} {place}. If the fault returns, swap cards to see whether \

@@ -1,5 +1,7 @@
 //! The tools that show a machine's links, layout and log.
 
+mod nvidia_smi;
+
 use serde_json::{Value, json};
 
 use super::samples::{BandwidthTest, TOPO, TREE, XID_79, bug_report_parts, gzip, query};

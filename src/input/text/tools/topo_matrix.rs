@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::collect_env;
 use crate::base::Text;
 use crate::evidence::{GpuKey, GpuRecord, StatedMatrix};
 use crate::input::section::Facts;
@@ -109,8 +110,8 @@ impl Reader for TopoMatrix {
     }
 
     fn could_print(&self, line: &Line) -> bool {
-        // The legend of the classes.
-        line.lower.contains(" = ")
+        let is_legend_of_classes = line.lower.contains(" = ");
+        is_legend_of_classes || collect_env::is_in_variables(line)
     }
 
     fn finish(self: Box<Self>, _: &mut Context, facts: &mut Facts) -> Result<Outcome> {

@@ -23,7 +23,7 @@ pub(super) struct LoadedLinks<'a> {
     states: Mutex<BTreeMap<Address, Vec<LoadedLink>>>,
     first_reading: OnceLock<Instant>,
     /// The devices whose links had their time to wake, and are not waited for again.
-    stuck: Mutex<BTreeSet<Address>>,
+    stuck: Mutex<BTreeSet<HopId>>,
 }
 
 impl<'a> LoadedLinks<'a> {
@@ -47,7 +47,7 @@ impl<'a> LoadedLinks<'a> {
         for hop in gpus.iter().filter_map(|gpu| self.machine.own_hop(gpu)) {
             while !self.is_stuck(hop) && self.is_below_best(worker, hop) {
                 if Instant::now() > give_up {
-                    self.stuck.lock().unwrap().insert(hop.device);
+                    self.stuck.lock().unwrap().insert(hop.id);
                 }
                 std::thread::sleep(WAKE_POLL_INTERVAL);
             }
@@ -92,8 +92,9 @@ impl<'a> LoadedLinks<'a> {
     }
 
     fn record(&self, hop: &Hop, link: Link) {
+        let Some(device) = hop.device else { return };
         let mut states = self.states.lock().unwrap();
-        let links = states.entry(hop.device).or_default();
+        let links = states.entry(device).or_default();
         // Whatever came before a link's best state was its waking.
         if links
             .iter()
@@ -103,22 +104,21 @@ impl<'a> LoadedLinks<'a> {
         }
         let since_first = self.first_reading.get_or_init(Instant::now).elapsed();
         links.push(LoadedLink {
-            device: hop.device,
+            device,
             link,
             seconds: Some(since_first.as_secs_f64()),
         });
     }
 
     fn was_seen(&self, hop: &Hop, link: Link) -> bool {
-        self.states
-            .lock()
-            .unwrap()
-            .get(&hop.device)
+        let states = self.states.lock().unwrap();
+        hop.device
+            .and_then(|device| states.get(&device))
             .is_some_and(|links| links.iter().any(|seen| seen.link == link))
     }
 
     fn is_stuck(&self, hop: &Hop) -> bool {
-        self.stuck.lock().unwrap().contains(&hop.device)
+        self.stuck.lock().unwrap().contains(&hop.id)
     }
 
     fn is_below_best(&self, worker: &Worker, hop: &Hop) -> bool {
@@ -140,7 +140,7 @@ impl<'a> LoadedLinks<'a> {
     }
 
     fn read_by_kernel(&self, hop: &Hop) -> Option<Link> {
-        self.devices.get(hop.device)?.link()
+        self.devices.get(hop.device?)?.link()
     }
 
     fn read_by_driver(&self, worker: &Worker, hop: &Hop) -> Option<Link> {
