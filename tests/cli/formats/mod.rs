@@ -9,5 +9,6 @@ mod hosts;
 mod packaging;
 mod runs;
 pub mod samples;
+pub mod suggested;
 mod tools;
 pub mod unread;

@@ -6,6 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::{Report, assert_says};
+use crate::formats::suggested::assert_commands_have_samples;
 
 pub struct Run {
     pub code: i32,
@@ -47,13 +48,15 @@ impl Run {
         self
     }
 
-    /// Of a diagnosis, it also asserts that no rule answers twice for one subject.
+    /// Of a diagnosis, it also asserts that no rule answers twice for one subject, and that the
+    /// output of each command in it is known to be read.
     #[track_caller]
     pub fn json(&self) -> Value {
         let Ok(json) = serde_json::from_str(&self.stdout) else {
             panic!("no JSON, and exit code {}: {}", self.code, self.output());
         };
         assert_one_answer_for_each_subject(&json);
+        assert_commands_have_samples(&json);
         json
     }
 
