@@ -15,6 +15,14 @@ pub(crate) fn lspci(address: impl Into<Option<Address>>, pattern: &str) -> Strin
     }
 }
 
+/// Shows the link above a device.
+pub(crate) fn link(machine: &Machine, address: Option<Address>) -> String {
+    if is_windows(machine) {
+        return nvidia::commands::QUERY.into();
+    }
+    lspci(address, LINK_LINES)
+}
+
 /// Prints a file in a device's sysfs folder.
 pub(crate) fn sysfs_file(address: impl Into<Option<Address>>, file: &str) -> String {
     match address.into() {

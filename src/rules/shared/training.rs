@@ -36,7 +36,7 @@ impl<'a> Finding<'a> for TrainedDown<'a> {
             message: self.message(machine),
             cost: self.cost(machine),
             fix: self.fix(machine).into(),
-            confirm: commands::lspci(hop.device, commands::LINK_LINES),
+            confirm: commands::link(machine, hop.device),
             seen: self.seen(context),
             suspects: links::suspects_beside(context, hop),
             is_symptom: false,
