@@ -6,7 +6,8 @@ use super::samples::{BandwidthTest, TOPO, TREE, XID_79, query};
 use crate::harness::{Workdir, items};
 
 /// The commands whose output is not read yet, by how they start.
-const NOT_READ: [&str; 4] = [
+const NOT_READ: &[&str] = &[
+    "nvidia-smi -q | grep -A3 Fabric",
     "nvidia-smi nvlink",
     "nvidia-smi topo -p2p",
     "ibstat",
@@ -44,6 +45,13 @@ memcpy CE CPU(row) -> GPU(column) bandwidth (GB/s)
  0     25.10
 
 SUM host_to_device_memcpy_ce 25.10";
+const ROCM_BANDWIDTH_TEST: &str = "RocmBandwidthTest Version: 2.6.0
+Device: 0,  AMD EPYC 7443 24-Core Processor
+Device: 1,  AMD Instinct MI210,  GPU-1111111111111111,  3b:0.0
+Unidirectional copy peak bandwidth GB/s
+D/D  0       1
+0    N/A     26.5
+1    27.1    1000.0";
 const IOMMU_FAULT: &str = "[ 91.2] DMAR: [DMA Read NO_PASID] Request device [3b:00.0] fault addr 0xf000 [fault reason 0x06] PTE Read access is not set";
 const BUS_ERROR: &str = "[ 91.2] pcieport 0000:3a:00.0: PCIe Bus Error: severity=Corrected, type=Physical Layer, (Receiver ID)";
 
@@ -104,6 +112,10 @@ fn sample(step: &str) -> Option<String> {
              GCC version:  gcc version 12.2.0"
         }
         "lsmod | grep peer" => "nvidia_peermem 16384 0\nib_uverbs 184320 2 nvidia_peermem,mlx5_ib",
+        "rocm-bandwidth-test -a" => ROCM_BANDWIDTH_TEST,
+        "sudo dmesg | grep SXid" => {
+            "[ 91.2] nvidia-nvswitch2: SXid (PCI:0000:c5:00.0): 24007, Fatal, Link 11 timeout"
+        }
         "systemd-detect-virt" => "kvm",
         "numactl -H" => "available: 1 nodes (0)\nnode 0 cpus: 0 1\nnode 0 size: 64000 MB",
         "numactl --show" => {
