@@ -51,9 +51,9 @@ pub(crate) fn percent(part: f64, whole: f64) -> String {
     format!("{:.0}%", 100.0 * part / whole)
 }
 
-/// "22.1-29.0", "274-414". As exact as the rates that are shown beside it.
+/// "22.1-29.0", "0.17-0.23". As exact as the rates that are shown beside it.
 pub(crate) fn range(low: f64, high: f64) -> String {
-    let decimals = usize::from(high < 100.0) + usize::from(high < 1.0);
+    let decimals = if high < 1.0 { 2 } else { 1 };
     format!("{low:.decimals$}-{high:.decimals$}")
 }
 
@@ -81,6 +81,11 @@ pub(crate) fn capitalised(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_range_is_no_coarser_than_a_rate() {
+        assert_eq!(range(274.5, 414.0), "274.5-414.0");
+    }
 
     #[test]
     fn a_list_has_commas_and_one_and() {
