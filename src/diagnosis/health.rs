@@ -14,7 +14,7 @@ pub(crate) enum Health<'a> {
 
 /// Why a node is not known to be well.
 pub(crate) enum Doubt<'a> {
-    /// The driver hung, crashed, is broken or may not be asked, for this reason.
+    /// The driver hung, crashed, is broken, is not loaded or may not be asked, for this reason.
     NoAnswer(&'a str),
     Unlisted(Vec<&'a Endpoint>),
     /// An error that the driver's answer might have shown to be over.
@@ -41,6 +41,8 @@ impl<'a> Health<'a> {
             Self::Unknown(Doubt::Unconfirmed(finding))
         } else if !unlisted.is_empty() {
             Self::Unknown(Doubt::Unlisted(unlisted))
+        } else if let Some(why) = why_no_driver(machine) {
+            Self::Unknown(Doubt::NoAnswer(why))
         } else {
             Self::Ok
         }
@@ -63,6 +65,15 @@ fn why_no_answer(machine: &Machine) -> Option<&str> {
     } else {
         None
     }
+}
+
+/// A GPU that no kernel driver holds can run nothing, as after an update that built no module.
+fn why_no_driver(machine: &Machine) -> Option<&str> {
+    let why = machine.evidence.driver.as_ref()?.unavailable.as_deref()?;
+    let gpus = machine.gpus().iter().filter(|gpu| gpu.has_cuda());
+    gpus.filter_map(|gpu| machine.function(gpu.address))
+        .any(|function| function.driver.is_none())
+        .then_some(why)
 }
 
 /// A line in the log stands only until the GPU answers again, so it proves nothing while the driver

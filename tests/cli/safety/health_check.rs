@@ -107,3 +107,16 @@ fn a_gpu_that_the_driver_lacks_is_not_ok() {
         .exits(2)
         .says("FAIL: expectation");
 }
+
+#[test]
+fn a_driver_that_is_not_loaded_is_not_ok_unless_another_holds_the_gpu() {
+    const DRIVER_NOT_LOADED: u32 = 9;
+    let mut machine = workstation(L40S, 1, 1);
+    machine.driver.nvml_start = Some(Fault::Error(DRIVER_NOT_LOADED));
+    machine.functions[machine.gpus[0]].driver = "";
+    health(&machine, "")
+        .exits(0)
+        .says("UNKNOWN: NVIDIA's driver is not loaded");
+    machine.functions[machine.gpus[0]].driver = "vfio-pci";
+    health(&machine, "").exits(0).says("OK");
+}
