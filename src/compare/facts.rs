@@ -138,7 +138,7 @@ fn rank_of_setting(name: &str, value: &str) -> Option<f64> {
         }
         // The kernel's group types that translate are "DMA" and "DMA-FQ".
         Device::IOMMU if value.starts_with("DMA") => Some(BAD),
-        Device::STATE if value == Device::LOST => Some(BAD),
+        Device::STATE if value == Device::LOST || value == Device::UNLISTED => Some(BAD),
         Device::IOMMU | Device::STATE => Some(GOOD),
         _ => None,
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::assessment::Absence;
 use crate::assessment::Assessment;
 use crate::base::{Text, rounded};
 use crate::evidence::{CopyKind, Trouble};
@@ -167,6 +168,7 @@ impl Inventory {
 impl Device {
     pub(crate) const STATE: &str = "state";
     pub(crate) const LOST: &str = "lost";
+    pub(crate) const UNLISTED: &str = "not listed by the driver";
     pub(crate) const IOMMU: &str = "IOMMU mode";
     pub(crate) const PAYLOAD: &str = "MaxPayload";
     pub(crate) const NVLINKS: &str = "active NVLinks";
@@ -214,6 +216,9 @@ impl Device {
         }
         if let Some(Trouble::Lost(_)) = record.trouble {
             settings.set(Self::STATE, Some(Self::LOST));
+        }
+        if Absence::of(machine, endpoint).is_some_and(Absence::is_unexplained) {
+            settings.set(Self::STATE, Some(Self::UNLISTED));
         }
         if let Some(function) = machine.function(endpoint.address) {
             settings.set(Self::IOMMU, function.iommu.as_ref());

@@ -66,3 +66,17 @@ fn one_that_is_set_aside_is_not_missed() {
         Workdir::live(&machine).doctor("--expect-gpus 3").is("pass");
     }
 }
+
+#[test]
+fn diff_calls_it_worse_unless_the_gpu_was_given_away() {
+    const DIAGNOSE: &str = "doctor --sysroot root --no-probe --format json";
+    let before = Workdir::live(&with_middle_gpu(|_| {})).run(DIAGNOSE);
+    for (kernel_driver, exit_code) in [("nvidia", 1), ("", 1), ("vfio-pci", 0)] {
+        let after = Workdir::live(&unlisted(kernel_driver)).run(DIAGNOSE);
+        Workdir::new()
+            .write("before.json", &before.stdout)
+            .write("after.json", &after.stdout)
+            .run("diff before.json after.json")
+            .exits(exit_code);
+    }
+}
