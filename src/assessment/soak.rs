@@ -72,8 +72,9 @@ fn lapse(soak: &Measurement, one_way_gb_s: Option<f64>) -> Option<Lapse> {
 /// A rise is none: a GPU gains when one that shares its uplink falls.
 fn fall(timeline: &Timeline) -> Option<Lapse> {
     let parts = &timeline.gb_s;
-    // The mean so far, in one pass however long a capture's timeline is.
-    let mut steady_sum = *parts.first()?;
+    // The mean so far, in one pass however long a capture's timeline is. The first part alone sets
+    // no bar: it is high if a GPU on the same uplink is late to copy.
+    let mut steady_sum = parts.first()?.min(*parts.get(1)?);
     let mut steady_count = 1.0;
     let mut low_parts = Vec::new();
     for (index, &gb_s) in parts.iter().enumerate().skip(1) {
@@ -125,5 +126,11 @@ mod tests {
         assert_eq!(fall_in(&[100.0, 100.0, 80.0, 80.0, 80.0]), None);
         assert_eq!(fall_in(&[50.0, 50.0, 100.0, 100.0, 100.0]), None);
         assert_eq!(fall_in(&[]), None);
+    }
+
+    #[test]
+    fn a_head_start_on_a_shared_uplink_is_no_fall() {
+        assert_eq!(fall_in(&[52.0, 26.0, 26.0, 26.0]), None);
+        assert!(fall_in(&[52.0, 52.0, 26.0, 26.0]).is_some());
     }
 }
