@@ -34,6 +34,12 @@ pub(crate) enum EventKind {
     GoneAtProbe,
     /// The driver could not start the GPU.
     InitFailed,
+    /// The driver found that the GPU's power cables are not all connected.
+    Unpowered,
+    /// The driver that is installed does not support the GPU.
+    Unsupported,
+    /// The device read as all ones when the kernel tried to power it up.
+    FailedToWake,
     /// What the driver says that the GPU needs before it can work again.
     Needs(Recovery),
     /// The driver found that this BAR has no address.

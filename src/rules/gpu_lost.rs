@@ -2,7 +2,7 @@ use super::rule::Rule;
 use super::shared::loss::{self, Sign};
 use super::shared::{commands, links};
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Subject, Wording};
-use crate::evidence::{Event, Function};
+use crate::evidence::{Event, EventKind, Function};
 use crate::machine::{Endpoint, Machine};
 
 pub(super) const RULE: Rule = Rule {
@@ -10,7 +10,9 @@ pub(super) const RULE: Rule = Rule {
     severity: "error; warning for a GPU that is back, or that may only be asleep",
     summary: "A GPU has fallen off the bus, or the driver cannot start it.",
     meaning: "It fires when an awake GPU reads as all ones, when the driver calls it lost, or when \
-        the log of this boot shows Xid 79, \"fallen off the bus\" or a failed start. A GPU can have a perfect link and \
+        the log of this boot shows Xid 79, \"fallen off the bus\" or a failed start, \
+        as for missing power cables or a driver that does not support the GPU. One that the kernel \
+        could not wake is a warning until it answers again. A GPU can have a perfect link and \
         still fail to start. A sleeping GPU reads as all ones too, and a log can hold earlier \
         boots in which addresses were different, so neither is proof alone. A GPU that a cgroup \
         hides or vfio holds is not expected to answer.",
@@ -22,9 +24,16 @@ pub(super) const RULE: Rule = Rule {
     check,
 };
 
+/// The rule's own command would miss the lines about power and support.
+const SHOW_CAUSE: &str = "sudo dmesg | grep -E 'NVRM|power state'; nvidia-smi -L";
+
 enum Loss<'a> {
     OffTheBus(Vec<Sign<'a>>),
     FailedStart(&'a Event),
+    Unpowered(&'a Event),
+    Unsupported(&'a Event),
+    /// With nothing to say that it woke later.
+    FailedWake(&'a Event),
     /// With nothing to say that it was awake.
     AllOnes,
     /// It fell off the bus at some time, and nothing shows it lost now.
@@ -38,11 +47,16 @@ struct GpuLost<'a> {
 
 impl<'a> Finding<'a> for GpuLost<'a> {
     fn blame(&self, _: Context<'a>) -> Blame<'a> {
-        let severity = match self.loss {
-            Loss::OffTheBus(_) | Loss::FailedStart(_) => Severity::Error,
-            Loss::AllOnes | Loss::Past(_) => Severity::Warning,
+        let (severity, scope) = match self.loss {
+            Loss::OffTheBus(_) | Loss::FailedStart(_) | Loss::Unpowered(_) => {
+                (Severity::Error, Scope::Hardware)
+            }
+            Loss::Unsupported(_) => (Severity::Error, Scope::Config),
+            Loss::FailedWake(_) | Loss::AllOnes | Loss::Past(_) => {
+                (Severity::Warning, Scope::Hardware)
+            }
         };
-        Blame::devices(severity, Scope::Hardware, [self.gpu])
+        Blame::devices(severity, scope, [self.gpu])
     }
 
     fn wording(&self, context: Context<'a>) -> Wording {
@@ -68,6 +82,34 @@ impl<'a> Finding<'a> for GpuLost<'a> {
                     needs the open kernel module), then try the card in another machine."
                     .into(),
                 seen: vec![Sign::Logged(event).to_string()],
+                ..common
+            },
+            Loss::Unpowered(event) => Wording {
+                message: format!("{gpu} cannot start: its power cables are not all connected"),
+                fix: "Cut the power, then check each power cable at the card and at the supply, \
+                    and that it is the kind that the card takes."
+                    .into(),
+                seen: vec![Sign::Logged(event).to_string()],
+                confirm: SHOW_CAUSE.into(),
+                ..common
+            },
+            Loss::Unsupported(event) => Wording {
+                message: format!("{gpu} is not supported by the installed driver"),
+                fix: "Install a driver that lists this GPU. Before Turing, that is one with the \
+                    proprietary kernel module. In a guest with a vGPU, it is the vGPU driver."
+                    .into(),
+                seen: vec![Sign::Logged(event).to_string()],
+                confirm: SHOW_CAUSE.into(),
+                ..common
+            },
+            Loss::FailedWake(event) => Wording {
+                message: format!("{gpu} did not wake, and nothing shows that it has since"),
+                fix: format!(
+                    "If `nvidia-smi` does not list it, cut the power fully. {if_it_recurs}"
+                )
+                .into(),
+                seen: vec![Sign::Logged(event).to_string()],
+                confirm: SHOW_CAUSE.into(),
                 ..common
             },
             Loss::AllOnes => Wording {
@@ -115,6 +157,11 @@ fn check_gpu<'a>(
         machine.is_laptop || machine.has_integrated_gpu || function.asleep == Some(true);
     if let Some(loss) = proven_loss(machine, gpu) {
         checks.found(GpuLost { gpu, loss });
+    } else if let Some(event) = loss::failed_wake(machine, gpu) {
+        checks.found(GpuLost {
+            gpu,
+            loss: Loss::FailedWake(event),
+        });
     } else if function.all_ones && may_be_asleep {
         let gap = Gap::new(
             format!("Whether {} is lost", gpu.label()),
@@ -145,6 +192,10 @@ fn check_gpu<'a>(
 }
 
 fn proven_loss<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Option<Loss<'a>> {
+    // NVML calls such a GPU lost too, and this is the cause.
+    if let Some(event) = loss::standing_event(machine, gpu, EventKind::Unpowered) {
+        return Some(Loss::Unpowered(event));
+    }
     let signs = loss::signs_of_loss(machine, gpu);
     if !signs.is_empty() {
         return Some(Loss::OffTheBus(signs));
@@ -153,5 +204,8 @@ fn proven_loss<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Option<Loss<'a>> 
     if !loss::signs_of_missing_bar(machine, gpu).is_empty() {
         return None;
     }
-    loss::failed_start(machine, gpu).map(Loss::FailedStart)
+    if let Some(event) = loss::failed_start(machine, gpu) {
+        return Some(Loss::FailedStart(event));
+    }
+    loss::refusal(machine, gpu).map(Loss::Unsupported)
 }

@@ -38,8 +38,35 @@ fn works_now(machine: &Machine, gpu: &Endpoint) -> bool {
         || measurements.any(|measured| measured.gpu == gpu.id && !measured.is_pasted())
 }
 
+/// The one of a kind among them.
+pub(crate) fn standing_event<'a>(
+    machine: &'a Machine,
+    gpu: &'a Endpoint,
+    kind: EventKind,
+) -> Option<&'a Event> {
+    standing_events(machine, gpu).find(|event| event.kind == kind)
+}
+
 pub(crate) fn failed_start<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Option<&'a Event> {
-    standing_events(machine, gpu).find(|event| event.kind == EventKind::InitFailed)
+    standing_event(machine, gpu, EventKind::InitFailed)
+}
+
+/// The driver's word that it does not support a GPU, unless another driver has taken that GPU.
+pub(crate) fn refusal<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Option<&'a Event> {
+    let driver = machine.function(gpu.address)?.driver.as_deref();
+    if driver.is_some_and(|name| name != nvidia::driver::NAME) {
+        return None;
+    }
+    standing_event(machine, gpu, EventKind::Unsupported)
+}
+
+/// A GPU can miss one wake and answer the next, as on laptops, so any sign of life ends this.
+pub(crate) fn failed_wake<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Option<&'a Event> {
+    let function = machine.function(gpu.address)?;
+    if !function.all_ones && !function.readings.is_empty() {
+        return None;
+    }
+    standing_event(machine, gpu, EventKind::FailedToWake)
 }
 
 /// The one line under "Not checked" for a log that is missing or narrow. `gpu-lost` gives it.

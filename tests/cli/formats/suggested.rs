@@ -113,6 +113,9 @@ fn sample(step: &str) -> Option<String> {
         }
         "lsmod | grep peer" => "nvidia_peermem 16384 0\nib_uverbs 184320 2 nvidia_peermem,mlx5_ib",
         "rocm-bandwidth-test -a" => ROCM_BANDWIDTH_TEST,
+        "sudo dmesg | grep -E 'NVRM|power state'" => {
+            "[ 9.1] nvidia 0000:01:00.0: Unable to change power state from D3cold to D0, device inaccessible"
+        }
         "sudo dmesg | grep SXid" => {
             "[ 91.2] nvidia-nvswitch2: SXid (PCI:0000:c5:00.0): 24007, Fatal, Link 11 timeout"
         }

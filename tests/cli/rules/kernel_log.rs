@@ -11,6 +11,8 @@ const GONE_AT_PROBE: [&str; 3] = [
 ];
 const FOUND: &str = "pci 0000:01:00.0: [10de:26b9] type 00 class 0x030200";
 const INIT_FAILED: &str = "NVRM: GPU 0000:01:00.0: RmInitAdapter failed! (0x24:0x72:1436)";
+const UNPOWERED: &str =
+    "NVRM: GPU 0000:01:00.0: GPU does not have the necessary power cables connected.";
 const ASKS_FOR_RESET: &str =
     "GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)";
 
@@ -48,11 +50,67 @@ fn a_gpu_that_is_gone_at_probe_is_lost_however_the_lines_are_joined() {
     for between in [format!("\n{prefix}"), "\n        ".into(), "\n".into()] {
         pasted(&format!("{prefix}{}\n", GONE_AT_PROBE.join(&between))).raises(&["error gpu-lost"]);
     }
-    dmesg(&[
-        GONE_AT_PROBE[0],
-        "NVRM: installed in this system is not supported",
-    ])
-    .raises(&[]);
+    dmesg(&[GONE_AT_PROBE[0]]).raises(&[]);
+}
+
+#[test]
+fn missing_power_cables_are_the_one_cause_of_a_failed_start() {
+    for messages in [&[UNPOWERED][..], &[LOADING, UNPOWERED, INIT_FAILED]] {
+        dmesg(messages)
+            .raises(&["error gpu-lost"])
+            .finding_says("gpu-lost", "its power cables are not all connected");
+    }
+    dmesg(&[UNPOWERED, LOADING]).raises(&[]);
+    live(&[UNPOWERED]).raises(&[]);
+}
+
+#[test]
+fn a_gpu_that_the_driver_does_not_support_fails_until_another_driver_takes_it() {
+    for rest in [
+        "\nNVRM: installed in this system is not supported by the\nNVRM: NVIDIA 550.90 driver",
+        "\\x0aNVRM: installed in this system is not supported by open\\x0aNVRM: nvidia.ko",
+        " installed\nNVRM: in this system is not supported by the 280.13 NVIDIA Linux",
+    ] {
+        let refusal = format!("NVRM: The NVIDIA GPU 0000:01:00.0 (PCI ID: 10de:26b9){rest}");
+        dmesg(&[&refusal, LOADING])
+            .raises(&["error gpu-lost"])
+            .finding_says("gpu-lost", "is not supported by the installed driver");
+        dmesg(&[&refusal, LOADING, LOADING]).raises(&[]);
+    }
+}
+
+#[test]
+fn missing_cables_drain_a_node_and_a_wrong_driver_does_not() {
+    let unsupported = "NVRM: The NVIDIA GPU 0000:01:00.0 in this system is not supported by the";
+    for (message, cause, exit_code) in [
+        (UNPOWERED, "power cables are not all", 2),
+        (unsupported, "not supported by the installed", 0),
+    ] {
+        let mut machine = workstation(L40S, 1, 2);
+        machine.driver.gpus[0].unlisted = true;
+        let workdir = Workdir::live(machine.log(&[message.into()]));
+        workdir.doctor("--no-probe").finding_says("gpu-lost", cause);
+        workdir
+            .run("doctor --health --sysroot root")
+            .exits(exit_code);
+    }
+}
+
+#[test]
+fn a_gpu_that_did_not_wake_warns_unless_it_answers_since() {
+    for words in [
+        "Unable to change power state from D3cold to D0, device inaccessible",
+        "can't change power state from D3hot to D0 (config space inaccessible)",
+    ] {
+        let failed = format!("nvidia 0000:01:00.0: {words}");
+        dmesg(&[&failed])
+            .raises(&["warning gpu-lost"])
+            .finding_says("gpu-lost", "did not wake");
+        dmesg(&[&failed, LOADING]).raises(&[]);
+        dmesg(&[FOUND, &format!("nvme 0000:02:00.0: {words}")]).raises(&[]);
+        live(&[&failed]).raises(&[]);
+        pasted(&(workstation(L40S, 1, 1).lspci() + &as_dmesg(&[&failed]))).raises(&[]);
+    }
 }
 
 #[test]

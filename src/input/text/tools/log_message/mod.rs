@@ -65,6 +65,7 @@ enum Piece<'a> {
     Whole(Message<'a>),
     NamesGpu(Address),
     NamedGpuIsGone,
+    NamedGpuIsUnsupported,
     Aer(aer::Piece),
 }
 
@@ -97,6 +98,10 @@ impl Joiner {
                 Some(address) => Message::incident(address, EventKind::GoneAtProbe),
                 None => Message::UnnamedLoss,
             }),
+            Piece::NamedGpuIsUnsupported => {
+                let address = self.named_gpu.take()?;
+                Some(Message::incident(address, EventKind::Unsupported))
+            }
             Piece::Aer(piece) => self.aer.add(piece),
         }
     }
@@ -158,6 +163,7 @@ fn nvidias_piece(message: nvidia::log::Message<'_>) -> Piece<'_> {
     let message = match message {
         Nvidia::Names(address) => return Piece::NamesGpu(address),
         Nvidia::NamedGpuIsGone => return Piece::NamedGpuIsGone,
+        Nvidia::NamedGpuIsUnsupported => return Piece::NamedGpuIsUnsupported,
         Nvidia::Loaded(banner) => Message::DriverLoaded(banner),
         Nvidia::UnnamedInitFailed => Message::UnnamedInitFailed,
         Nvidia::GaveUp => Message::DriverGaveUp,

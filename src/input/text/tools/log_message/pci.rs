@@ -1,4 +1,4 @@
-//! What the kernel logs as it finds devices and gives them addresses.
+//! What the kernel logs as it finds devices, gives them addresses and wakes them.
 
 use super::{Incident, Message, leading_address};
 use crate::evidence::EventKind;
@@ -18,6 +18,8 @@ pub(super) fn parse(address: Address, text: &str) -> Option<Message<'static>> {
             address,
             secondary_bus,
         })
+    } else if is_failed_wake(text) {
+        Some(Message::incident(address, EventKind::FailedToWake))
     } else if let Some(identity) = identity(text) {
         Some(Message::Device { address, identity })
     } else {
@@ -28,6 +30,15 @@ pub(super) fn parse(address: Address, text: &str) -> Option<Message<'static>> {
             figures: bandwidth_limit(limit)?,
         }))
     }
+}
+
+/// Reads `unable to change power state from d3cold to d0, device inaccessible`, and the older
+/// `can't change power state from d3cold to d0 (config space inaccessible)`.
+fn is_failed_wake(text: &str) -> bool {
+    let change = text
+        .strip_prefix("unable to change power state ")
+        .or_else(|| text.strip_prefix("can't change power state "));
+    change.is_some_and(|change| change.contains("to d0") && change.contains("inaccessible"))
 }
 
 /// Reads `1: assigned [mem ...]` and, since Linux 6.8, `1 [mem ...]: assigned`. "No space" is not

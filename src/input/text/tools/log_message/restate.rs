@@ -61,6 +61,19 @@ impl Incident {
             EventKind::InitFailed => {
                 format!("NVRM: GPU {address}: RmInitAdapter failed! {figures}")
             }
+            EventKind::Unpowered => {
+                format!(
+                    "NVRM: GPU {address}: GPU does not have the necessary power cables connected"
+                )
+            }
+            EventKind::Unsupported => {
+                format!(
+                    "NVRM: The NVIDIA GPU {address} in this system is not supported by the driver"
+                )
+            }
+            EventKind::FailedToWake => {
+                format!("{address}: Unable to change power state to D0, device inaccessible")
+            }
             EventKind::BarInvalid(bar) => format!("NVRM: BAR{bar} is 0M @ 0x0 (PCI:{address})"),
             EventKind::BarUnassigned(bar) => format!("{address}: BAR {bar}: failed to assign"),
             EventKind::BusError => format!("{address}: PCIe Bus Error"),
