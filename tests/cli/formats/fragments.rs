@@ -27,6 +27,13 @@ fn one_device(lanes: u8) -> Vec<String> {
         ),
         format!("3b:00.0\n{}5e:00.0\n{pair}", link(16, 16)),
         format!("5e:00.0 {GPU}\n--\n{pair}--\n{}", link(1, 1)),
+        format!("5e:00.0 {GPU}\n\t[...]\n{pair}"),
+        format!("5e:00.0 {GPU}\n<snip>\n{pair}"),
+        format!(
+            "==> {FOLDER}/current_link_speed <==\n{speed}\n\n==> {FOLDER}/current_link_width <==\n{lanes}\n\n\
+             ==> {FOLDER}/max_link_speed <==\n{speed}\n\n==> {FOLDER}/max_link_width <==\n16\n"
+        ),
+        format!("$ cat {FOLDER}/current_link_width\n{lanes}\n$ cat {FOLDER}/max_link_width\n16\n"),
         format!("812:5e:00.0 {GPU}\n{}", pair.replace("\t\t", "840:\t\t")),
         format!("{FOLDER}/current_link_width:{lanes}\n{FOLDER}/max_link_width:16\n"),
         format!(

@@ -55,6 +55,12 @@ pub(crate) fn address_in_heading(line: &Line) -> Option<Address> {
     addresses.next().is_none().then_some(address)
 }
 
+/// As `grep -A` does with `--`, and people with `[...]` or `<snip>`.
+fn marks_lines_left_out(line: &Line) -> bool {
+    let mark = line.lower.trim_matches(['[', ']', '(', ')', '<', '>', ' ']);
+    matches!(mark, "--" | "…" | "snip") || (mark.len() > 1 && mark.bytes().all(|byte| byte == b'.'))
+}
+
 /// What starts a function's first line.
 enum Place<'a> {
     Address(Address),
@@ -196,8 +202,7 @@ impl Reader for Lspci {
             self.end_function(facts);
             return Ok(self.start_named(place, line, context, facts));
         }
-        // `grep -A` and `-B` part their groups with this.
-        if line.lower == "--" {
+        if marks_lines_left_out(line) {
             return Ok(Step::Taken);
         }
         // Prose ends a plain listing, so that a later excerpt is not its last function's.

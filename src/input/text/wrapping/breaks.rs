@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::line_shape::{
-    columns, is_blank, is_bordered, is_cut_branch, is_indented, is_whole_row, start_alike,
-    starts_entry, starts_line, starts_record, starts_within_brackets,
+    columns, ends_with_file_name, is_blank, is_bordered, is_cut_branch, is_indented, is_whole_row,
+    start_alike, starts_entry, starts_line, starts_record, starts_within_brackets,
 };
 
 /// Nothing wraps at fewer columns, or at more.
@@ -142,6 +142,7 @@ impl Window<'_> {
             if could_go_on(line, next)
                 && !is_blank(next)
                 && !is_whole_row(line)
+                && !ends_with_file_name(line)
                 && !self.is_in_table(first, index)
             {
                 breaks.insert(index);

@@ -1,6 +1,7 @@
 //! What a line looks like, whichever tool printed it.
 
 use crate::input::text::stamp;
+use crate::input::tree::LINK_FILES;
 use crate::pci::Address;
 
 /// The width of a line on a terminal.
@@ -31,6 +32,12 @@ pub(super) fn is_bordered(line: &str) -> bool {
 
 pub(super) fn is_whole_row(line: &str) -> bool {
     is_bordered(line) && line.trim_ascii_end().ends_with(['|', '+'])
+}
+
+/// A heading of `tail`, or a command that prints a link file. The short line below is its value.
+pub(super) fn ends_with_file_name(line: &str) -> bool {
+    let line = line.trim_ascii_end();
+    line.ends_with(" <==") || LINK_FILES.iter().any(|name| line.ends_with(name))
 }
 
 /// Whether two lines start with the same three characters, taking all digits for one.
