@@ -1,5 +1,7 @@
 //! Tidies a line, so that readers see one form however it was pasted or saved.
 
+use std::ops::Range;
+
 /// A line with no quote marks, indentation or escape codes, and with single spaces.
 #[derive(Clone, Copy)]
 pub(crate) struct Line<'a> {
@@ -34,9 +36,13 @@ impl<'a> Line<'a> {
 
     /// The line from this byte on.
     pub(crate) fn tail(&self, start: usize) -> Self {
+        self.part(start..self.text.len())
+    }
+
+    pub(crate) fn part(&self, bytes: Range<usize>) -> Self {
         Self {
-            text: &self.text[start..],
-            lower: &self.lower[start..],
+            text: &self.text[bytes.clone()],
+            lower: &self.lower[bytes],
             ..*self
         }
     }

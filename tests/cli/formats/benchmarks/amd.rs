@@ -105,3 +105,23 @@ fn a_numbered_amd_gpu_is_never_taken_for_an_nvidia_one() {
     ));
     assert_says(&report.json["unread"].to_string(), "numbers AMD GPUs");
 }
+
+#[test]
+fn amd_smis_json_may_be_on_one_line() {
+    let [.., pretty] = forms(4);
+    let spaced = pretty.replace(",\n", ", ").replace('\n', "");
+    let tight = spaced.replace(", ", ",").replace(": ", ":");
+    for text in [format!("{{\"gpu_data\": {spaced}}}"), spaced, tight] {
+        let report = pasted(&text);
+        assert_eq!(report.json["gpus"][0]["address"], "0000:23:00.0");
+        assert_eq!(report.json["gpus"][0]["ceiling_gb_s"], 7.88);
+    }
+}
+
+#[test]
+fn a_matrix_may_leave_the_processors_out() {
+    let report =
+        pasted("Unidirectional copy peak bandwidth GB/s\nD/D 2 3\n2 900.0 40.0\n3 41.0 901.0\n");
+    assert_eq!(report.rates(1, json!({"kind": "p2p"})), [41.0]);
+    report.raises(&[]).is("inconclusive");
+}

@@ -1,5 +1,5 @@
-//! The PCIe parts of amd-smi's `list`, `static` and `metric`. Its JSON has the same keys, one to a
-//! line, so both forms are read by line.
+//! The PCIe parts of amd-smi's `list`, `static` and `metric`. Its JSON has the same keys, so both
+//! forms are read key by key.
 
 use anyhow::Result;
 
@@ -24,11 +24,46 @@ const KEYS_WITH_UNITS: [&str; 5] = [
 const OTHER_DEVICES: [&str; 5] = ["ai_nic", "brcm_nic", "cpu", "nic", "switch"];
 
 pub(crate) fn start(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
+    if is_compact_json(line) {
+        return Some(Box::<AmdSmi>::default());
+    }
     if !line.text.starts_with("GPU: ") && !line.text.starts_with("\"gpu\": ") {
         return None;
     }
     Field::of(line)?.gpu_number()?;
     Some(Box::<AmdSmi>::default())
+}
+
+fn is_compact_json(line: &Line) -> bool {
+    let Some(members) = line.text.trim_start_matches('[').strip_prefix('{') else {
+        return false;
+    };
+    members.starts_with("\"gpu\":") || members.starts_with("\"gpu_data\":")
+}
+
+/// The lines that a document would have if it were pretty-printed, less its closing brackets.
+fn unfolded<'a>(line: &Line<'a>) -> Vec<Line<'a>> {
+    let mut parts = Vec::new();
+    let mut start = 0;
+    let mut in_string = false;
+    for (index, byte) in line.text.bytes().enumerate() {
+        let end = match byte {
+            b'"' => {
+                in_string = !in_string;
+                continue;
+            }
+            _ if in_string => continue,
+            b' ' if index == start => start,
+            b'{' | b'[' => index + 1,
+            b',' | b'}' | b']' => index,
+            _ => continue,
+        };
+        if start < end {
+            parts.push(line.part(start..end));
+        }
+        start = index + 1;
+    }
+    parts
 }
 
 /// `MAX_PCIE_WIDTH: 16`, or `"max_pcie_width": 16,`.
@@ -74,6 +109,32 @@ struct AmdSmi {
 }
 
 impl AmdSmi {
+    fn read_line(&mut self, line: &Line, context: &Context) -> Result<Step> {
+        let Some(field) = Field::of(line) else {
+            // A new object starts: the next GPU's, or another tool's.
+            if line.text == "{" {
+                self.number = None;
+            }
+            return Ok(Step::Declined);
+        };
+        if let Some(number) = field.gpu_number() {
+            if self.samples.has(number) {
+                self.samples.start_run();
+            }
+            self.number = Some(number);
+            self.group.clear();
+        } else if let Some(number) = self.number
+            && !OTHER_DEVICES.contains(&field.key)
+        {
+            self.read_field(number, &field, line, context)?;
+        } else {
+            self.number = None;
+            return Ok(Step::Declined);
+        }
+        self.last_line = line.number;
+        Ok(Step::Taken)
+    }
+
     fn read_field(
         &mut self,
         number: u32,
@@ -121,28 +182,12 @@ impl Reader for AmdSmi {
             self.samples.start_run();
             self.number = None;
         }
-        let Some(field) = Field::of(line) else {
-            // A new object starts: the next GPU's, or another tool's.
-            if line.text == "{" {
-                self.number = None;
-            }
-            return Ok(Step::Declined);
-        };
-        if let Some(number) = field.gpu_number() {
-            if self.samples.has(number) {
-                self.samples.start_run();
-            }
-            self.number = Some(number);
-            self.group.clear();
-        } else if let Some(number) = self.number
-            && !OTHER_DEVICES.contains(&field.key)
-        {
-            self.read_field(number, &field, line, context)?;
-        } else {
-            self.number = None;
-            return Ok(Step::Declined);
+        if !is_compact_json(line) {
+            return self.read_line(line, context);
         }
-        self.last_line = line.number;
+        for part in unfolded(line) {
+            self.read_line(&part, context)?;
+        }
         Ok(Step::Taken)
     }
 

@@ -73,7 +73,8 @@ struct Row {
 
 #[derive(Default)]
 struct Matrix {
-    columns: usize,
+    /// The number of each column's device, and so of each row's. People leave devices out.
+    columns: Vec<usize>,
     rows: Vec<Row>,
 }
 
@@ -82,8 +83,9 @@ impl Matrix {
         let (first, cells) = line.lower.split_once(' ')?;
         let cells = cells.split(' ').take(limits::GPUS);
         if first == "d/d" {
-            self.columns = cells.count();
-        } else if first.parse() == Ok(self.rows.len()) && self.rows.len() < self.columns {
+            self.columns = cells.map_while(|cell| cell.parse().ok()).collect();
+            self.rows.clear();
+        } else if self.columns.get(self.rows.len()) == Some(&first.parse().ok()?) {
             self.rows.push(Row {
                 rates_gb_s: cells.map(rate).collect(),
                 origin: context.cite(line),
@@ -96,13 +98,18 @@ impl Matrix {
 
     fn is_whole(&self) -> bool {
         let mut rows = self.rows.iter();
-        self.columns > 0
-            && self.rows.len() == self.columns
-            && rows.all(|row| row.rates_gb_s.len() == self.columns)
+        !self.columns.is_empty()
+            && self.rows.len() == self.columns.len()
+            && rows.all(|row| row.rates_gb_s.len() == self.columns.len())
+    }
+
+    fn place_of(&self, device: usize) -> Option<usize> {
+        self.columns.binary_search(&device).ok()
     }
 
     fn gb_s(&self, from: usize, to: usize) -> Option<f64> {
-        *self.rows.get(from)?.rates_gb_s.get(to)?
+        let row = self.rows.get(self.place_of(from)?)?;
+        *row.rates_gb_s.get(self.place_of(to)?)?
     }
 
     fn figure(&self, from: usize, to: usize, gpu: GpuKey, kind: CopyKind) -> Option<CopyRecord> {
@@ -111,7 +118,7 @@ impl Matrix {
             _ => Memory::Pinned,
         };
         let gb_s = self.gb_s(from, to)?;
-        let origin = self.rows[from].origin.clone();
+        let origin = self.rows[self.place_of(from)?].origin.clone();
         Some(CopyRecord::pasted(gpu, kind, memory, gb_s, origin))
     }
 
@@ -171,7 +178,7 @@ impl BandwidthTest {
 
     /// Adds the GPUs, and returns their keys by device number. Only a GPU copies to itself.
     fn add_gpus(&mut self, one_way: &Matrix, facts: &mut Facts) -> BTreeMap<usize, GpuKey> {
-        for (number, row) in one_way.rows.iter().enumerate() {
+        for (&number, row) in one_way.columns.iter().zip(&one_way.rows) {
             self.devices.entry(number).or_insert(Device {
                 number,
                 name: None,
@@ -206,7 +213,11 @@ impl BandwidthTest {
 
 /// The NUMA node that serves a GPU best. The others are slower by design, and no job chose them.
 fn best_host(one_way: &Matrix, gpus: &BTreeMap<usize, GpuKey>, gpu: usize) -> Option<usize> {
-    let hosts = (0..one_way.columns).filter(|device| !gpus.contains_key(device));
+    let hosts = one_way
+        .columns
+        .iter()
+        .copied()
+        .filter(|device| !gpus.contains_key(device));
     hosts.max_by(|&first, &second| {
         let first_gb_s = one_way.sum_of_both_directions(first, gpu);
         first_gb_s.total_cmp(&one_way.sum_of_both_directions(second, gpu))
@@ -228,7 +239,7 @@ impl Reader for BandwidthTest {
         let mut one_way = self.one_way.take().unwrap_or_default();
         // A row that breaks off may end within a figure.
         for row in &mut one_way.rows {
-            if row.rates_gb_s.len() < one_way.columns {
+            if row.rates_gb_s.len() < one_way.columns.len() {
                 row.rates_gb_s.pop();
             }
         }
