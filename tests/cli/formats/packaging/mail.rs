@@ -90,3 +90,14 @@ fn a_mail_without_its_last_boundary_is_refused() {
 fn output_right_below_pasted_headers_is_no_header() {
     pasted(&format!("{HEADERS}{}", x8_uplink().lspci())).raises(&["error link-width"]);
 }
+
+#[test]
+fn a_part_is_decoded_by_its_charset() {
+    for (charset, letter) in [("utf-8", "=D0=96"), ("koi8-r", "=F6"), ("gb2312", "=A7=A8")] {
+        let line = format!("GPU 0: NVIDIA L40S {letter} (UUID: GPU-aa)\n");
+        let body = part(&format!("text/plain; charset={charset}"), &line);
+        let encoding = "Content-Transfer-Encoding: quoted-printable";
+        let report = pasted(&format!("{HEADERS}{encoding}\n{body}"));
+        assert_eq!(report.json["gpus"][0]["name"], "L40S Ж", "{charset}");
+    }
+}
