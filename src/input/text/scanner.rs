@@ -176,6 +176,7 @@ impl Scanner {
         if self.transcript.read_heading(line, &mut self.context.era) {
             return Ok(());
         }
+        self.transcript.is_on_windows |= line.lower.contains("nvidia-smi.exe");
         if self.start_section(line)? {
             self.context.heading = None;
             return Ok(());

@@ -17,7 +17,7 @@ pub(super) struct Transcript {
     sections: Sections,
     /// The last line that was read.
     pub last_line: u64,
-    /// A prompt in it says so.
+    /// A prompt or a program's name in it says so.
     pub is_on_windows: bool,
 }
 

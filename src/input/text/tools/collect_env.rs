@@ -14,8 +14,9 @@ use crate::input::text::reader::{Context, Outcome, Reader, Step};
 const FIRST_LINE: &str = "collecting environment information";
 const GPUS_KEY: &str = "gpu models and configuration";
 /// Where an excerpt may start.
-const OWN_STARTS: [&str; 4] = [
+const OWN_STARTS: [&str; 5] = [
     FIRST_LINE,
+    "python platform",
     "cuda used to build pytorch",
     "is cuda available",
     GPUS_KEY,

@@ -287,3 +287,52 @@ fn lscpu_gives_the_nodes_of_a_gpus_cpus() {
     let report = pasted(&format!("{lscpu}{matrix}"));
     assert_eq!(of_each_gpu(&report, "numa_node"), json!([1, 0]));
 }
+
+#[test]
+fn the_times_of_samples_tell_their_gpus_apart() {
+    let header = format!("timestamp, {}\n", LINK_COLUMNS.replace(',', ", "));
+    for (times, gpus) in [
+        (&["01.100", "02.104", "03.109"][..], 1),
+        (&["01.990", "02.010", "06.995", "07.015", "12.001"], 2),
+        (&["01.100", "01.200", "01.300"], 0),
+        (&["01.100", "02.100", "02.110"], 0),
+    ] {
+        let mut text = header.clone();
+        for time in times {
+            text += &format!("2025/03/01 09:15:{time}, 4, 4, 16, 16\n");
+        }
+        let report = pasted(&text);
+        assert_eq!(
+            items(&report.raises(&[]).json["gpus"]).len(),
+            gpus,
+            "{text}"
+        );
+        pasted(&text.replacen("16, 16", "4, 16", 1)).raises(&["warning link-width"]);
+    }
+}
+
+#[test]
+fn a_list_is_read_when_it_is_run_together_among_words() {
+    let report = pasted(&format!(
+        "It is GPU 0. {}, and no more\n",
+        LIST.replace('\n', " ")
+    ));
+    assert_eq!(of_each_gpu(&report, "name"), json!(["L40S", "L40S"]));
+}
+
+#[test]
+fn the_banner_alone_gives_the_driver() {
+    let report = pasted("| NVIDIA-SMI 470.10  Driver Version: 470.10  CUDA Version: 11.4 |\n");
+    let machine = report.is("inconclusive").json["machine"].to_string();
+    assert!(machine.contains("470.10"), "{machine}");
+}
+
+#[test]
+fn the_programs_name_shows_windows() {
+    for (program, asks_for_lspci) in [("nvidia-smi.exe", false), ("nvidia-smi", true)] {
+        let error = "Unable to detect the device handle for GPU0000:17:00.0: Unknown Error";
+        let report = pasted(&format!("{program} says this:\n{error}\n"));
+        let unchecked = report.raises(&["error gpu-lost"]).json["unchecked"].to_string();
+        assert_eq!(unchecked.contains("lspci"), asks_for_lspci);
+    }
+}

@@ -6,13 +6,14 @@ use anyhow::Result;
 
 use super::field::Field;
 use super::gpu::QueriedGpu;
+use super::rounds::Rounds;
 use super::{Options, errors};
 use crate::base::Text;
 use crate::evidence::{GpuKey, GpuRecord, Recovery};
 use crate::input::section::{Facts, Omission};
 use crate::input::text::lines::Line;
 use crate::input::text::reader::{Context, Outcome, Reader, Step};
-use crate::pci::{Address, Link};
+use crate::pci::{Address, Link, LinkFragment, vendor_id};
 
 const SAMPLES_OF_ANY_GPU: Omission =
     Omission::unused("its samples do not say which GPU each is of; add pci.bus_id to --query-gpu");
@@ -195,11 +196,12 @@ struct Csv {
     positions: BTreeMap<Text, u32>,
     /// Hours of samples come down to a few.
     states: BTreeSet<State>,
+    rounds: Rounds,
     has_ended: bool,
 }
 
 impl Csv {
-    /// Whether the rows are samples over time, and nothing tells one GPU's from another's.
+    /// Whether the rows are samples over time, and no column tells one GPU's from another's.
     fn mixes_gpus(&self) -> bool {
         let ids = [Field::Index, Field::BusId, Field::Uuid];
         let names_gpus = ids.into_iter().any(|id| self.columns.has(id));
@@ -218,15 +220,18 @@ impl Csv {
         }
         let position = if self.options.chooses_one_gpu() {
             0
+        } else if self.mixes_gpus() {
+            let column = self
+                .columns
+                .0
+                .iter()
+                .position(|&column| column == Column::Timestamp);
+            self.rounds
+                .place_of_row(column.and_then(|column| cells.get(column).copied()))
         } else {
             self.rows
         };
         self.rows = self.rows.saturating_add(1);
-        if position > 0 && self.mixes_gpus() {
-            facts.gpus.clear();
-            facts.omission = Some(SAMPLES_OF_ANY_GPU);
-            return Some(());
-        }
 
         let mut gpu = QueriedGpu::new(self.options.gpu_at(position), context.cite(line));
         for (&column, cell) in self.columns.0.iter().zip(cells) {
@@ -252,6 +257,38 @@ impl Csv {
         }
         Some(())
     }
+}
+
+/// Of samples that could be any GPU's, each width still holds for some GPU.
+fn keep_only_widths(facts: &mut Facts) {
+    facts.omission = Some(SAMPLES_OF_ANY_GPU);
+    let mut seen = BTreeSet::new();
+    for sample in facts
+        .gpus
+        .extract_if(.., |gpu| matches!(gpu.key, GpuKey::Position(_)))
+    {
+        if let Some(link) = link_fragment(&sample)
+            && seen.insert((link.lanes, link.supported_lanes))
+        {
+            facts.host.fragments.links.push(link);
+        }
+    }
+}
+
+fn link_fragment(sample: &GpuRecord) -> Option<LinkFragment> {
+    let mut link = LinkFragment {
+        cited: sample.origin.to_string().into(),
+        vendor: Some(vendor_id::NVIDIA),
+        ..LinkFragment::default()
+    };
+    if let Some(lanes) = &sample.lanes {
+        link.lanes = lanes.current;
+        link.supported_lanes = lanes.max;
+    } else {
+        link.lanes = sample.link?.width;
+        link.supported_lanes = sample.max_link.map(|best| best.width);
+    }
+    Some(link)
 }
 
 impl Reader for Csv {
@@ -281,6 +318,9 @@ impl Reader for Csv {
     }
 
     fn finish(self: Box<Self>, _: &mut Context, facts: &mut Facts) -> Result<Outcome> {
+        if !self.rounds.are_evident() {
+            keep_only_widths(facts);
+        }
         let is_empty = facts.gpus.is_empty() && facts.driver.is_none();
         Ok(if is_empty && facts.omission.is_none() {
             Outcome::Nothing

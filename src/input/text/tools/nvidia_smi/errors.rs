@@ -46,6 +46,15 @@ pub(super) fn read(line: &Line, context: &Context, facts: &mut Facts) -> Option<
     Some(())
 }
 
+/// The GPU that an error is about, where it stands in a list for the GPU of this number.
+pub(super) fn gpu_in_place_of(number: u32, line: &Line, context: &Context) -> Option<GpuRecord> {
+    let Error::NoHandle(mut gpu) = Error::in_line(line, context)? else {
+        return None;
+    };
+    gpu.number.get_or_insert(number);
+    Some(gpu.record(line, context.cite(line)))
+}
+
 enum Error {
     NoHandle(NamedGpu),
     NoDriver(Text),
@@ -58,8 +67,9 @@ impl Error {
             return None;
         }
         let text = line.lower;
-        // `contains` is much quicker than `past`, and nearly every line fails it.
-        if text.contains("unable to determine the ") {
+        // `contains` is much quicker than `past`, and nearly every line fails it. People who type
+        // the error out have "detect" for "determine".
+        if text.contains("unable to dete") {
             let rest = past(text, "the device handle for")
                 .or_else(|| past(text, "the pci bus id for the target device"))?;
             return Some(match NamedGpu::parse(rest) {

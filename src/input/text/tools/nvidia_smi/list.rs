@@ -2,23 +2,56 @@
 
 use anyhow::Result;
 
-use crate::base::Text;
+use super::errors;
+use crate::base::{Text, limits};
 use crate::evidence::{ErrorCounter, ErrorCounts, GpuKey, GpuRecord, Origin};
 use crate::input::section::Facts;
 use crate::input::text::lines::Line;
 use crate::input::text::reader::{Context, Outcome, Reader, Step};
 
 pub(crate) fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader>> {
-    line.after("gpu ")?;
-    // Many programs print a number and a name, and may count in another order.
-    listed_gpu(line, context.cite(line))?.uuid?;
+    if gpus_in(line, context).is_empty() {
+        return None;
+    }
     Some(Box::<List>::default())
+}
+
+/// A form's one-line field runs the list together, and puts it among the writer's own words.
+fn gpus_in(line: &Line, context: &Context) -> Vec<GpuRecord> {
+    let mut gpus = Vec::new();
+    // Many programs print a number and a name with no UUID, and may count in another order.
+    if !line.text.contains(" (UUID: GPU-") {
+        return gpus;
+    }
+    let mut end = 0;
+    for (uuid_start, _) in line.text.match_indices(" (UUID: GPU-").take(limits::GPUS) {
+        let Some(before) = line.lower.get(end..uuid_start) else {
+            break;
+        };
+        let mut starts = before.rmatch_indices("gpu ").map(|(start, _)| end + start);
+        let entry = starts.find(|&start| number_of(&line.tail(start)).is_some());
+        let Some(length) = line.text[uuid_start..].find(')') else {
+            break;
+        };
+        end = uuid_start + length + 1;
+        gpus.extend(entry.and_then(|start| listed_gpu(&line.part(start..end), context.cite(line))));
+    }
+    gpus
+}
+
+/// Reads `GPU 0: `.
+fn number_of(line: &Line) -> Option<u32> {
+    let rest = line.after("gpu ")?;
+    let after_number = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+    if !after_number.starts_with(": ") {
+        return None;
+    }
+    rest[..rest.len() - after_number.len()].parse().ok()
 }
 
 /// Reads `GPU 0: Tesla T4 (UUID: GPU-8f1c...)`, with or without the UUID.
 pub(crate) fn listed_gpu(line: &Line, origin: Origin) -> Option<GpuRecord> {
-    let (number, _) = line.after("gpu ")?.split_once(": ")?;
-    let mut record = GpuRecord::new(GpuKey::Index(number.parse().ok()?), origin);
+    let mut record = GpuRecord::new(GpuKey::Index(number_of(line)?), origin);
     let (_, description) = line.text.split_once(": ")?;
     let (name, rest) = description
         .split_once(" (UUID: ")
@@ -70,27 +103,50 @@ fn read_counter(line: &Line, gpu: &mut GpuRecord) -> Option<()> {
     Some(())
 }
 
-fn read_line(line: &Line, context: &Context, facts: &mut Facts) -> Option<()> {
-    if let Some(gpu) = listed_gpu(line, context.cite(line)) {
-        let is_next_run = facts.gpus.last().is_some_and(|last| last.key >= gpu.key);
-        if is_next_run || gpu.uuid.is_none() {
-            return None;
-        }
-        facts.gpus.push(gpu);
-        return Some(());
-    }
-    let gpu = facts.gpus.last_mut()?;
-    if line.lower.starts_with("mig ") && line.lower.contains("(uuid: mig-") {
-        gpu.mig = Some(true);
-        return Some(());
-    }
-    read_counter(line, gpu)
-}
-
 #[derive(Default)]
 struct List {
     /// Other subcommands put their own lines below each GPU's, which must not pass for read.
     has_ended: bool,
+    /// The lowest number that this run can still give.
+    next_number: u32,
+    last_line: u64,
+}
+
+impl List {
+    fn add(&mut self, gpu: GpuRecord, facts: &mut Facts) -> Option<()> {
+        let number = match gpu.key {
+            GpuKey::Index(number) => number,
+            _ => gpu.smi_number?,
+        };
+        if number < self.next_number {
+            return None;
+        }
+        self.next_number = number.saturating_add(1);
+        facts.gpus.push(gpu);
+        Some(())
+    }
+
+    fn read_line(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Option<()> {
+        let mut listed = gpus_in(line, context).into_iter();
+        if let Some(first) = listed.next() {
+            self.add(first, facts)?;
+            for gpu in listed {
+                self.add(gpu, facts);
+            }
+            return Some(());
+        }
+        // Further down, or within a sentence, the error is from another run.
+        if line.number == self.last_line + 1 && line.lower.starts_with("unable to ") {
+            let gpu = errors::gpu_in_place_of(self.next_number, line, context)?;
+            return self.add(gpu, facts);
+        }
+        let gpu = facts.gpus.last_mut()?;
+        if line.lower.starts_with("mig ") && line.lower.contains("(uuid: mig-") {
+            gpu.mig = Some(true);
+            return Some(());
+        }
+        read_counter(line, gpu)
+    }
 }
 
 impl Reader for List {
@@ -98,7 +154,8 @@ impl Reader for List {
         if self.has_ended || line.text.is_empty() || self.could_print(line) {
             return Ok(Step::Declined);
         }
-        let step = Step::taken_if(read_line(line, context, facts));
+        let step = Step::taken_if(self.read_line(line, context, facts));
+        self.last_line = line.number;
         self.has_ended = step == Step::Declined;
         Ok(step)
     }

@@ -8,6 +8,7 @@ mod gpu;
 pub(crate) mod list;
 mod options;
 pub(crate) mod query;
+mod rounds;
 pub(crate) mod table;
 pub(crate) mod xml;
 

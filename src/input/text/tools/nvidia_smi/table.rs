@@ -142,10 +142,9 @@ impl Reader for Table {
     }
 
     fn finish(self: Box<Self>, _: &mut Context, facts: &mut Facts) -> Result<Outcome> {
-        Ok(if !facts.gpus.is_empty() || facts.driver.is_some() {
+        let tells_of_driver = facts.driver.is_some() || facts.host.driver.is_some();
+        Ok(if !facts.gpus.is_empty() || tells_of_driver {
             Outcome::Recognised
-        } else if facts.host.driver.is_some() {
-            Outcome::Aside
         } else {
             Outcome::Nothing
         })
