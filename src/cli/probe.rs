@@ -115,7 +115,7 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
 
 fn verdict(machine: &Machine, diagnosis: &Diagnosis) -> Verdict {
     let is_incomplete = machine.evidence.probes.skipped.iter().any(|skip| skip.owed);
-    if !diagnosis.findings.is_empty() {
+    if diagnosis.alarms().next().is_some() {
         Verdict::Fail
     } else if is_incomplete || diagnosis.measured_gpus() == 0 {
         Verdict::Inconclusive

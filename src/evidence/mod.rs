@@ -6,6 +6,7 @@ mod gpu;
 mod host;
 mod log;
 mod origin;
+mod pairs;
 mod probes;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ pub(crate) use gpu::{
 pub(crate) use host::{Binding, Dimm, Firmware, Host, Job, Node, Process, Slot};
 pub(crate) use log::{Event, EventKind, LogCoverage, Recovery, Xid};
 pub(crate) use origin::{Origin, Source, Unchecked, Unread};
+pub(crate) use pairs::{Denial, PairFact, PairReport, PeerAccess};
 pub(crate) use probes::{
     ByteCheck, Company, CopyKind, CopyRecord, CounterKind, Failure, Growth, Launch, LoadedLink,
     Memory, Probes, Skip, Timeline,

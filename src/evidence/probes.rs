@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::gpu::GpuKey;
 use super::host::Binding;
 use super::origin::Origin;
+use super::pairs::PairReport;
 use crate::base::Text;
 use crate::pci::{Address, Link};
 use crate::thresholds::{LARGE_COPY_BYTES, STEADY_RATIO};
@@ -258,9 +259,16 @@ pub(crate) struct Probes {
     /// The CUDA errors that other programs died of, by name. They name no GPU.
     #[serde(skip)]
     pub pasted_errors: BTreeMap<&'static str, Origin>,
+    #[serde(skip)]
+    pub pair_reports: Vec<PairReport>,
 }
 
 impl Probes {
+    /// All that counts against the limit on measurements.
+    pub(crate) fn count_figures(&self) -> usize {
+        self.measurements.len() + self.pair_reports.len()
+    }
+
     pub(crate) fn absorb(&mut self, other: Self) {
         self.attempted |= other.attempted;
         self.deep |= other.deep;
@@ -271,5 +279,6 @@ impl Probes {
         self.skipped.extend(other.skipped);
         self.failures.extend(other.failures);
         self.pasted_errors.extend(other.pasted_errors);
+        self.pair_reports.extend(other.pair_reports);
     }
 }

@@ -109,7 +109,7 @@ impl Facts {
     pub(super) fn check_limits(&self) -> Result<(), Exceeded> {
         limits::within(self.functions.len(), limits::FUNCTIONS, "PCI functions")?;
         limits::within(self.gpus.len(), limits::GPUS, "GPUs")?;
-        let measurements = self.probes.measurements.len();
+        let measurements = self.probes.count_figures();
         limits::within(measurements, limits::MEASUREMENTS, "measurements")
     }
 }
@@ -146,7 +146,7 @@ impl Sections {
         let facts = &section.facts;
         facts.check_limits()?;
         let devices = facts.functions.len() + facts.gpus.len();
-        self.records += (devices + facts.events.len() + facts.probes.measurements.len()) as u64;
+        self.records += (devices + facts.events.len() + facts.probes.count_figures()) as u64;
         self.count += 1;
         self.list.push(section);
         limits::within(self.count, limits::RUNS, "runs of tools")?;

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::parents::Parents;
 use super::paths::Paths;
+use super::peer_access;
 use super::{Endpoint, Hierarchy, Hop, Machine, Measurement, Numa, PeerLinks, Role, quirks};
 use crate::base::Text;
 use crate::evidence::{Evidence, Function, GpuKey, GpuRecord, NicPort, StatedMatrix, StatedNode};
@@ -69,6 +70,7 @@ impl Machine {
             gpu_ids: gpus.iter().map(|gpu| (gpu.key(), gpu.id)).collect(),
             is_laptop: evidence.host.portable == Some(true) || has_mobile_gpu,
             root_buses: root_buses.into_iter().collect(),
+            peer_access: BTreeMap::new(),
             measurements: Vec::new(),
             evidence,
             endpoints,
@@ -78,6 +80,7 @@ impl Machine {
             has_integrated_gpu,
             payload_limits,
         };
+        machine.peer_access = peer_access::collect(&machine);
         machine.measurements = copies
             .into_iter()
             .filter_map(|copy| Measurement::new(&machine, copy))

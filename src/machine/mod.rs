@@ -9,6 +9,7 @@ mod numa;
 mod pairs;
 mod parents;
 mod paths;
+mod peer_access;
 mod peer_links;
 mod quirks;
 mod selector;
@@ -23,6 +24,7 @@ pub(crate) use hop::{Hop, HopId, HopKind};
 pub(crate) use measurement::Measurement;
 pub(crate) use numa::Numa;
 pub(crate) use pairs::PairClass;
+pub(crate) use peer_access::{Direction, StatedAccess};
 pub(crate) use peer_links::{FarEnd, PeerLinks};
 pub(crate) use selector::Selector;
 pub(crate) use way::{Bottleneck, Place, RateRange, Transport};
@@ -38,6 +40,7 @@ pub struct Machine {
     pub(crate) hops: Vec<Hop>,
     pub(crate) hierarchy: Hierarchy,
     pub(crate) peer_links: PeerLinks,
+    pub(crate) peer_access: BTreeMap<Direction, StatedAccess>,
     pub(crate) measurements: Vec<Measurement>,
     pub(crate) numa: Numa,
     pub(crate) is_guest: bool,

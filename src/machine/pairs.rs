@@ -157,12 +157,9 @@ impl Machine {
         if !other.is_gpu() {
             return other.has_rdma && !gpu.model.consumer;
         }
-        let has_access = match &gpu.record.peers {
-            Some(peers) => other
-                .address
-                .is_some_and(|address| peers.contains(&address)),
-            None => !gpu.model.consumer && gpu.is_like(other),
-        };
+        let has_access = self
+            .has_peer_access(gpu, other)
+            .unwrap_or_else(|| !gpu.model.consumer && gpu.is_like(other));
         has_access
             && gpu.model.form != Form::Module
             && self.peer_links.between(gpu, other).is_none()

@@ -3,16 +3,16 @@ use std::collections::BTreeSet;
 use super::rule::Rule;
 use crate::base::words;
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
-use crate::evidence::ByteCheck;
-use crate::machine::{Endpoint, Machine, labels};
-use crate::pci::Address;
+use crate::evidence::{ByteCheck, Origin, PairFact};
+use crate::machine::{Endpoint, EndpointId, Machine, labels};
 
 pub(super) const RULE: Rule = Rule {
     name: "copy-corrupt",
     severity: "error",
     summary: "Copied bytes arrive changed.",
     meaning: "Incompressible data goes to each GPU and back, and with --deep between peers, and is \
-        compared. Peer copies can arrive as zeros while CUDA reports success, usually because of \
+        compared. The verification errors of simpleP2P count too. \
+        Peer copies can arrive as zeros while CUDA reports success, usually because of \
         ACS or IOMMU translation. A corrupt host copy points at the GPU's memory or the host's.",
     fix: "Take the GPU out of service and test its memory (dcgmi diag -r 3) and the host's. If \
         only peer copies fail, set NCCL_P2P_DISABLE=1 and look at ACS and the IOMMU.",
@@ -22,31 +22,62 @@ pub(super) const RULE: Rule = Rule {
     check,
 };
 
-/// Either copies with the host or copies between peers, never both.
-struct CopyCorrupt<'a> {
-    copies: Vec<&'a ByteCheck>,
+/// Data that was copied and then compared.
+struct Comparison<'a> {
+    gpu: &'a Endpoint,
+    peer: Option<&'a Endpoint>,
+    is_changed: bool,
+    source: Source<'a>,
 }
 
-impl<'a> CopyCorrupt<'a> {
-    fn gpus(&self, machine: &'a Machine) -> Vec<&'a Endpoint> {
-        let addresses = self.copies.iter().flat_map(|copy| ends(copy));
-        addresses
-            .filter_map(|address| machine.gpu_at(address))
-            .collect()
+enum Source<'a> {
+    Probe(&'a ByteCheck),
+    Pasted(&'a Origin),
+}
+
+impl<'a> Comparison<'a> {
+    fn ends(&self) -> impl Iterator<Item = &'a Endpoint> + use<'a> {
+        std::iter::once(self.gpu).chain(self.peer)
     }
+
+    fn describe(&self) -> String {
+        let copy = match self.source {
+            Source::Probe(copy) => copy,
+            Source::Pasted(origin) => {
+                let gpus = labels(self.ends());
+                return format!("a test between {gpus} has verification errors ({origin})");
+            }
+        };
+        let onward = match copy.peer {
+            Some(peer) => format!("on to {peer}"),
+            None => "and back".into(),
+        };
+        format!(
+            "{} of {} differed, copied to {} {onward}",
+            words::counted(copy.wrong_bytes as usize, "byte"),
+            words::size(copy.bytes),
+            copy.gpu
+        )
+    }
+}
+
+/// Either copies with the host or copies between peers, never both.
+struct CopyCorrupt<'a> {
+    copies: Vec<Comparison<'a>>,
 }
 
 impl<'a> Finding<'a> for CopyCorrupt<'a> {
-    fn blame(&self, context: Context<'a>) -> Blame<'a> {
-        Blame::devices(Severity::Error, Scope::Hardware, self.gpus(context.machine))
+    fn blame(&self, _: Context<'a>) -> Blame<'a> {
+        let gpus = self.copies.iter().flat_map(Comparison::ends);
+        Blame::devices(Severity::Error, Scope::Hardware, gpus)
     }
 
-    fn wording(&self, context: Context<'a>) -> Wording {
-        let gpus = labels(self.gpus(context.machine));
+    fn wording(&self, _: Context<'a>) -> Wording {
+        let gpus = labels(self.copies.iter().flat_map(Comparison::ends));
         let common = Wording {
             cost: "Jobs get wrong results, with no error.".into(),
             confirm: RULE.confirm.into(),
-            seen: self.copies.iter().map(|copy| describe(copy)).collect(),
+            seen: self.copies.iter().map(Comparison::describe).collect(),
             ..Wording::default()
         };
         match self.copies[0].peer {
@@ -68,50 +99,60 @@ impl<'a> Finding<'a> for CopyCorrupt<'a> {
     }
 }
 
-fn describe(copy: &ByteCheck) -> String {
-    let onward = match copy.peer {
-        Some(peer) => format!("on to {peer}"),
-        None => "and back".into(),
-    };
-    format!(
-        "{} of {} differed, copied to {} {onward}",
-        words::counted(copy.wrong_bytes as usize, "byte"),
-        words::size(copy.bytes),
-        copy.gpu
-    )
+fn comparisons(machine: &Machine) -> Vec<Comparison<'_>> {
+    let probes = &machine.evidence.probes;
+    let own = probes.byte_checks.iter().filter_map(|copy| {
+        Some(Comparison {
+            gpu: machine.gpu_at(copy.gpu)?,
+            peer: copy.peer.and_then(|peer| machine.gpu_at(peer)),
+            is_changed: copy.wrong_bytes > 0,
+            source: Source::Probe(copy),
+        })
+    });
+    let pasted = probes.pair_reports.iter().filter_map(|report| {
+        let is_changed = match report.fact {
+            PairFact::DataChanged => true,
+            PairFact::DataIntact => false,
+            PairFact::Access(_) | PairFact::Staged { .. } => return None,
+        };
+        Some(Comparison {
+            gpu: machine.gpu(report.from)?,
+            peer: Some(machine.gpu(report.to)?),
+            is_changed,
+            source: Source::Pasted(&report.origin),
+        })
+    });
+    own.chain(pasted).collect()
 }
 
-fn ends(copy: &ByteCheck) -> impl Iterator<Item = Address> + use<> {
-    std::iter::once(copy.gpu).chain(copy.peer)
+fn gpus_in(copies: &[Comparison]) -> BTreeSet<EndpointId> {
+    let ends = copies.iter().flat_map(Comparison::ends);
+    ends.map(|gpu| gpu.id).collect()
 }
 
 fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
-    let all = &context.machine.evidence.probes.byte_checks;
-    let (with_host, mut between_peers): (Vec<&ByteCheck>, Vec<&ByteCheck>) = all
-        .iter()
-        .filter(|copy| copy.wrong_bytes > 0)
+    let all = comparisons(context.machine);
+    let compared = gpus_in(&all);
+    let (with_host, mut between_peers): (Vec<Comparison>, Vec<Comparison>) = all
+        .into_iter()
+        .filter(|copy| copy.is_changed)
         .partition(|copy| copy.peer.is_none());
 
     // A GPU that corrupts on its own explains its peer copies too.
-    let bad_alone: BTreeSet<Address> = with_host.iter().map(|copy| copy.gpu).collect();
-    between_peers.retain(|copy| ends(copy).all(|end| !bad_alone.contains(&end)));
+    let mut blamed = gpus_in(&with_host);
+    between_peers.retain(|copy| copy.ends().all(|end| !blamed.contains(&end.id)));
+    blamed.extend(gpus_in(&between_peers));
 
-    let compared: BTreeSet<Address> = all.iter().flat_map(ends).collect();
-    let blamed: BTreeSet<Address> = with_host
-        .iter()
-        .chain(&between_peers)
-        .flat_map(|copy| ends(copy))
-        .collect();
     for gpu in context.gpus().filter(|gpu| gpu.has_cuda()) {
-        match gpu.address {
-            Some(address) if blamed.contains(&address) => {}
-            Some(address) if compared.contains(&address) => {
-                checks.verified(gpu, "data came back from it unchanged");
-            }
-            _ if context.assessment(gpu).shown().is_empty() => {
-                checks.unknown(gpu, Gap::told_elsewhere("no copy ran on it"));
-            }
-            _ => checks.unknown(gpu, Gap::minor("gputopo compared no data on it")),
+        if blamed.contains(&gpu.id) {
+            continue;
+        }
+        if compared.contains(&gpu.id) {
+            checks.verified(gpu, "data came back from it unchanged");
+        } else if context.assessment(gpu).shown().is_empty() {
+            checks.unknown(gpu, Gap::told_elsewhere("no copy ran on it"));
+        } else {
+            checks.unknown(gpu, Gap::minor("gputopo compared no data on it"));
         }
     }
     for copies in [with_host, between_peers] {

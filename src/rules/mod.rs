@@ -27,6 +27,7 @@ mod nvlink_down;
 mod odd_one_out;
 mod pageable_memory;
 mod payload_size;
+mod peer_unavailable;
 mod rule;
 mod shared;
 mod shared_uplink;
@@ -72,6 +73,7 @@ pub(crate) const RULES: &[Rule] = &[
     iommu_translation::RULE,
     // After the findings that its faults can join.
     iommu_fault::RULE,
+    peer_unavailable::RULE,
     gpudirect_unavailable::RULE,
     shared_uplink::RULE,
     nic_distant::RULE,
@@ -87,6 +89,7 @@ pub(crate) const RULES: &[Rule] = &[
 pub(crate) const PROBE_RULES: &[Rule] = &[
     gpu_unusable::RULE,
     copy_corrupt::RULE,
+    peer_unavailable::RULE_FOR_PROBES,
     enough_evidence::RULE_FOR_PROBES,
 ];
 

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::roster::{Member, Roster, positions_in};
 use crate::base::Text;
-use crate::evidence::{CopyRecord, GpuKey, GpuRecord};
+use crate::evidence::{CopyRecord, GpuKey, GpuRecord, PairReport};
 use crate::input::section::{Omission, Section};
 use crate::input::unread::UnreadList;
 use crate::vendor::nvidia;
@@ -106,6 +106,16 @@ impl Numbering {
         let figures = std::mem::take(&mut facts.probes.measurements).into_iter();
         facts.probes.measurements = figures
             .filter_map(|figure| with_machine_keys(figure, &machine_keys))
+            .collect();
+        let reports = std::mem::take(&mut facts.probes.pair_reports).into_iter();
+        facts.probes.pair_reports = reports
+            .filter_map(|report| {
+                Some(PairReport {
+                    from: translated(report.from, &machine_keys)?,
+                    to: translated(report.to, &machine_keys)?,
+                    ..report
+                })
+            })
             .collect();
         tied
     }

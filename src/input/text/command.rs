@@ -2,7 +2,7 @@
 
 use super::lines::Line;
 use super::named_files::NamedFiles;
-use super::tools::nvidia_smi;
+use super::tools::{nvidia_smi, topo_p2p};
 use super::values::{leading, past};
 use crate::base::{IdSet, words};
 use crate::evidence::{Binding, GpuKey, Launch};
@@ -10,7 +10,12 @@ use crate::pci::Address;
 
 const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
 const PARALLEL_SHELLS: [&str; 4] = ["clush", "dsh", "pdsh", "xdsh"];
-const BENCHMARKS: [&str; 3] = ["bandwidthTest", "nvbandwidth", "p2pBandwidthLatencyTest"];
+const BENCHMARKS: [&str; 4] = [
+    "bandwidthTest",
+    "nvbandwidth",
+    "p2pBandwidthLatencyTest",
+    "simpleP2P",
+];
 
 #[derive(Clone, Default)]
 pub(super) struct Command {
@@ -24,6 +29,7 @@ pub(super) struct Command {
     /// It runs `systemd-detect-virt`, whose one word says nothing without it.
     pub detects_virtualization: bool,
     pub nvidia_smi: Option<nvidia_smi::Options>,
+    pub p2p_capability: topo_p2p::Capability,
     /// As `journalctl -b -1` does.
     pub shows_past_boot: bool,
     /// As pdsh is, which puts a host's name before each line.
@@ -49,6 +55,7 @@ impl Command {
             files: self.files.next(line.lower),
             detects_virtualization: line.lower.ends_with("systemd-detect-virt"),
             nvidia_smi: nvidia_smi::Options::parse(line.lower),
+            p2p_capability: topo_p2p::Capability::in_command(line.lower),
             shows_past_boot: boots_back(line.lower).is_some_and(|boots| boots > 0),
         }
     }
@@ -65,7 +72,8 @@ impl Command {
             "env ",
             "export ",
         ];
-        const WHOLE_STARTS: [&str; 6] = [
+        const WHOLE_STARTS: [&str; 7] = [
+            "nvidia-smi topo -p2p ",
             "nvidia-smi -",
             "lspci -",
             "cat /sys/",

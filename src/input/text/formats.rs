@@ -6,7 +6,7 @@ use super::reader::{Context, Reader, Start};
 use super::tools::{
     amd, bandwidth_test, bug_report, collect_env, cuda_error, diagnosis, dmidecode, hwloc,
     kernel_log, lscpu, lspci, lspci_tree, nccl, numactl, nvbandwidth, nvidia_smi, p2p_test,
-    quoted_files, topo_matrix,
+    quoted_files, simple_p2p, topo_matrix, topo_p2p,
 };
 use super::tools::{host_tools, shown_files};
 use super::xml::{ReadXml, XmlReader};
@@ -62,6 +62,10 @@ pub(super) static FORMATS: &[Format] = &[
     Format {
         name: "nvidia-smi topo -m",
         syntax: Syntax::Lines(topo_matrix::start),
+    },
+    Format {
+        name: "nvidia-smi topo -p2p",
+        syntax: Syntax::Lines(topo_p2p::start),
     },
     Format {
         name: "nvidia-smi -L",
@@ -130,6 +134,10 @@ pub(super) static FORMATS: &[Format] = &[
     Format {
         name: "p2pBandwidthLatencyTest",
         syntax: Syntax::Lines(p2p_test::start),
+    },
+    Format {
+        name: "simpleP2P",
+        syntax: Syntax::Lines(simple_p2p::start),
     },
     Format {
         name: "nvbandwidth",

@@ -5,5 +5,6 @@ pub(crate) mod commands;
 pub(super) mod folding;
 pub(super) mod links;
 pub(super) mod loss;
+pub(super) mod pairs;
 pub(super) mod rates;
 pub(super) mod training;

@@ -9,7 +9,6 @@ use crate::harness::{Workdir, items};
 const NOT_READ: &[&str] = &[
     "nvidia-smi -q | grep -A3 Fabric",
     "nvidia-smi nvlink",
-    "nvidia-smi topo -p2p",
     "ibstat",
     "ib_write_bw",
 ];
@@ -71,6 +70,10 @@ fn sample(step: &str) -> Option<String> {
         "nvidia-smi -q" => return Some(query(4, 16, 0)),
         "nvidia-smi -L" => "GPU 0: NVIDIA L40S (UUID: GPU-11111111-2222-3333-4444-555555555555)",
         "nvidia-smi topo -m" => TOPO,
+        "nvidia-smi topo -p2p r" | "nvidia-smi topo -p2p w" => "GPU0 GPU1\nGPU0 X CNS\nGPU1 CNS X",
+        "nvbandwidth -t device_to_device_memcpy_write_ce" => {
+            "Running device_to_device_memcpy_write_ce.\n0 1\n0 N/A 25.10\n1 25.20 N/A"
+        }
         "nvidia-smi pci -gErrCnt" => {
             "GPU 0: NVIDIA L40S (UUID: GPU-11111111-2222-3333-4444-555555555555)\n    BAD_TLP: 2"
         }

@@ -23,4 +23,6 @@ pub(super) mod nvidia_smi;
 pub(super) mod p2p_test;
 pub(super) mod quoted_files;
 pub(super) mod shown_files;
+pub(super) mod simple_p2p;
 pub(super) mod topo_matrix;
+pub(super) mod topo_p2p;

@@ -9,7 +9,10 @@ use serde_json::Value;
 use super::cuda_error;
 use super::nvidia_smi::driver_version;
 use crate::base::{Text, limits};
-use crate::evidence::{CopyKind, CopyRecord, GpuKey, GpuRecord, Memory, Origin};
+use crate::evidence::{
+    CopyKind, CopyRecord, Denial, GpuKey, GpuRecord, Memory, Origin, PairFact, PairReport,
+    PeerAccess,
+};
 use crate::input::section::{Facts, Omission};
 use crate::input::text::command::Benchmark;
 use crate::input::text::document::Document;
@@ -19,6 +22,8 @@ use crate::input::text::values::rate;
 use crate::pci::Address;
 
 const MOST_GPUS: u32 = limits::GPUS as u32;
+/// The GPU of each row reads from that of each column. In the other test it writes.
+const PEER_READS: &str = "device_to_device_memcpy_read_ce";
 const NO_FIGURES: Omission =
     Omission::broken("a test of nvbandwidth has no figures; get a whole run");
 const UNLISTED_GPU: Omission =
@@ -41,7 +46,7 @@ fn kind_of(test: &str) -> Option<CopyKind> {
         "host_to_device_bidirectional_memcpy_ce" => CopyKind::Bidirectional,
         "device_to_host_bidirectional_memcpy_ce" => CopyKind::Bidirectional,
         "device_local_copy" => CopyKind::D2d,
-        "device_to_device_memcpy_write_ce" => CopyKind::P2p,
+        "device_to_device_memcpy_write_ce" | PEER_READS => CopyKind::P2p,
         _ => return None,
     })
 }
@@ -55,13 +60,33 @@ struct Results {
     /// Each two-way test reports one direction, and the two are added up.
     first_halves: BTreeMap<GpuKey, f64>,
     has_sm_test: bool,
+    /// Whether the test at hand is `PEER_READS`.
+    reads_from_peers: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Cell {
+    Rate(f64),
+    /// "N/A". Between two GPUs, it means that they have no peer access.
+    NotApplicable,
+    Unreadable,
+}
+
+impl Cell {
+    fn of(text: &str) -> Self {
+        match rate(text) {
+            Some(gb_s) => Self::Rate(gb_s),
+            None if text.eq_ignore_ascii_case("n/a") => Self::NotApplicable,
+            None => Self::Unreadable,
+        }
+    }
 }
 
 /// A row of a test's matrix.
 struct Row {
     kind: CopyKind,
     number: u32,
-    rates_gb_s: Vec<Option<f64>>,
+    cells: Vec<Cell>,
     origin: Origin,
 }
 
@@ -73,7 +98,13 @@ impl Results {
             has_gpu_list: false,
             first_halves: BTreeMap::new(),
             has_sm_test: false,
+            reads_from_peers: false,
         }
+    }
+
+    fn begin_test(&mut self, test: &str) {
+        self.has_sm_test |= is_sm_test(test);
+        self.reads_from_peers = test == PEER_READS;
     }
 
     fn finish(&self, facts: &mut Facts) {
@@ -118,11 +149,35 @@ impl Results {
         if row.number > 0 && row.kind != CopyKind::P2p {
             return;
         }
-        for (column, &gb_s) in (0..MOST_GPUS).zip(&row.rates_gb_s) {
-            if let Some(gb_s) = gb_s
-                && let Some(figure) = self.figure(row, column, gb_s, facts)
-            {
-                facts.probes.measurements.push(figure);
+        for (column, &cell) in (0..MOST_GPUS).zip(&row.cells) {
+            match cell {
+                Cell::Rate(gb_s) => {
+                    let figure = self.figure(row, column, gb_s, facts);
+                    facts.probes.measurements.extend(figure);
+                }
+                Cell::NotApplicable if row.kind == CopyKind::P2p && column != row.number => {
+                    let denial = self.denial(row, column, facts);
+                    facts.probes.pair_reports.extend(denial);
+                }
+                Cell::NotApplicable | Cell::Unreadable => {}
+            }
+        }
+    }
+
+    fn denial(&mut self, row: &Row, column: u32, facts: &mut Facts) -> Option<PairReport> {
+        let from = self.gpu(row.number, &row.origin, facts)?;
+        let to = self.gpu(column, &row.origin, facts)?;
+        Some(no_access(from, to, &row.origin))
+    }
+
+    /// It waives a test of peer copies where no two GPUs have peer access.
+    fn waive_peer_test(&self, origin: &Origin, facts: &mut Facts) {
+        let gpus = self.gpus.values();
+        let pairs = gpus.flat_map(|from| self.gpus.values().map(move |to| [*from, *to]));
+        // One past the limit is enough to stop the run.
+        for [from, to] in pairs.take(limits::MEASUREMENTS + limits::GPUS + 1) {
+            if from != to {
+                facts.probes.pair_reports.push(no_access(from, to, origin));
             }
         }
     }
@@ -150,11 +205,25 @@ impl Results {
             CopyKind::D2d => figure.memory = Memory::Device,
             CopyKind::P2p => {
                 figure.memory = Memory::Device;
-                figure.gpu = self.gpu(row.number, &row.origin, facts)?;
-                figure.peer = Some(gpu);
+                let of_row = self.gpu(row.number, &row.origin, facts)?;
+                if self.reads_from_peers {
+                    figure.peer = Some(of_row);
+                } else {
+                    figure.gpu = of_row;
+                    figure.peer = Some(gpu);
+                }
             }
         }
         Some(figure)
+    }
+}
+
+fn no_access(from: GpuKey, to: GpuKey, origin: &Origin) -> PairReport {
+    PairReport {
+        from,
+        to,
+        fact: PairFact::Access(PeerAccess::Denied(Denial::Unstated)),
+        origin: origin.clone(),
     }
 }
 
@@ -201,7 +270,7 @@ impl Nvbandwidth {
             self.kind = kind_of(test);
             self.awaits_figures = self.kind.is_some();
             self.has_begun_tests = true;
-            self.results.has_sm_test |= is_sm_test(test);
+            self.results.begin_test(test);
         } else if !self.has_begun_tests {
             match driver_version(line) {
                 Some(version) => facts.host.driver = Some(version.into()),
@@ -211,6 +280,9 @@ impl Nvbandwidth {
                 }
             }
         } else if line.lower.starts_with("sum ") || line.lower.starts_with("waiv") {
+            if self.kind == Some(CopyKind::P2p) && line.lower.starts_with("waiv") {
+                self.results.waive_peer_test(&context.cite(line), facts);
+            }
             self.kind = None;
             self.awaits_figures = false;
         } else if self.results.has_sm_test && self.kind.is_none() && is_column_numbers(line) {
@@ -233,14 +305,14 @@ impl Nvbandwidth {
 
     fn read_row(&self, line: &Line, context: &Context) -> Option<Row> {
         // The row of column numbers has no decimal point.
-        if !line.lower.contains('.') {
+        if !line.lower.contains('.') && !line.lower.contains("n/a") {
             return None;
         }
         let (number, cells) = line.lower.split_once(' ')?;
         Some(Row {
             kind: self.kind?,
             number: number.parse().ok()?,
-            rates_gb_s: cells.split(' ').map(rate).collect(),
+            cells: cells.split(' ').map(Cell::of).collect(),
             origin: context.cite(line),
         })
     }
@@ -287,6 +359,7 @@ struct JsonResults {
 #[derive(Deserialize)]
 struct JsonTest {
     name: String,
+    status: Option<String>,
     #[serde(default)]
     bandwidth_matrix: Vec<Vec<Value>>,
     error: Option<String>,
@@ -312,15 +385,19 @@ pub(crate) fn read_json(
         }
     }
     for test in json.testcases {
-        results.has_sm_test |= is_sm_test(&test.name);
+        results.begin_test(&test.name);
         let Some(kind) = kind_of(&test.name.to_ascii_lowercase()) else {
             continue;
         };
+        if kind == CopyKind::P2p && test.status.as_deref() == Some("Waived") {
+            results.waive_peer_test(&origin, facts);
+            facts.check_limits()?;
+        }
         for (number, cells) in (0..).zip(test.bandwidth_matrix) {
             let row = Row {
                 kind,
                 number,
-                rates_gb_s: cells.iter().map(json_rate).collect(),
+                cells: cells.iter().map(json_cell).collect(),
                 origin: origin.clone(),
             };
             results.add_row(&row, facts);
@@ -332,9 +409,9 @@ pub(crate) fn read_json(
 }
 
 /// Most versions write their numbers as strings.
-fn json_rate(cell: &Value) -> Option<f64> {
+fn json_cell(cell: &Value) -> Cell {
     match cell {
-        Value::String(text) => rate(text),
-        number => rate(&number.to_string()),
+        Value::String(text) => Cell::of(text),
+        number => Cell::of(&number.to_string()),
     }
 }

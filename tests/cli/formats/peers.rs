@@ -1,0 +1,101 @@
+//! What other tools say of pairs of GPUs.
+
+use serde_json::json;
+
+use crate::harness::pasted;
+
+fn topo_p2p(capability: &str, status: &str) -> String {
+    format!(
+        "$ nvidia-smi topo -p2p {capability}\n \tGPU0\tGPU1\t\n GPU0\tX\t{status}\t\n \
+         GPU1\t{status}\tX\t\n\nLegend:\n\n  X    = Self\n  OK   = Status Ok\n"
+    )
+}
+
+#[test]
+fn topo_p2p_gives_the_reason_for_no_access() {
+    for (status, reason) in [
+        ("CNS", "on this chipset"),
+        ("GNS", "the model"),
+        ("TNS", "over their path"),
+        ("DR", "a driver parameter"),
+        ("NS", "between GPUs 0 and 1"),
+    ] {
+        let report = pasted(&topo_p2p("w", status));
+        report.raises(&[]).finding_says("peer-unavailable", reason);
+        assert_eq!(report.json["unread"], json!([]));
+    }
+}
+
+#[test]
+fn topo_p2p_denies_nothing_by_another_capability_or_an_unknown_status() {
+    for (capability, status) in [
+        ("r", "OK"),
+        ("r", "U"),
+        ("n", "NS"),
+        ("a", "NS"),
+        ("p", "NS"),
+    ] {
+        let report = pasted(&topo_p2p(capability, status));
+        assert!(!report.has("peer-unavailable"), "{capability} {status}");
+        assert_eq!(report.json["gpus"][1]["index"], 1);
+    }
+}
+
+fn simple_p2p(ending: &str) -> String {
+    format!(
+        "[./simpleP2P] - Starting...
+         > Peer access from NVIDIA A40 (GPU0) -> NVIDIA A40 (GPU1) : Yes
+         > Peer access from NVIDIA A40 (GPU1) -> NVIDIA A40 (GPU0) : Yes
+         Enabling peer access between GPU0 and GPU1...
+         cudaMemcpyPeer / cudaMemcpy between GPU0 and GPU1: 20.00GB/s
+         {ending}\n"
+    )
+}
+
+#[test]
+fn simple_p2ps_verification_errors_are_corruption() {
+    let wrong = "Verification error @ element 3: val = 0.000000, ref = 12.000000\nTest failed!";
+    pasted(&simple_p2p(wrong))
+        .raises(&["error copy-corrupt"])
+        .finding_says("copy-corrupt", "between GPUs 0 and 1");
+
+    let passed = pasted(&simple_p2p("Test passed"));
+    passed.raises(&[]);
+    assert_eq!(passed.rates(0, json!({"peer": 1})), [21.47]);
+    assert_eq!(passed.json["unread"], json!([]));
+    assert_eq!(
+        pasted(&simple_p2p("")).json["unread"][0]["blocks_pass"],
+        true
+    );
+}
+
+fn without_access(model: &str) -> String {
+    format!(
+        "nvbandwidth Version: v0.8\nDevice 0: {model} (00000000:1b:00)\n\
+         Device 1: {model} (00000000:2b:00)\nRunning device_to_device_memcpy_write_ce.\nWaived.\n"
+    )
+}
+
+#[test]
+fn only_gpus_on_a_board_are_owed_peer_access() {
+    pasted(&without_access("NVIDIA H100 80GB HBM3")).raises(&["warning peer-unavailable"]);
+    pasted(&without_access("NVIDIA H100 PCIe")).raises(&[]);
+    pasted(&without_access("NVIDIA GeForce RTX 4090"))
+        .raises(&[])
+        .finding_says("peer-unavailable", "by design");
+}
+
+#[test]
+fn nvbandwidths_reads_go_from_the_column_to_the_row() {
+    let report =
+        pasted("Running device_to_device_memcpy_read_ce.\n 0 1\n0 N/A 25.10\n1 24.20 N/A\n");
+    assert_eq!(report.rates(1, json!({"peer": 0})), [25.1]);
+}
+
+#[test]
+fn bridges_that_join_only_pairs_get_a_note() {
+    let in_pairs = "GPU0 GPU1 GPU2 GPU3 CPU Affinity\nGPU0 X NV4 SYS SYS\nGPU1 NV4 X SYS SYS\n\
+        GPU2 SYS SYS X NV4\nGPU3 SYS SYS NV4 X\n";
+    pasted(in_pairs).finding_says("peer-unavailable", "only in pairs: 0+1 and 2+3");
+    assert!(!pasted(&in_pairs.replace("SYS", "NV4")).has("peer-unavailable"));
+}
