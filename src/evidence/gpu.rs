@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::error_counts::ErrorCounts;
 use super::function::{Load, Reading};
 use super::log::Recovery;
+use super::nvlink::{Fabric, FabricHealth, LinkState, NvLinkErrors, NvLinks};
 use super::origin::Origin;
 use crate::base::{IdSet, Text};
 use crate::pci::{Address, Link};
@@ -115,21 +116,6 @@ impl Activity {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct NvLinks {
-    /// The far end of each active link: a GPU, a switch, or unknown.
-    pub active: Vec<Option<Address>>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Fabric {
-    Registered,
-    Pending,
-    Failed(Text),
-}
-
 /// A link's width, from output that lacks its speed.
 #[derive(Clone, Debug)]
 pub(crate) struct Lanes {
@@ -196,11 +182,20 @@ pub(crate) struct GpuRecord {
     pub passed_through: Option<bool>,
     pub hosts_guests: Option<bool>,
     pub c2c: Option<bool>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub c2c_links: Vec<LinkState>,
     pub mig: Option<bool>,
     /// Whether its compute mode allows one process or none.
     pub exclusive: Option<bool>,
     pub nvlinks: Option<NvLinks>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nvlink_errors: Option<NvLinkErrors>,
+    /// The first reading in the file that has `nvlink_errors`, if it has several.
+    #[serde(skip)]
+    pub earlier_nvlink_errors: Option<NvLinkErrors>,
     pub fabric: Option<Fabric>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fabric_health: Option<FabricHealth>,
     /// The GPUs whose memory it can write to directly.
     pub peers: Option<Vec<Address>>,
 }

@@ -5,6 +5,7 @@ mod function;
 mod gpu;
 mod host;
 mod log;
+mod nvlink;
 mod origin;
 mod pairs;
 mod probes;
@@ -13,11 +14,13 @@ use std::collections::BTreeMap;
 
 pub(crate) use error_counts::{ErrorCounter, ErrorCounts};
 pub(crate) use function::{Function, Interface, Load, NicPort, Parent, Reading, StatedNode};
-pub(crate) use gpu::{
-    Activity, DriverState, Fabric, GpuKey, GpuRecord, Lanes, NvLinks, StatedMatrix, Trouble,
-};
+pub(crate) use gpu::{Activity, DriverState, GpuKey, GpuRecord, Lanes, StatedMatrix, Trouble};
 pub(crate) use host::{Binding, Dimm, Firmware, Host, Job, Node, Process, Slot};
 pub(crate) use log::{Event, EventKind, LogCoverage, Recovery, Xid};
+pub(crate) use nvlink::{
+    Fabric, FabricHealth, HealthFlag, HealthSummary, LinkState, NvLinkCounter, NvLinkErrors,
+    NvLinkRecount, NvLinks,
+};
 pub(crate) use origin::{Origin, Source, Unchecked, Unread};
 pub(crate) use pairs::{Denial, PairFact, PairReport, PeerAccess};
 pub(crate) use probes::{

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gpu::GpuKey;
 use super::host::Binding;
+use super::nvlink::NvLinkRecount;
 use super::origin::Origin;
 use super::pairs::PairReport;
 use crate::base::Text;
@@ -254,6 +255,8 @@ pub(crate) struct Probes {
     pub links: Vec<LoadedLink>,
     pub byte_checks: Vec<ByteCheck>,
     pub counters: Vec<Growth>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nvlink_recounts: Vec<NvLinkRecount>,
     pub skipped: Vec<Skip>,
     pub failures: Vec<Failure>,
     /// The CUDA errors that other programs died of, by name. They name no GPU.
@@ -276,6 +279,7 @@ impl Probes {
         self.links.extend(other.links);
         self.byte_checks.extend(other.byte_checks);
         self.counters.extend(other.counters);
+        self.nvlink_recounts.extend(other.nvlink_recounts);
         self.skipped.extend(other.skipped);
         self.failures.extend(other.failures);
         self.pasted_errors.extend(other.pasted_errors);

@@ -76,11 +76,23 @@ pub struct Gpu {
     pub uplink: Option<Uplink>,
     /// Its copies with the host use NVLink-C2C, so PCIe does not limit them.
     pub c2c: bool,
+    /// How many of its five C2C links are down.
+    pub c2c_links_down: u32,
     pub has_peers: bool,
     /// How many of its NVLinks are up. They all lead to a switch.
     pub nvlinks: Option<u32>,
     /// The NVML code with which it ended its registration with the fabric.
     pub fabric_status: Option<u32>,
+    pub fabric_clique: u32,
+    /// As nvml.h has them. A driver with no summary refuses the newest struct.
+    pub fabric_health_mask: u32,
+    pub fabric_health_summary: Option<u8>,
+    /// This NVLink runs at half speed.
+    pub slow_nvlink: Option<u32>,
+    /// This NVLink sleeps, to save power.
+    pub sleeping_nvlink: Option<u32>,
+    /// This NVLink has to recover with each copy.
+    pub failing_nvlink: Option<u32>,
 
     // Its copies
     /// With memory on its own node.

@@ -1,18 +1,16 @@
 //! What a GPU is, where it is, and the modes that it is in.
 
-use std::ffi::{c_char, c_int, c_uint, c_ulong};
+use std::ffi::{c_char, c_uint, c_ulong};
 
-use nvml_wrapper_sys::bindings::field_id::NVML_FI_DEV_GET_GPU_RECOVERY_ACTION;
-use nvml_wrapper_sys::bindings::{nvmlFieldValue_t, nvmlPciInfo_t};
+use nvml_wrapper_sys::bindings::nvmlPciInfo_t;
 
-use super::{Handle, NVML_ERROR_NOT_SUPPORTED, answer_if_supported, enabled};
-use crate::ffi::{Out, SUCCESS, Status, answer, answer_text};
+use super::{Handle, answer_if_supported, enabled};
+use crate::ffi::{Out, Status, answer, answer_text};
 
 const NVML_COMPUTEMODE_DEFAULT: c_uint = 0;
 const NVML_COMPUTEMODE_EXCLUSIVE_PROCESS: c_uint = 3;
 const NVML_GPU_VIRTUALIZATION_MODE_NONE: c_uint = 0;
 const NVML_GPU_VIRTUALIZATION_MODE_PASSTHROUGH: c_uint = 1;
-const NVML_VALUE_TYPE_UNSIGNED_INT: c_uint = 1;
 
 const NVIDIA_VENDOR_ID: u32 = 0x10de;
 const CPUS_OF_A_NODE: u32 = 16;
@@ -130,22 +128,4 @@ extern "C" fn nvmlDeviceGetMigMode(
 ) -> Status {
     pending.write(enabled(false));
     answer(current, enabled(device.gpu.mig))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetFieldValues(
-    device: Handle,
-    count: c_int,
-    field: &mut nvmlFieldValue_t,
-) -> Status {
-    assert_eq!(count, 1, "the stand-in answers one field at a time");
-    field.valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
-    field.nvmlReturn = NVML_ERROR_NOT_SUPPORTED;
-    if field.fieldId == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION
-        && let Some(action) = device.gpu.recovery_action
-    {
-        field.value.uiVal = action;
-        field.nvmlReturn = SUCCESS;
-    }
-    SUCCESS
 }

@@ -1,6 +1,7 @@
 //! The calls of `nvml.h` that gputopo makes. This file has those that start NVML and find a GPU.
 
 mod activity;
+mod fields;
 mod identity;
 mod links;
 

@@ -128,5 +128,6 @@ fn nvlinks(gpu: &Element) -> Option<NvLinks> {
     });
     Some(NvLinks {
         active: targets.take(MOST_LINKS).collect(),
+        ..NvLinks::default()
     })
 }

@@ -47,6 +47,9 @@ pub(super) fn device(device: &Device, traffic: Traffic) -> Result<GpuRecord, Tro
 
 fn lasting_facts(device: &Device) -> GpuRecord {
     let virtualization = device.virtualization_mode().ok();
+    let c2c = raw::is_c2c_enabled(device);
+    let nvlinks = nvlink::links(device);
+    let fabric = raw::fabric_info(device);
     GpuRecord {
         answering: true,
         recovery: recovery(device),
@@ -63,7 +66,11 @@ fn lasting_facts(device: &Device) -> GpuRecord {
         memory_bytes: device.memory_info().ok().map(|memory| memory.total),
         passed_through: virtualization.as_ref().map(is_in_guest),
         hosts_guests: virtualization.as_ref().map(is_shared_with_guests),
-        c2c: raw::is_c2c_enabled(device),
+        c2c,
+        c2c_links: match c2c {
+            Some(true) => nvlink::c2c_links(device),
+            Some(false) | None => Vec::new(),
+        },
         mig: device
             .mig_mode()
             .ok()
@@ -72,8 +79,12 @@ fn lasting_facts(device: &Device) -> GpuRecord {
             .compute_mode()
             .ok()
             .map(|mode| mode != ComputeMode::Default),
-        nvlinks: nvlink::links(device),
-        fabric: nvlink::fabric(device),
+        nvlink_errors: nvlinks
+            .as_ref()
+            .and_then(|links| nvlink::errors(device, links)),
+        nvlinks,
+        fabric: fabric.as_ref().and_then(nvlink::fabric),
+        fabric_health: fabric.as_ref().and_then(nvlink::fabric_health),
         ..GpuRecord::default()
     }
 }

@@ -1,7 +1,7 @@
 //! The NVML calls that nvml-wrapper lacks, or makes only in a version that older drivers lack.
 #![allow(unsafe_code)]
 
-use std::ffi::c_uint;
+use std::ffi::{c_int, c_uint};
 
 use nvml_wrapper::{Device, Nvml};
 use nvml_wrapper_sys::bindings::{
@@ -70,23 +70,93 @@ pub(super) fn is_c2c_enabled(device: &Device) -> Option<bool> {
     Some(info.isC2cEnabled != 0)
 }
 
+/// One of the values that NVML gives by number.
+#[derive(Clone, Copy)]
+pub(super) struct Field {
+    /// One of `NVML_FI_*`.
+    pub id: u32,
+    /// The link or lane that it is about, which nvml-wrapper cannot set.
+    pub scope: u32,
+}
+
+/// Asks for all in one call. Each is `None` if the driver or the GPU lacks it.
+pub(super) fn fields(device: &Device, wanted: &[Field]) -> Vec<Option<u64>> {
+    let unanswered = vec![None; wanted.len()];
+    let Ok(get_values) = &device.nvml().lib().nvmlDeviceGetFieldValues else {
+        return unanswered;
+    };
+    if wanted.is_empty() {
+        return unanswered;
+    }
+    let mut values: Vec<_> = wanted.iter().map(blank_field).collect();
+    // SAFETY: the handle lives as long as `device`, and NVML fills the entries that it is told of.
+    let status = unsafe { get_values(device.handle(), values.len() as c_int, values.as_mut_ptr()) };
+    if status != NVML_SUCCESS {
+        return unanswered;
+    }
+    values.iter().map(whole_number).collect()
+}
+
+fn blank_field(field: &Field) -> sys::nvmlFieldValue_t {
+    sys::nvmlFieldValue_t {
+        fieldId: field.id,
+        scopeId: field.scope,
+        timestamp: 0,
+        latencyUsec: 0,
+        valueType: 0,
+        nvmlReturn: sys::nvmlReturn_enum_NVML_ERROR_NOT_SUPPORTED,
+        value: sys::nvmlValue_t { ullVal: 0 },
+    }
+}
+
+fn whole_number(field: &sys::nvmlFieldValue_t) -> Option<u64> {
+    if field.nvmlReturn != NVML_SUCCESS {
+        return None;
+    }
+    let value = &field.value;
+    // SAFETY: `blank_field` has set all of the union's bytes, and any bytes make a valid integer.
+    unsafe {
+        match field.valueType {
+            sys::nvmlValueType_enum_NVML_VALUE_TYPE_UNSIGNED_SHORT => Some(value.usVal.into()),
+            sys::nvmlValueType_enum_NVML_VALUE_TYPE_UNSIGNED_INT => Some(value.uiVal.into()),
+            // A `long` has 64 bits wherever NVIDIA has a driver for Linux.
+            sys::nvmlValueType_enum_NVML_VALUE_TYPE_UNSIGNED_LONG
+            | sys::nvmlValueType_enum_NVML_VALUE_TYPE_UNSIGNED_LONG_LONG => Some(value.ullVal),
+            sys::nvmlValueType_enum_NVML_VALUE_TYPE_SIGNED_INT => value.siVal.try_into().ok(),
+            sys::nvmlValueType_enum_NVML_VALUE_TYPE_SIGNED_LONG_LONG => {
+                value.sllVal.try_into().ok()
+            }
+            _ => None,
+        }
+    }
+}
+
+/// What a driver is too old to give is 0, which stands for "not supported".
+#[derive(Default)]
 pub(super) struct FabricInfo {
     /// One of `NVML_GPU_FABRIC_STATE_*`.
     pub state: u32,
     /// How registration ended, once the state says that it has.
     pub status: nvmlReturn_t,
+    pub clique: Option<u32>,
+    pub health_mask: u32,
+    /// One of `NVML_GPU_FABRIC_HEALTH_SUMMARY_*`.
+    pub health_summary: u32,
 }
 
-/// Older drivers have only the first version of the call, which CUDA 13 deprecates.
+/// A driver refuses a struct that is newer than itself. The oldest have only the call without a
+/// version, which CUDA 13 deprecates.
 pub(super) fn fabric_info(device: &Device) -> Option<FabricInfo> {
-    fabric_info_v2(device).or_else(|| fabric_info_v1(device))
+    versioned_fabric_info(device, struct_version::<sys::nvmlGpuFabricInfo_v3_t>(3))
+        .or_else(|| versioned_fabric_info(device, struct_version::<sys::nvmlGpuFabricInfo_v2_t>(2)))
+        .or_else(|| oldest_fabric_info(device))
 }
 
-fn fabric_info_v2(device: &Device) -> Option<FabricInfo> {
+/// Each version of the struct starts with the fields of the one before.
+fn versioned_fabric_info(device: &Device, version: u32) -> Option<FabricInfo> {
     // SAFETY: the struct holds only integers, for which zero is valid.
     let mut blank: sys::nvmlGpuFabricInfoV_t = unsafe { std::mem::zeroed() };
-    // The bindings' struct may be of a later version, which starts with the same fields.
-    blank.version = struct_version::<sys::nvmlGpuFabricInfo_v2_t>(2);
+    blank.version = version;
     let info = get(
         &device.nvml().lib().nvmlDeviceGetGpuFabricInfoV,
         device,
@@ -95,10 +165,13 @@ fn fabric_info_v2(device: &Device) -> Option<FabricInfo> {
     Some(FabricInfo {
         state: info.state.into(),
         status: info.status,
+        clique: Some(info.cliqueId),
+        health_mask: info.healthMask,
+        health_summary: info.healthSummary.into(),
     })
 }
 
-fn fabric_info_v1(device: &Device) -> Option<FabricInfo> {
+fn oldest_fabric_info(device: &Device) -> Option<FabricInfo> {
     // SAFETY: the struct holds only integers, for which zero is valid.
     let blank: sys::nvmlGpuFabricInfo_t = unsafe { std::mem::zeroed() };
     let info = get(
@@ -106,9 +179,11 @@ fn fabric_info_v1(device: &Device) -> Option<FabricInfo> {
         device,
         blank,
     )?;
+    // Its `cliqueId` is left out, since early drivers have a partition's ID in that place.
     Some(FabricInfo {
         state: info.state.into(),
         status: info.status,
+        ..FabricInfo::default()
     })
 }
 

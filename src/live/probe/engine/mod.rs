@@ -6,6 +6,7 @@
 mod alone;
 mod attempt;
 mod links;
+mod nvlinks;
 mod results;
 mod rivals;
 mod rounds;
@@ -101,6 +102,7 @@ impl<'a> Engine<'a> {
             probes.counters = self.growth_since(start, &counts_before);
         }
         probes.absorb(self.results_so_far());
+        probes.nvlink_recounts = nvlinks::recount_errors(supervisor, self.machine, probes, start)?;
         Ok(())
     }
 

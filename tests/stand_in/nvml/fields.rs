@@ -1,0 +1,49 @@
+//! The values that NVML gives by field ID, many in one call.
+
+use std::ffi::{c_int, c_uint};
+
+use nvml_wrapper_sys::bindings::field_id::NVML_FI_DEV_GET_GPU_RECOVERY_ACTION;
+use nvml_wrapper_sys::bindings::nvmlFieldValue_t;
+
+use super::{Handle, NVML_ERROR_NOT_SUPPORTED, links};
+use crate::ffi::{SUCCESS, Status};
+
+const NVML_VALUE_TYPE_UNSIGNED_INT: c_uint = 1;
+const NVML_VALUE_TYPE_UNSIGNED_LONG_LONG: c_uint = 3;
+
+pub(super) enum Value {
+    Int(u32),
+    Counter(u64),
+}
+
+fn value_of(device: Handle, id: u32, scope: u32) -> Option<Value> {
+    match id {
+        NVML_FI_DEV_GET_GPU_RECOVERY_ACTION => device.gpu.recovery_action.map(Value::Int),
+        _ => links::nvlink_field(device, id, scope).or(links::c2c_field(device, id, scope)),
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nvmlDeviceGetFieldValues(
+    device: Handle,
+    count: c_int,
+    fields: *mut nvmlFieldValue_t,
+) -> Status {
+    // SAFETY: nvml.h asks the caller for an array of `count` entries.
+    let fields = unsafe { std::slice::from_raw_parts_mut(fields, count as usize) };
+    for field in fields {
+        field.nvmlReturn = SUCCESS;
+        match value_of(device, field.fieldId, field.scopeId) {
+            Some(Value::Int(value)) => {
+                field.valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+                field.value.uiVal = value;
+            }
+            Some(Value::Counter(value)) => {
+                field.valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
+                field.value.ullVal = value;
+            }
+            None => field.nvmlReturn = NVML_ERROR_NOT_SUPPORTED,
+        }
+    }
+    SUCCESS
+}
