@@ -125,3 +125,14 @@ fn a_matrix_may_leave_the_processors_out() {
     assert_eq!(report.rates(1, json!({"kind": "p2p"})), [41.0]);
     report.raises(&[]).is("inconclusive");
 }
+
+#[test]
+fn a_radeons_rate_is_held_against_its_model() {
+    for (gb_s, verdict) in [(13.0, "pass"), (3.0, "warn")] {
+        pasted(&format!(
+            "Device: 0, Some Processor\nDevice: 1, Vega 20 [Radeon VII], 0c:0.0\n\
+             Unidirectional copy peak bandwidth GB/s\nD/D 0 1\n0 N/A {gb_s}\n1 {gb_s} 600.0\n"
+        ))
+        .is(verdict);
+    }
+}
