@@ -118,7 +118,9 @@ fn is_lost(record: &GpuRecord) -> bool {
 
 /// Only within one file does the order of two runs say which is the later.
 fn has_come_back(known: &GpuRecord, other: &GpuRecord) -> bool {
-    is_lost(known) && other.answering && known.origin.file() == other.origin.file()
+    let is_later =
+        known.origin.file() == other.origin.file() && known.origin.line < other.origin.line;
+    is_lost(known) && other.answering && is_later
 }
 
 #[derive(Clone, Copy)]

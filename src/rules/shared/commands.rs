@@ -106,6 +106,14 @@ pub(crate) fn ask_for_load(machine: &Machine) -> String {
     }
 }
 
+pub(crate) fn ask_for_log(machine: &Machine) -> &'static str {
+    if is_windows(machine) {
+        "look for the display driver's and WHEA's events in Windows's System log"
+    } else {
+        "add the output of `sudo dmesg`"
+    }
+}
+
 fn ask_for(command: &str) -> String {
     format!("ask for the output of `{command}`")
 }

@@ -87,7 +87,7 @@ pub(crate) fn log_gap_line(machine: &Machine) -> Option<Gap> {
         LogCoverage::Missing => Some(Gap::new(
             WHAT,
             "the kernel log is not in the evidence",
-            "add the output of `sudo dmesg`",
+            super::commands::ask_for_log(machine),
         )),
     }
 }

@@ -333,6 +333,15 @@ fn the_programs_name_shows_windows() {
         let error = "Unable to detect the device handle for GPU0000:17:00.0: Unknown Error";
         let report = pasted(&format!("{program} says this:\n{error}\n"));
         let unchecked = report.raises(&["error gpu-lost"]).json["unchecked"].to_string();
-        assert_eq!(unchecked.contains("lspci"), asks_for_lspci);
+        assert_eq!(unchecked.contains("sudo "), asks_for_lspci);
     }
+}
+
+#[test]
+fn a_gpu_is_back_only_if_it_is_listed_after_its_loss() {
+    let listed = "GPU 0: NVIDIA L40S (UUID: GPU-aa)\n";
+    let lost =
+        "\nThen: Unable to determine the device handle for GPU 0000:17:00.0: Unknown Error\n\n";
+    pasted(&format!("{listed}{lost}")).raises(&["error gpu-lost"]);
+    pasted(&format!("{lost}{listed}")).raises(&["warning gpu-lost"]);
 }
