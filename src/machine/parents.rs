@@ -26,6 +26,11 @@ impl<'a> Parents<'a> {
                 bridge_to.entry(bus).or_insert(bridge.address);
             }
         }
+        for bridge in functions.values() {
+            if let Some(bus) = bus_below_thunderbolt(bridge) {
+                bridge_to.entry(bus).or_insert(bridge.address);
+            }
+        }
         Self {
             functions,
             bridge_to,
@@ -83,6 +88,25 @@ impl<'a> Parents<'a> {
         }
         limits
     }
+}
+
+/// For listings without bus numbers, in which an enclosure's four lanes would look like a fault.
+/// A chip's upstream port and its first downstream port each lead to the very next bus.
+fn bus_below_thunderbolt(bridge: &Function) -> Option<Bus> {
+    let Address {
+        domain,
+        bus,
+        device,
+        ..
+    } = bridge.address;
+    let may_be_first = bus > 0 && device <= 1 && bridge.registers.secondary_bus.is_none();
+    if !may_be_first || !bridge.identity.is_bridge() || !bridge.identity.is_thunderbolt() {
+        return None;
+    }
+    Some(Bus {
+        domain,
+        number: bus.checked_add(1)?,
+    })
 }
 
 /// Whether a function with no parent is on a root bus, and not just from a filtered listing.

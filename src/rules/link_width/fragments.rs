@@ -6,7 +6,7 @@ use crate::base::{grouped, words};
 use crate::checks::{
     Blame, Checks, Context, Culprit, Finding, Gap, Scope, Severity, Subject, Wording,
 };
-use crate::evidence::Function;
+use crate::evidence::{EventKind, Function};
 use crate::machine::Machine;
 use crate::pci::{Address, LinkFragment, vendor_id};
 use crate::rules::commands;
@@ -74,6 +74,30 @@ pub(super) fn check_links<'a>(machine: &'a Machine, checks: &mut Checks<'a>) {
     } else {
         checks.found(NarrowFragments(narrow));
     }
+}
+
+/// A log that names no GPU was cut down to the lines that its sender thinks matter.
+pub(super) fn check_logged_limits<'a>(machine: &'a Machine, checks: &mut Checks<'a>) {
+    if !machine.gpus().is_empty() {
+        return;
+    }
+    let events = machine.evidence.events.iter();
+    let limits = events.filter(|event| event.kind == EventKind::BandwidthLimit && !event.earlier);
+    let (what, why) = match Vec::from_iter(limits)[..] {
+        [] => return,
+        [only] => (
+            format!("The link of {}", only.address),
+            super::limit_in_words(only),
+        ),
+        ref all => (
+            "Links that the log calls limited".into(),
+            format!("it names {} devices, and not which are GPUs", all.len()),
+        ),
+    };
+    checks.unknown(
+        Subject::Machine,
+        Gap::new(what, why, commands::ask_for_links(machine)),
+    );
 }
 
 fn loose_links(machine: &Machine) -> Vec<LinkFragment> {
@@ -157,7 +181,7 @@ fn width(link: &LinkFragment) -> String {
 
 fn tally(links: &[LinkFragment]) -> String {
     if let [link] = links {
-        let idle = if link.is_narrow() && may_be_saving_power(link) {
+        let idle = if link.is_below_top_speed {
             " at a low speed, as some GPUs do when idle"
         } else {
             ""

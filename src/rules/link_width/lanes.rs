@@ -1,15 +1,16 @@
-//! A GPU's link of which nvidia-smi's output shows the width, and not both speeds.
+//! A GPU's link of which the evidence shows the width, and not both its state and its capability.
 
 use crate::base::words;
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
 use crate::evidence::Lanes;
-use crate::machine::{Endpoint, Machine};
+use crate::machine::{Endpoint, HopKind, Machine};
 use crate::rules::shared::commands;
 use crate::thresholds::FULL_LANES;
+use crate::vendor::PowerSaving;
 
 struct FewLanes<'a> {
     gpu: &'a Endpoint,
-    lanes: &'a Lanes,
+    lanes: Lanes,
     supported: u8,
 }
 
@@ -46,8 +47,8 @@ impl<'a> Finding<'a> for FewLanes<'a> {
 }
 
 /// Its lanes, unless a whole reading of its link says as much.
-pub(crate) fn of<'a>(machine: &Machine, gpu: &'a Endpoint) -> Option<&'a Lanes> {
-    let lanes = gpu.record.lanes.as_ref()?;
+pub(crate) fn of(machine: &Machine, gpu: &Endpoint) -> Option<Lanes> {
+    let lanes = as_read(machine, gpu)?;
     if let Some(hop) = machine.own_hop(gpu)
         && let (Some(working), Some(_)) = (hop.working(), hop.best())
         && (working.width <= lanes.current || hop.is_narrow())
@@ -57,11 +58,39 @@ pub(crate) fn of<'a>(machine: &Machine, gpu: &'a Endpoint) -> Option<&'a Lanes> 
     Some(lanes)
 }
 
+fn as_read(machine: &Machine, gpu: &Endpoint) -> Option<Lanes> {
+    let stated = gpu.record.lanes.clone();
+    stated.or_else(|| of_state_alone(machine, gpu))
+}
+
+/// As from `LnkSta` with no `LnkCap`, which leaves only the model to hold it against.
+fn of_state_alone(machine: &Machine, gpu: &Endpoint) -> Option<Lanes> {
+    let hop = machine.own_hop(gpu)?;
+    let reading = hop.reading.as_ref()?;
+    let is_tunnelled = machine.path(gpu).any(|hop| hop.kind == HopKind::Tunnel);
+    if !hop.is_judged() || hop.best().is_some() || is_tunnelled {
+        return None;
+    }
+    // Such a GPU drops lanes when idle, and shows a full link of its own behind its card's bridge.
+    if hop.power_saving == PowerSaving::SpeedAndWidth {
+        let built_for = gpu.model.link?;
+        let is_awake = hop.was_read_under_load() || reading.link.generation >= built_for.generation;
+        if !is_awake || reading.link.width >= built_for.width {
+            return None;
+        }
+    }
+    Some(Lanes {
+        current: reading.link.width,
+        max: None,
+        origin: reading.origin.clone(),
+    })
+}
+
 pub(super) fn check<'a>(
     machine: &'a Machine,
     checks: &mut Checks<'a>,
     gpu: &'a Endpoint,
-    lanes: &'a Lanes,
+    lanes: &Lanes,
 ) {
     let advertised = lanes.max.or(gpu.model.link.map(|link| link.width));
     let supported = advertised
@@ -75,7 +104,7 @@ pub(super) fn check<'a>(
     {
         checks.found(FewLanes {
             gpu,
-            lanes,
+            lanes: lanes.clone(),
             supported,
         });
     } else {
@@ -91,13 +120,10 @@ pub(super) fn check<'a>(
 }
 
 /// The lanes of the other GPUs that are not known to be of another model.
-fn lanes_of_siblings<'a>(
-    machine: &'a Machine,
-    gpu: &'a Endpoint,
-) -> impl Iterator<Item = &'a Lanes> {
+fn lanes_of_siblings<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> impl Iterator<Item = Lanes> {
     let gpus = machine.gpus().iter();
     gpus.filter(|other| other.id != gpu.id && other.name == gpu.name)
-        .filter_map(|other| other.record.lanes.as_ref())
+        .filter_map(|other| as_read(machine, other))
 }
 
 fn has_wider_sibling(machine: &Machine, gpu: &Endpoint, lanes: &Lanes) -> bool {

@@ -9,6 +9,7 @@ use super::shared::{commands, links};
 use crate::checks::{Checks, Context, Gap, Subject, Topic};
 use crate::evidence::{Event, EventKind};
 use crate::machine::{Endpoint, Hop, Machine};
+use crate::pci::Link;
 use crate::thresholds::FULL_LANES;
 
 pub(super) const RULE: Rule = Rule {
@@ -49,10 +50,11 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     }
     training::report(machine, checks, Dimension::Width, narrow);
     fragments::check_links(machine, checks);
+    fragments::check_logged_limits(machine, checks);
 
     for gpu in context.gpus().filter(|gpu| !gpu.is_coherent()) {
         if let Some(lanes) = lanes::of(machine, gpu) {
-            lanes::check(machine, checks, gpu, lanes);
+            lanes::check(machine, checks, gpu, &lanes);
         } else if gpu.path.is_empty() {
             checks.unknown(gpu, unread_link(machine, gpu));
         } else if machine.bottleneck(gpu).is_none() {
@@ -70,7 +72,10 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
 fn gap_of_hop(machine: &Machine, hop: &Hop) -> Option<Gap> {
     let (Some(state), Some(working)) = (hop.state(), hop.working()) else {
         return Some(match machine.owner(hop) {
-            Some(gpu) if gpu.is_gpu() => unread_link(machine, gpu),
+            Some(gpu) if gpu.is_gpu() => match hop.state() {
+                Some(state) => state_alone(machine, state),
+                None => unread_link(machine, gpu),
+            },
             _ => Gap::minor("the evidence lacks the link's capability or state"),
         });
     };
@@ -92,6 +97,16 @@ fn gap_of_hop(machine: &Machine, hop: &Hop) -> Option<Gap> {
         ));
     }
     None
+}
+
+fn state_alone(machine: &Machine, state: Link) -> Gap {
+    Gap::of_devices(
+        "The links of",
+        format!(
+            "the link read {state}, perhaps while idle, and the evidence does not say what it supports"
+        ),
+        commands::ask_for_links(machine),
+    )
 }
 
 fn unread_link(machine: &Machine, gpu: &Endpoint) -> Gap {
@@ -123,17 +138,21 @@ fn unread_link(machine: &Machine, gpu: &Endpoint) -> Gap {
 
 /// The kernel's line says where the limit is, not whether the link should be faster.
 fn limited_at_boot(machine: &Machine, event: &Event) -> Gap {
+    Gap::of_devices(
+        "Whether the link is downtrained on",
+        limit_in_words(event),
+        commands::ask_for_links(machine),
+    )
+}
+
+fn limit_in_words(event: &Event) -> String {
     let limit = event
         .text
         .split_once(", ")
         .map_or(&*event.text, |(_, limit)| limit);
-    Gap::of_devices(
-        "Whether the link is downtrained on",
-        format!(
-            "at boot the link was {limit} ({}), as an idle link or a smaller slot would be too",
-            event.origin
-        ),
-        commands::ask_for_links(machine),
+    format!(
+        "at boot the link was {limit} ({}), as an idle link or a smaller slot would be too",
+        event.origin
     )
 }
 

@@ -166,3 +166,42 @@ fn a_refusal_names_its_cause_and_one_command() {
         run.exits(4).says(cause).says("Ask for the output of");
     }
 }
+
+fn state(lanes: u8) -> String {
+    format!("\t\tLnkSta:\tSpeed 2.5GT/s, Width x{lanes}\n")
+}
+
+#[test]
+fn a_state_with_no_capability_is_held_against_the_model() {
+    pasted(&format!("5e:00.0 {GPU}\n{}", state(4))).raises(WARNING);
+    pasted(&format!("5e:00.0 {GPU}\n{}", state(16))).is("pass");
+    let built_narrow = "VGA compatible controller: NVIDIA Corporation AD107 [GeForce RTX 4060]";
+    pasted(&format!("5e:00.0 {built_narrow}\n{}", state(8))).raises(&[]);
+
+    let radeon = "GPU[0] : Card series: Radeon RX 6800\nGPU[0] : pcie clock level:";
+    pasted(&format!("{radeon} 1 (16.0GT/s x4)\n")).raises(WARNING);
+    pasted(&format!("{radeon} 0 (5.0GT/s x1)\n"))
+        .is("inconclusive")
+        .leaves_unchecked("read Gen2 x1");
+}
+
+#[test]
+fn an_enclosures_four_lanes_are_no_fault_without_bus_numbers() {
+    let bridge = "PCI bridge: Intel Corporation JHL7440 Thunderbolt 3 Bridge (rev 06)";
+    for (port, gpu) in [(link(4, 4), link(16, 4)), (state(4), state(4))] {
+        let enclosure = format!("2c:00.0 {bridge}\n{}2d:01.0 {bridge}\n{port}", state(4));
+        let inside = format!("{enclosure}2e:00.0 {GPU}\n{gpu}");
+        pasted(&inside.replace("16GT/s", "8GT/s")).raises(&[]);
+        pasted(&format!("{enclosure}5e:00.0 {GPU}\n{gpu}")).raises(WARNING);
+    }
+}
+
+#[test]
+fn a_logged_limit_is_named_although_no_gpu_is() {
+    pasted(
+        "[ 0.6] pci 0000:5e:00.0: 31.504 Gb/s available PCIe bandwidth, limited by 8.0 GT/s PCIe \
+         x4 link at 0000:5d:02.0 (capable of 252.048 Gb/s with 16.0 GT/s PCIe x16 link)\n",
+    )
+    .is("inconclusive")
+    .leaves_unchecked("at boot the link was limited by");
+}
