@@ -45,6 +45,23 @@ pub(crate) const STEADY_IN_COMPANY_RATIO: f64 = 0.5;
 /// A soak has fallen once so many parts of its timeline are low. One can be a hiccup.
 pub(crate) const FALLEN_PARTS: usize = 2;
 
+// Peer copies
+
+/// What a pair across sockets can expect. Xeons and EPYCs give from a third to 85%.
+pub(crate) const ACROSS_SOCKETS_USUAL_SHARE: f64 = 0.6;
+/// Under this, the link between sockets no longer explains a pair's rate.
+pub(crate) const ACROSS_SOCKETS_FAULTY_SHARE: f64 = 0.25;
+/// Under this, a pair is far below pairs with a like path, which agree within a few percent.
+pub(crate) const LIKE_PAIRS_RATIO: f64 = 0.7;
+/// The same where the paths are unknown. In a mesh, one link beside two gives 0.5 by design.
+pub(crate) const UNSEEN_PAIRS_RATIO: f64 = 0.4;
+/// Under this, a peer copy is far below one staged through the host. Healthy ones reach 0.85.
+pub(crate) const STAGED_RATIO: f64 = 0.6;
+/// From this, a peer copy keeps up with copies to the host, as is usual over PCIe.
+pub(crate) const PEER_TO_HOST_RATIO: f64 = 0.7;
+/// A copy that would take less time at its line rate shows mostly the cost of the call.
+pub(crate) const SHORTEST_COPY_SECONDS: f64 = 30e-6;
+
 // Links
 
 /// Nearly every host is of this generation or older, whatever its GPUs support.

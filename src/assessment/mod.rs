@@ -6,6 +6,7 @@
 mod absence;
 mod cause;
 mod link_drop;
+mod pairs;
 mod rates;
 mod soak;
 mod yardstick;
@@ -15,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub(crate) use absence::Absence;
 pub(crate) use cause::Cause;
 pub(crate) use link_drop::LinkDrop;
+pub(crate) use pairs::{PairAssessment, PairCause, PairYardstick, Shortfall, assess_pairs};
 pub(crate) use rates::HostRates;
 pub(crate) use soak::{Lapse, Soak};
 pub(crate) use yardstick::Yardstick;

@@ -57,6 +57,15 @@ pub(crate) fn range(low: f64, high: f64) -> String {
     format!("{low:.decimals$}-{high:.decimals$}")
 }
 
+/// A range, or one rate where its ends look the same.
+pub(crate) fn span(low: f64, high: f64) -> String {
+    let range = range(low, high);
+    match range.split_once('-') {
+        Some((low, high)) if low == high => low.to_owned(),
+        _ => range,
+    }
+}
+
 pub(crate) fn size(bytes: u64) -> String {
     let mut value = bytes as f64;
     let mut unit = "B";

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::assessment::Assessment;
+use crate::assessment::{Assessment, PairAssessment};
 use crate::machine::{Endpoint, EndpointId, Hop, Machine};
 use crate::policy::Policy;
 
@@ -23,6 +23,8 @@ pub(crate) struct Context<'a> {
     pub options: &'a Options,
     /// One for each GPU of the machine, chosen or not.
     pub assessments: &'a [Assessment<'a>],
+    /// One for each direction between GPUs that was measured.
+    pub pairs: &'a [PairAssessment<'a>],
 }
 
 impl<'a> Context<'a> {

@@ -19,10 +19,12 @@ pub(crate) enum Topic {
     Copies,
     /// A GPU's NVLinks.
     Nvlink,
+    /// A GPU's copies with other GPUs.
+    PeerCopies,
 }
 
 impl Topic {
-    pub(crate) const ALL: [Self; 3] = [Self::Links, Self::Copies, Self::Nvlink];
+    pub(crate) const ALL: [Self; 4] = [Self::Links, Self::Copies, Self::Nvlink, Self::PeerCopies];
 
     /// As the last line of a diagnosis has it.
     pub(crate) fn name(self) -> &'static str {
@@ -30,6 +32,7 @@ impl Topic {
             Self::Links => "links",
             Self::Copies => "copies",
             Self::Nvlink => "NVLink",
+            Self::PeerCopies => "peer copies",
         }
     }
 }

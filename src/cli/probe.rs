@@ -104,6 +104,7 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let json = serde_json::json!({
         "schema": diagnosis.schema,
         "gpus": diagnosis.gpus,
+        "pairs": diagnosis.pairs,
         "findings": diagnosis.findings,
         "unchecked": diagnosis.unchecked,
     });

@@ -86,6 +86,10 @@ fn has_figures(context: Context, topic: Topic, gpu: &Endpoint) -> bool {
             .own_hop(gpu)
             .is_some_and(|hop| hop.state().is_some()),
         Topic::Copies => context.assessment(gpu).cause != Cause::Unmeasured,
+        Topic::PeerCopies => {
+            let mut pairs = context.pairs.iter();
+            pairs.any(|pair| pair.from.id == gpu.id || pair.to.id == gpu.id)
+        }
         Topic::Nvlink => machine.peer_links.are_known_for(gpu),
     }
 }

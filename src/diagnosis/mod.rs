@@ -10,6 +10,7 @@ mod gpu;
 mod health;
 mod inventory;
 mod measurement;
+mod pair;
 mod rates;
 mod unchecked;
 
@@ -22,11 +23,12 @@ pub(crate) use gpu::{GpuStatus, GpuSummary};
 pub(crate) use health::{Doubt, Health};
 pub(crate) use inventory::{Device, Inventory, LinkSummary};
 pub(crate) use measurement::MeasurementSummary;
+pub(crate) use pair::PairSummary;
 pub(crate) use rates::{HostPath, Rate, SharedRates};
 
 use coverage::Coverage;
 
-use crate::assessment::assess;
+use crate::assessment::{assess, assess_pairs};
 use crate::base::Text;
 use crate::checks::{Context, Options, Severity, Verdict};
 use crate::evidence::{Memory, Source, Unchecked, Unread};
@@ -44,6 +46,9 @@ pub struct Diagnosis {
     pub verdict: Verdict,
     /// Discrete GPUs and GPU accelerators, in PCI order.
     pub(crate) gpus: Vec<GpuSummary>,
+    /// Each direction between two GPUs, where any peer copy was measured.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) pairs: Vec<PairSummary>,
     /// The most severe first.
     pub findings: Vec<FindingSummary>,
     /// What could not be checked, and how to get it checked.
@@ -80,10 +85,12 @@ pub(crate) fn diagnose_probes(machine: &Machine) -> Diagnosis {
 impl Diagnosis {
     fn new(machine: &Machine, options: &Options, rules: &[Rule]) -> Self {
         let assessments = assess(machine);
+        let pairs = assess_pairs(machine, &assessments);
         let context = Context {
             machine,
             options,
             assessments: &assessments,
+            pairs: &pairs,
         };
         let mut list = rules::run(rules, context);
         list.put_worst_findings_first();
@@ -93,6 +100,7 @@ impl Diagnosis {
             schema: SCHEMA,
             verdict: list.verdict(),
             gpus: gpu::summarise(context, &list),
+            pairs: pair::summarise(context),
             findings: list
                 .findings
                 .iter()

@@ -162,6 +162,10 @@ impl<'a> Way<'a> {
     }
 }
 
+fn may_have_peer_links(device: &Endpoint) -> bool {
+    device.model.has_peer_links || (device.is_gpu() && device.name.is_none())
+}
+
 impl Machine {
     pub(crate) fn way(&self, from: &Place, to: &Place) -> Way<'_> {
         match (from, to) {
@@ -201,16 +205,30 @@ impl Machine {
             return Way::direct(Transport::OnDevice, None);
         }
         if let Some(links) = self.peer_links.between(from, to) {
+            if from.vendor == Some(Vendor::Amd) {
+                return Way::direct(Transport::Xgmi, None);
+            }
             let each_gb_s = from.name.as_deref().map(nvidia::nvlink_gb_s);
             return Way::direct(
                 Transport::Nvlink,
                 each_gb_s.map(|each| each * f64::from(links)),
             );
         }
-        let may_be_linked = from.model.has_peer_links && to.model.has_peer_links;
-        if may_be_linked && !self.peer_links.are_known_for(from) {
-            return Way::unknown();
+        let over_pcie = self.pcie_way_between(from, to);
+        if may_have_peer_links(from)
+            && may_have_peer_links(to)
+            && !self.peer_links.are_known_for(from)
+        {
+            return Way {
+                crosses_sockets: over_pcie.crosses_sockets,
+                ..Way::unknown()
+            };
         }
+        over_pcie
+    }
+
+    /// The way that two devices would take with no links of their own.
+    pub(crate) fn pcie_way_between<'a>(&'a self, from: &'a Endpoint, to: &'a Endpoint) -> Way<'a> {
         let crosses_sockets = match (from.node, to.node) {
             (Some(from), Some(to)) => !self.numa.same_socket(from, to),
             _ => false,

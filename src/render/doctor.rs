@@ -24,6 +24,7 @@ pub(crate) fn text(machine: &Machine, diagnosis: &Diagnosis) -> String {
         for remark in remarks(diagnosis) {
             text += &hanging("", &remark);
         }
+        text += &super::pairs::in_brief(&diagnosis.pairs);
     }
     for finding in diagnosis.alarms() {
         text += "\n";

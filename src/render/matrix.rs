@@ -7,7 +7,7 @@ use super::table::{columns, row};
 use crate::base::{IdSet, Text, rounded, words};
 use crate::machine::{Endpoint, Machine};
 use crate::pci::Address;
-use crate::thresholds::USUAL_SHARE;
+use crate::thresholds::{ACROSS_SOCKETS_USUAL_SHARE, USUAL_SHARE};
 
 const CLASS_LEGEND: &str = "NV# that many NVLinks; PIX one switch; PXB several switches; \
     PHB one host bridge; NODE host bridges in one\n\
@@ -60,9 +60,10 @@ impl Matrix {
         let mut text = format!("{}\n{CLASS_LEGEND}", self.class_table());
         if let Some(rates) = &self.gb_s {
             text += &format!(
-                "\nGB/s to expect each way: {} of the slowest link. \
-                Root complexes and the link between sockets may give less.\n",
-                words::percent(USUAL_SHARE, 1.0)
+                "\nGB/s to expect each way: {} of the slowest link, and {} across sockets. \
+                Root complexes may give less.\n",
+                words::percent(USUAL_SHARE, 1.0),
+                words::percent(ACROSS_SOCKETS_USUAL_SHARE, 1.0)
             );
             text += &self.rate_table(rates);
             text += &format!(
@@ -148,6 +149,11 @@ fn class_name(machine: &Machine, from: &Endpoint, to: &Endpoint) -> Option<Strin
 }
 
 fn expected_gb_s(machine: &Machine, from: &Endpoint, to: &Endpoint) -> Option<f64> {
-    let line_rate_gb_s = machine.way_between(from, to).line_rate_gb_s()?;
-    Some(rounded(USUAL_SHARE * line_rate_gb_s, 1))
+    let way = machine.way_between(from, to);
+    let share = if way.crosses_sockets {
+        ACROSS_SOCKETS_USUAL_SHARE
+    } else {
+        USUAL_SHARE
+    };
+    Some(rounded(share * way.line_rate_gb_s()?, 1))
 }

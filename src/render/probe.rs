@@ -1,5 +1,6 @@
 //! Measurements alone, one to a row.
 
+use super::pairs::PairMatrix;
 use super::phrases::or_dash;
 use super::table::{columns, headed, row};
 use super::terminal::hanging;
@@ -23,6 +24,10 @@ pub(crate) fn text(diagnosis: &Diagnosis) -> String {
         text += &columns(&rows, &headed(&HEAD, &NUMBERS));
         text += "Rates are GB/s; \"both ways\" is the sum of the two directions.\n";
     }
+    if let Some(matrix) = PairMatrix::new(&diagnosis.pairs) {
+        text += "\n";
+        text += &matrix.text();
+    }
     for finding in &diagnosis.findings {
         let label = format!("{}[{}]: ", finding.severity.name(), finding.rule);
         text += &hanging(&label, &finding.message);
@@ -35,13 +40,24 @@ pub(crate) fn text(diagnosis: &Diagnosis) -> String {
 
 /// The rows that go under `HEAD`.
 pub(super) fn rows(diagnosis: &Diagnosis) -> Vec<Vec<String>> {
+    let has_matrix = matrix_shows_all_peer_copies(diagnosis);
     let mut rows = Vec::new();
     for gpu in &diagnosis.gpus {
         for measurement in &gpu.measurements {
-            rows.push(cells(gpu.index, measurement));
+            if measurement.peer.is_none() || !has_matrix {
+                rows.push(cells(gpu.index, measurement));
+            }
         }
     }
     rows
+}
+
+/// The copies between two GPUs keep their rows, which also have the spread.
+fn matrix_shows_all_peer_copies(diagnosis: &Diagnosis) -> bool {
+    let all = diagnosis.gpus.iter().flat_map(|gpu| &gpu.measurements);
+    let copies = all.filter(|copy| copy.peer.is_some()).count();
+    let cells = diagnosis.pairs.iter().filter(|pair| pair.gb_s.is_some());
+    copies > 2 && copies == cells.count() && PairMatrix::new(&diagnosis.pairs).is_some()
 }
 
 fn cells(gpu: u32, measurement: &MeasurementSummary) -> Vec<String> {

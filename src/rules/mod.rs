@@ -27,6 +27,7 @@ mod nvlink_down;
 mod odd_one_out;
 mod pageable_memory;
 mod payload_size;
+mod peer_slow;
 mod peer_unavailable;
 mod rule;
 mod shared;
@@ -73,6 +74,8 @@ pub(crate) const RULES: &[Rule] = &[
     iommu_translation::RULE,
     // After the findings that its faults can join.
     iommu_fault::RULE,
+    // After all that can be the cause of a slow pair.
+    peer_slow::RULE,
     peer_unavailable::RULE,
     gpudirect_unavailable::RULE,
     shared_uplink::RULE,

@@ -257,7 +257,7 @@ unsafe extern "C" fn cuMemcpyDtoDAsync_v2(
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuMemcpyPeerAsync(
     to: Address,
-    _to_context: Context,
+    to_context: Context,
     from: Address,
     _from_context: Context,
     bytes: usize,
@@ -265,14 +265,14 @@ unsafe extern "C" fn cuMemcpyPeerAsync(
 ) -> Status {
     journal::note("peer");
     // SAFETY: cuda.h asks of this call's caller what `copy` asks.
-    unsafe { copy(Route::Peer, to, from, bytes, stream) }
+    unsafe { copy(Route::Peer(to_context), to, from, bytes, stream) }
 }
 
 enum Route {
     HostToDevice,
     DeviceToHost,
     OnDevice,
-    Peer,
+    Peer(&'static Device),
 }
 
 /// # Safety
@@ -284,11 +284,11 @@ unsafe fn copy(route: Route, to: Address, from: Address, bytes: usize, stream: &
         Route::HostToDevice => HostCopy::start(device, from).h2d_gb_s(),
         Route::DeviceToHost => HostCopy::start(device, to).d2h_gb_s(),
         Route::OnDevice => rates::ON_DEVICE_GB_S,
-        Route::Peer => rates::PEER_GB_S,
+        Route::Peer(peer) => rates::peer_gb_s(device, peer),
     };
     let corrupts = match route {
         Route::HostToDevice => device.gpu.corrupts,
-        Route::Peer => device.gpu.corrupts_peers,
+        Route::Peer(_) => device.gpu.corrupts_peers,
         Route::DeviceToHost | Route::OnDevice => false,
     };
     let transfer = Transfer {

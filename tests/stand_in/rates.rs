@@ -8,7 +8,10 @@ use crate::device::{DEVICES, Device};
 use crate::{DRIVER, numa};
 
 pub const ON_DEVICE_GB_S: f64 = 650.0;
-pub const PEER_GB_S: f64 = 24.0;
+const NVLINK_GB_S: f64 = 25.0;
+const BLACKWELL_NVLINK_GB_S: f64 = 50.0;
+/// What the link between sockets leaves of a peer copy's rate.
+const ACROSS_SOCKETS_RATIO: f64 = 0.75;
 const PAGEABLE_GB_S: f64 = 9.0;
 /// The most of a link's line rate that a copy gets.
 const LINK_SHARE: f64 = 0.88;
@@ -30,6 +33,31 @@ pub fn unpin(start: usize) {
 fn is_pinned(address: usize) -> bool {
     let pinned = PINNED.lock().unwrap();
     pinned.iter().any(|buffer| buffer.contains(&address))
+}
+
+pub fn peer_gb_s(from: &Device, to: &Device) -> f64 {
+    let links = from.gpu.nvlinks.min(to.gpu.nvlinks).unwrap_or(0);
+    let of_path = if links == 0 {
+        peer_gb_s_over_pcie(from, to)
+    } else if from.gpu.name.contains("B200") {
+        LINK_SHARE * BLACKWELL_NVLINK_GB_S * f64::from(links)
+    } else {
+        LINK_SHARE * NVLINK_GB_S * f64::from(links)
+    };
+    let limits = from.gpu.peer_gb_s.into_iter().chain(to.gpu.peer_gb_s);
+    limits.fold(of_path, f64::min)
+}
+
+fn peer_gb_s_over_pcie(from: &Device, to: &Device) -> f64 {
+    let mut rate = LINK_SHARE * gb_s(from.link()).min(gb_s(to.link()));
+    if from.gpu.uplink != to.gpu.uplink {
+        let uplinks = from.gpu.uplink.iter().chain(&to.gpu.uplink);
+        rate = uplinks.map(|uplink| uplink.gb_s).fold(rate, f64::min);
+    }
+    if from.gpu.node != to.gpu.node {
+        rate *= ACROSS_SOCKETS_RATIO;
+    }
+    rate
 }
 
 /// A copy between a GPU and the host's memory.

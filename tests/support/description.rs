@@ -99,6 +99,8 @@ pub struct Gpu {
     pub near_gb_s: Rates,
     /// With memory on any other node.
     pub far_gb_s: Rates,
+    /// The most that copies to and from its peers reach, whatever joins them.
+    pub peer_gb_s: Option<f64>,
     /// Its first copies are slow, for no lasting reason.
     pub hiccups: bool,
     /// Its rates step down and back, again and again.

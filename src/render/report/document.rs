@@ -46,6 +46,26 @@ pub(super) enum Block {
         text: String,
     },
     Finding(Card),
+    HeatMap(HeatMap),
+}
+
+/// A square table whose rows and columns have the same labels.
+pub(super) struct HeatMap {
+    pub labels: Vec<String>,
+    pub rows: Vec<Vec<HeatCell>>,
+}
+
+pub(super) struct HeatCell {
+    pub text: String,
+    pub heat: Heat,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Heat {
+    Blank,
+    Slow,
+    /// Its rate divided by the highest in the map.
+    OfFastest(f64),
 }
 
 pub(super) struct Fact {

@@ -5,7 +5,7 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::Report;
-use super::document::{Block, Card, Document, Fact, Table};
+use super::document::{Block, Card, Document, Fact, Heat, HeatCell, HeatMap, Table};
 
 const STYLE: PreEscaped<&str> = PreEscaped(include_str!("report.css"));
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
@@ -57,6 +57,7 @@ fn block(block: &Block) -> Markup {
         Block::Facts(facts) => definition_list(facts),
         Block::Table(content) => table(content),
         Block::Finding(card) => finding(card),
+        Block::HeatMap(map) => heat_map(map),
     }
 }
 
@@ -90,6 +91,33 @@ fn table(table: &Table) -> Markup {
                 }
             }
         }
+    }
+}
+
+fn heat_map(map: &HeatMap) -> Markup {
+    html! {
+        div.table {
+            table.heat {
+                thead {
+                    tr { th {} @for label in &map.labels { th { (label) } } }
+                }
+                "\n"
+                tbody {
+                    @for (label, cells) in map.labels.iter().zip(&map.rows) {
+                        tr { th { (label) } @for cell in cells { (heat_cell(cell)) } }
+                        "\n"
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn heat_cell(cell: &HeatCell) -> Markup {
+    match cell.heat {
+        Heat::Blank => html! { td { (cell.text) } },
+        Heat::Slow => html! { td.slow { (cell.text) } },
+        Heat::OfFastest(part) => html! { td style=(format!("--heat: {part:.2}")) { (cell.text) } },
     }
 }
 

@@ -1,7 +1,7 @@
 //! The report for a ticket or a forum.
 
 use super::Report;
-use super::document::{Block, Card, Fact, Row, Table};
+use super::document::{Block, Card, Fact, Heat, HeatMap, Row, Table};
 use crate::base::words;
 
 /// All that could start markup, a link, a formula or a mention within a line.
@@ -29,6 +29,7 @@ fn block(block: &Block) -> String {
         Block::Facts(facts) => bullet_list(facts),
         Block::Table(content) => table(content),
         Block::Finding(card) => finding(card),
+        Block::HeatMap(map) => heat_map(map),
     }
 }
 
@@ -58,6 +59,21 @@ fn table_row(row: &Row) -> String {
         }
     }
     format!("| {} |", cells.join(" | "))
+}
+
+fn heat_map(map: &HeatMap) -> String {
+    let mut lines = vec![
+        format!("| | {} |", map.labels.join(" | ")),
+        format!("|---{}|", "|--:".repeat(map.labels.len())),
+    ];
+    for (label, cells) in map.labels.iter().zip(&map.rows) {
+        let cells = cells.iter().map(|cell| match cell.heat {
+            Heat::Slow => format!("**{}**", escaped(&cell.text)),
+            Heat::Blank | Heat::OfFastest(_) => escaped(&cell.text),
+        });
+        lines.push(format!("| {label} | {} |", words::joined(cells, " | ")));
+    }
+    lines.join("\n")
 }
 
 fn finding(card: &Card) -> String {

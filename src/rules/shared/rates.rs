@@ -8,7 +8,7 @@ pub(crate) const FIX_IN_A_GUEST: &str =
     "Try again at another time. If it stays, send `gputopo report` to whoever runs the host.";
 
 /// " (bandwidth.txt:12)" for a pasted figure, and nothing for gputopo's own.
-fn citation(measurement: &Measurement) -> String {
+pub(crate) fn citation(measurement: &Measurement) -> String {
     match &measurement.record.pasted {
         Some(origin) => format!(" ({origin})"),
         None => String::new(),

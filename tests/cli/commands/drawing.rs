@@ -100,6 +100,6 @@ fn matrix_has_nvlinks_affinity_and_expected_rates() {
         .json();
     assert_eq!(
         matrix["gb_s"][0],
-        json!([null, 255.0, 255.0, 255.0, 26.8, 26.8])
+        json!([null, 255.0, 255.0, 255.0, 26.8, 18.9])
     );
 }

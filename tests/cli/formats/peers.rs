@@ -99,3 +99,72 @@ fn bridges_that_join_only_pairs_get_a_note() {
     pasted(in_pairs).finding_says("peer-unavailable", "only in pairs: 0+1 and 2+3");
     assert!(!pasted(&in_pairs.replace("SYS", "NV4")).has("peer-unavailable"));
 }
+
+/// nvbandwidth's peer writes. With no model there is no list of GPUs, as in old versions.
+fn peer_writes(model: Option<&str>, gpus: usize, gb_s: impl Fn(usize, usize) -> f64) -> String {
+    let mut text = "nvbandwidth Version: v0.8\n".to_owned();
+    for (gpu, model) in (0..gpus).zip(model.into_iter().cycle()) {
+        text += &format!("Device {gpu}: {model} (00000000:{}b:00)\n", gpu + 1);
+    }
+    text += "Running device_to_device_memcpy_write_ce.\n";
+    for from in 0..gpus {
+        text += &from.to_string();
+        for to in 0..gpus {
+            if from == to {
+                text += " N/A";
+            } else {
+                text += &format!(" {:.2}", gb_s(from.min(to), from.max(to)));
+            }
+        }
+        text += "\n";
+    }
+    text
+}
+
+#[test]
+fn modules_are_held_against_the_nvlinks_of_their_board() {
+    let h100 = Some("NVIDIA H100 80GB HBM3");
+    pasted(&peer_writes(h100, 8, |_, _| 390.0)).raises(&[]);
+    pasted(&peer_writes(h100, 4, |_, _| 131.0)).raises(&[]);
+    pasted(&peer_writes(h100, 8, |_, _| 131.0)).raises(&["warning peer-slow"]);
+    pasted(&peer_writes(h100, 4, |_, _| 37.0))
+        .finding_says("peer-slow", "as if there were no NVLink");
+}
+
+#[test]
+fn a_mesh_is_uneven_by_design_and_one_slow_pair_still_stands_out() {
+    let mesh = |a, b| if a + b == 3 { 24.0 } else { 48.0 };
+    pasted(&peer_writes(None, 4, mesh)).raises(&[]);
+    let one_slow = pasted(&peer_writes(
+        None,
+        4,
+        |a, b| if b == 1 { 6.0 } else { mesh(a, b) },
+    ));
+    assert_eq!(one_slow.finding("peer-slow")["gpus"], json!([0, 1]));
+}
+
+#[test]
+fn cards_outside_a_bridge_are_not_held_against_those_in_it() {
+    let bridged = |_, b| if b < 4 { 260.0 } else { 50.0 };
+    pasted(&peer_writes(Some("NVIDIA H200 NVL"), 5, bridged)).raises(&[]);
+}
+
+#[test]
+fn a_rate_that_the_sockets_could_explain_is_neither_blamed_nor_passed() {
+    let report = pasted(&peer_writes(Some("NVIDIA L40S"), 2, |_, _| 12.0));
+    report
+        .raises(&[])
+        .leaves_unchecked("Why peer copies are slow");
+}
+
+#[test]
+fn bare_matrices_are_held_against_the_staged_copy() {
+    let matrices = "Unidirectional P2P=Disabled Bandwidth Matrix (GB/s)
+        D\\D 0 1\n0 600.00 20.00\n1 20.00 600.00
+        Unidirectional P2P=Enabled Bandwidth (P2P Writes) Matrix (GB/s)
+        D\\D 0 1\n0 600.00 RATE\n1 RATE 600.00\n";
+    pasted(&matrices.replace("RATE", "17.00")).raises(&[]);
+    pasted(&matrices.replace("RATE", "9.00"))
+        .raises(&["warning peer-slow"])
+        .finding_says("peer-slow", "staged through the host reach 20.0");
+}

@@ -16,7 +16,7 @@ fn two_peers() -> Machine {
 fn it_soaks_and_copies_between_peers() {
     let report = Workdir::live(&two_peers()).doctor("--deep --soak 200ms");
     report.is("pass");
-    assert_about(&report.rates(1, json!({"kind": "p2p", "peer": 0})), 24.0);
+    assert_about(&report.rates(1, json!({"kind": "p2p", "peer": 0})), 27.7);
     assert_eq!(report.rates(0, json!({"company": "soak"})).len(), 1);
 }
 

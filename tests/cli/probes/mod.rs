@@ -4,6 +4,7 @@ mod deep;
 mod figures;
 mod links;
 mod numa;
+mod peers;
 mod slow_copies;
 mod unsteady;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::attempt::{Attempt, Load};
 use super::{Engine, rivals};
 use crate::evidence::{Company, CopyKind, CopyRecord, Memory, Timeline};
-use crate::live::driver::{CopySpec, Fault};
+use crate::live::driver::{CopySpec, Fault, Refusal};
 use crate::live::probe::GpuPair;
 use crate::live::probe::plan::{PEER_COPIES, Target};
 use crate::live::probe::schedule::uplink_waves;
@@ -103,6 +103,11 @@ impl Attempt<'_> {
 
     fn measure_pair(&self, GpuPair { from, to }: GpuPair<Address>) {
         if !self.is_working(to) {
+            let why = format!("its peer at {to} has dropped out of the probes");
+            let refusal = Refusal::expected(why, "see what is said of that GPU");
+            self.engine
+                .results
+                .add_skip(refusal.into_skip(from, PEER_COPIES));
             return;
         }
         self.on_each(&[from], "copying to a peer", |target| {
