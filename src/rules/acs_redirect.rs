@@ -6,6 +6,7 @@ use crate::base::{grouped, words};
 use crate::checks::{
     Blame, Checks, Context, Culprit, Finding, Gap, Scope, Severity, Subject, Wording,
 };
+use crate::evidence::Function;
 use crate::machine::{Endpoint, EndpointId, Hop, Machine, labels};
 use crate::pci::Address;
 
@@ -118,6 +119,9 @@ impl<'a> Finding<'a> for AcsRedirect<'a> {
 
 fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     let machine = context.machine;
+    if let Some(gap) = without_layout(machine) {
+        checks.unknown(Subject::Machine, gap);
+    }
     let mut redirecting = Vec::new();
     for port in turning_ports(machine) {
         match machine
@@ -191,4 +195,32 @@ fn peer_pairs(machine: &Machine) -> Vec<[&Endpoint; 2]> {
         }
     }
     pairs
+}
+
+/// For ACS settings that come with no layout.
+fn without_layout(machine: &Machine) -> Option<Gap> {
+    let mut ports = machine.evidence.host.fragments.clone();
+    let functions = machine.evidence.functions.values();
+    if machine.hops.iter().all(|hop| hop.port.is_none()) {
+        for function in functions.filter(|function| is_unplaced_port(function)) {
+            ports.add_acs_port(function.registers.acs_redirect);
+        }
+    }
+    let all = words::counted(ports.acs_ports, "port");
+    let why = match ports.redirecting_ports {
+        _ if ports.acs_ports == 0 => return None,
+        0 => format!(
+            "peer traffic is left alone by the {all} shown; where the GPUs are is not shown"
+        ),
+        count => format!(
+            "{count} of {all} {} peer traffic; which lie between GPUs is not shown",
+            words::by_count(count, "redirects", "redirect")
+        ),
+    };
+    Some(Gap::new("ACS", why, commands::ask_for_ports(machine)))
+}
+
+fn is_unplaced_port(function: &Function) -> bool {
+    let may_be_port = function.identity.class.is_none() || function.identity.is_bridge();
+    may_be_port && function.registers.secondary_bus.is_none()
 }

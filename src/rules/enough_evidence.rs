@@ -1,9 +1,8 @@
 use super::rule::Rule;
 use super::shared::commands;
 use crate::assessment::Absence;
-use crate::base::words;
 use crate::checks::{Blocker, Checks, Context, Gap, Subject, Topic};
-use crate::evidence::{Function, Unchecked};
+use crate::evidence::Unchecked;
 use crate::machine::{Hop, Machine};
 
 pub(super) const RULE: Rule = Rule {
@@ -62,9 +61,6 @@ fn check_input<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             Subject::Machine,
             Gap::new(what.to_string(), why.to_string(), how.to_string()),
         );
-    }
-    if let Some(gap) = acs_without_layout(context.machine) {
-        checks.unknown(Subject::Machine, gap);
     }
     for hop in context.hops() {
         if let Some(gap) = unlike_readings(context.machine, hop) {
@@ -152,32 +148,4 @@ fn no_gpu(machine: &Machine) -> Gap {
             commands::ask_for_links(machine),
         )
     }
-}
-
-/// For ACS settings that come with no layout.
-fn acs_without_layout(machine: &Machine) -> Option<Gap> {
-    let mut ports = machine.evidence.host.fragments.clone();
-    let functions = machine.evidence.functions.values();
-    if machine.hops.iter().all(|hop| hop.port.is_none()) {
-        for function in functions.filter(|function| is_unplaced_port(function)) {
-            ports.add_acs_port(function.registers.acs_redirect);
-        }
-    }
-    let all = words::counted(ports.acs_ports, "port");
-    let why = match ports.redirecting_ports {
-        _ if ports.acs_ports == 0 => return None,
-        0 => format!(
-            "peer traffic is left alone by the {all} shown; where the GPUs are is not shown"
-        ),
-        count => format!(
-            "{count} of {all} {} peer traffic; which lie between GPUs is not shown",
-            words::by_count(count, "redirects", "redirect")
-        ),
-    };
-    Some(Gap::new("ACS", why, commands::ask_for_ports(machine)))
-}
-
-fn is_unplaced_port(function: &Function) -> bool {
-    let may_be_port = function.identity.class.is_none() || function.identity.is_bridge();
-    may_be_port && function.registers.secondary_bus.is_none()
 }
