@@ -13,8 +13,14 @@ const NO_FAULT: Omission = Omission::unused(
     "a program stopped at a CUDA error that is no proof against a GPU, as when memory is full, no \
      GPU is visible or it was built for another; run `gputopo doctor` there",
 );
+const WRONG_DATA: Omission = Omission::broken(
+    "nvbandwidth stopped because a copy arrived with wrong data, which between GPUs often means an \
+     IOMMU or ACS in the way; run `gputopo doctor` there to find the pair",
+);
 
 enum Stop {
+    /// nvbandwidth's check of what it copied, which names no GPU.
+    WrongData,
     /// The machine turns every program away.
     Machine(&'static CudaError),
     /// The program, or how it was started, may be the cause.
@@ -31,6 +37,9 @@ impl Stop {
         // PyTorch's sentence is long, and its end is often pasted alone.
         if let Some(rest) = text.strip_prefix("error ") {
             return numbered_and_described(rest).map(Self::Machine);
+        }
+        if text.starts_with("invalid value when checking the pattern") {
+            return Some(Self::WrongData);
         }
         if !text.contains("cuda") {
             return None;
@@ -77,6 +86,7 @@ pub(super) fn note(text: &str, origin: Origin, facts: &mut Facts) -> Option<()> 
                 .entry(error.name)
                 .or_insert(origin);
         }
+        Stop::WrongData => facts.omission = Some(WRONG_DATA),
         Stop::Other => {
             facts.omission.get_or_insert(NO_FAULT);
         }

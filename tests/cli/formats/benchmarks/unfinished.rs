@@ -49,3 +49,13 @@ fn sm_copies_count_gpus_and_are_not_judged() {
         "-t host_to_device_memcpy_ce",
     );
 }
+
+#[test]
+fn a_copy_that_arrived_wrong_is_named() {
+    let start = "nvbandwidth Version: v0.8\nDevice 0: NVIDIA L40S\nRunning one_to_all_read_sm.\n";
+    let stopped = format!("{start} Invalid value when checking the pattern at <0x7f00>\n");
+    for (text, is_named) in [(start, false), (&stopped, true)] {
+        let unread = pasted(text).json["unread"].to_string();
+        assert_eq!(unread.contains("wrong data"), is_named);
+    }
+}
