@@ -94,6 +94,23 @@ pub(crate) const SURE_STORM_PER_MINUTE: f64 = 30.0;
 /// is twice the most that healthy links were seen to collect since their reset.
 pub(crate) const UNTIMED_ERROR_GROWTH: u64 = 250;
 
+// NICs
+
+/// From this many cards, a machine was built for a fabric, and needs a port that is up.
+pub(crate) const SEVERAL_NIC_CARDS: usize = 2;
+/// One for each GPU of a baseboard. Any like NIC beside so many that agree may be for storage.
+pub(crate) const NICS_OF_A_WHOLE_FABRIC: usize = 8;
+/// So many more drops than like ports have are flapping. Recabling makes one or two.
+pub(crate) const FLAPPING_DROPS: u64 = 10;
+/// So many more receive errors than like ports have are worth a note. Training makes a few.
+pub(crate) const NOTABLE_PORT_ERRORS: u64 = 1000;
+/// Under this, RDMA is far below its port, or below RDMA from host memory. Healthy runs reach 0.85.
+pub(crate) const RDMA_LOW_RATIO: f64 = 0.7;
+/// perftest's default. Smaller messages show the cost of a message more than the rate of a port.
+pub(crate) const LARGE_RDMA_BYTES: u64 = 65_536;
+/// The fastest port that one queue pair is sure to fill.
+pub(crate) const ONE_QUEUE_PAIR_GBIT_S: f64 = 200.0;
+
 // Memory and placement
 
 /// Firmware puts nodes of one socket at 11 to 16, and of different sockets at 20 or more.

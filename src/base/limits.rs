@@ -23,6 +23,8 @@ pub(crate) const DEPTH: usize = 64;
 /// PCI functions.
 pub(crate) const FUNCTIONS: usize = 65_536;
 pub(crate) const GPUS: usize = 4096;
+/// Listings of RDMA devices, and runs of perftest.
+pub(crate) const RDMA_DEVICES: usize = 4096;
 pub(crate) const MEASUREMENTS: usize = 100_000;
 /// NUMA nodes.
 pub(crate) const NODES: u32 = 1024;

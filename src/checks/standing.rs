@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::machine::{Endpoint, EndpointId};
+use crate::machine::{Endpoint, EndpointId, Role};
 
 /// Something that a pass can cover.
 #[derive(
@@ -21,10 +21,26 @@ pub(crate) enum Topic {
     Nvlink,
     /// A GPU's copies with other GPUs.
     PeerCopies,
+    /// The state of a NIC's RDMA ports.
+    NicPorts,
 }
 
 impl Topic {
-    pub(crate) const ALL: [Self; 4] = [Self::Links, Self::Copies, Self::Nvlink, Self::PeerCopies];
+    pub(crate) const ALL: [Self; 5] = [
+        Self::Links,
+        Self::Copies,
+        Self::Nvlink,
+        Self::PeerCopies,
+        Self::NicPorts,
+    ];
+
+    /// The devices that it is about.
+    pub(crate) fn role(self) -> Role {
+        match self {
+            Self::NicPorts => Role::Nic,
+            _ => Role::Gpu,
+        }
+    }
 
     /// As the last line of a diagnosis has it.
     pub(crate) fn name(self) -> &'static str {
@@ -32,6 +48,7 @@ impl Topic {
             Self::Links => "links",
             Self::Copies => "copies",
             Self::Nvlink => "NVLink",
+            Self::NicPorts => "NIC ports",
             Self::PeerCopies => "peer copies",
         }
     }

@@ -11,7 +11,7 @@ use crate::checks::{Blocker, CheckList, Context, Standing, Topic};
 use crate::evidence::CopyKind;
 use crate::machine::{Endpoint, Machine, labels};
 
-/// How the GPUs stand in one topic, by their numbers.
+/// How the GPUs stand in one topic, by their numbers. Of `nic_ports`, how the NICs do.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Coverage {
     pub topic: Topic,
@@ -32,12 +32,16 @@ pub(super) fn by_topic(context: Context, list: &CheckList) -> Vec<Coverage> {
     Topic::ALL
         .into_iter()
         .filter(|&topic| {
-            context
-                .gpus()
-                .any(|gpu| list.standings.of(topic, gpu).is_some())
+            devices(context, topic).any(|device| list.standings.of(topic, device).is_some())
         })
         .map(|topic| of_topic(context, list, topic))
         .collect()
+}
+
+fn devices(context: Context<'_>, topic: Topic) -> impl Iterator<Item = &Endpoint> {
+    context
+        .endpoints()
+        .filter(move |device| device.role == topic.role())
 }
 
 fn of_topic(context: Context, list: &CheckList, topic: Topic) -> Coverage {
@@ -50,11 +54,11 @@ fn of_topic(context: Context, list: &CheckList, topic: Topic) -> Coverage {
         unverified: Vec::new(),
         unmeasured: Vec::new(),
     };
-    for gpu in context.gpus() {
-        let gpus = match list.standings.of(topic, gpu) {
+    for device in devices(context, topic) {
+        let numbers = match list.standings.of(topic, device) {
             None => continue,
             Some(Standing::Verified) if topic == Topic::Copies => {
-                match only_direction(context, gpu) {
+                match only_direction(context, device) {
                     Some(CopyKind::H2d) => &mut coverage.only_h2d,
                     Some(_) => &mut coverage.only_d2h,
                     None => &mut coverage.verified,
@@ -62,10 +66,12 @@ fn of_topic(context: Context, list: &CheckList, topic: Topic) -> Coverage {
             }
             Some(Standing::Verified) => &mut coverage.verified,
             Some(Standing::Failed) => &mut coverage.failed,
-            Some(Standing::Unknown) if has_figures(context, topic, gpu) => &mut coverage.unverified,
+            Some(Standing::Unknown) if has_figures(context, topic, device) => {
+                &mut coverage.unverified
+            }
             Some(Standing::Unknown) => &mut coverage.unmeasured,
         };
-        gpus.push(gpu.index);
+        numbers.push(device.index);
     }
     coverage
 }
@@ -79,18 +85,19 @@ pub(super) fn only_direction(context: Context, gpu: &Endpoint) -> Option<CopyKin
     }
 }
 
-fn has_figures(context: Context, topic: Topic, gpu: &Endpoint) -> bool {
+fn has_figures(context: Context, topic: Topic, device: &Endpoint) -> bool {
     let machine = context.machine;
     match topic {
+        Topic::NicPorts => device.nic.ports.iter().any(|port| port.up.is_some()),
         Topic::Links => machine
-            .own_hop(gpu)
+            .own_hop(device)
             .is_some_and(|hop| hop.state().is_some()),
-        Topic::Copies => context.assessment(gpu).cause != Cause::Unmeasured,
+        Topic::Copies => context.assessment(device).cause != Cause::Unmeasured,
         Topic::PeerCopies => {
             let mut pairs = context.pairs.iter();
-            pairs.any(|pair| pair.from.id == gpu.id || pair.to.id == gpu.id)
+            pairs.any(|pair| pair.from.id == device.id || pair.to.id == device.id)
         }
-        Topic::Nvlink => machine.peer_links.are_known_for(gpu),
+        Topic::Nvlink => machine.peer_links.are_known_for(device),
     }
 }
 

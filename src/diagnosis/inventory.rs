@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::port::PortSummary;
 use crate::assessment::Absence;
 use crate::assessment::Assessment;
 use crate::base::{Text, rounded};
@@ -46,6 +47,9 @@ pub(crate) struct Device {
     pub numa_node: Option<u32>,
     pub replays: Option<u64>,
     pub settings: BTreeMap<Text, Text>,
+    /// Of a NIC.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ports: Vec<PortSummary>,
     /// The best undisturbed figures from near memory, in GB/s.
     pub rates: BTreeMap<CopyKind, f64>,
     /// Its links, as places in `links`, its own first.
@@ -198,6 +202,7 @@ impl Device {
             numa_node: endpoint.node,
             replays: record.replays,
             settings: Self::settings(machine, endpoint).0,
+            ports: PortSummary::all_of(endpoint),
             rates: BTreeMap::new(),
             path: endpoint.path.clone(),
         }
@@ -224,7 +229,7 @@ impl Device {
             settings.set(Self::IOMMU, function.iommu.as_ref());
             settings.set(Self::PAYLOAD, function.registers.payload);
         }
-        let port_gbit_s = match PortState::of(machine, endpoint) {
+        let port_gbit_s = match PortState::of(endpoint) {
             PortState::Unknown => None,
             PortState::Down => Some(0.0),
             PortState::Up { gbit_s } => gbit_s,

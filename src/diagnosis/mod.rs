@@ -11,6 +11,7 @@ mod health;
 mod inventory;
 mod measurement;
 mod pair;
+mod port;
 mod rates;
 mod unchecked;
 
@@ -24,6 +25,7 @@ pub(crate) use health::{Doubt, Health};
 pub(crate) use inventory::{Device, Inventory, LinkSummary};
 pub(crate) use measurement::MeasurementSummary;
 pub(crate) use pair::PairSummary;
+pub(crate) use port::PortSummary;
 pub(crate) use rates::{HostPath, Rate, SharedRates};
 
 use coverage::Coverage;

@@ -1,5 +1,6 @@
 //! A PCI function, with its link and its ports.
 
+use super::nic::NicPort;
 use super::origin::Origin;
 use crate::base::{IdSet, Text};
 use crate::pci::{Address, Identity, Link, Registers, config::Config};
@@ -43,32 +44,6 @@ pub(crate) struct Reading {
     pub origin: Origin,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct NicPort {
-    /// The network interface or RDMA device.
-    pub name: Text,
-    pub rdma: bool,
-    pub number: u8,
-    pub up: Option<bool>,
-    pub gbit_s: Option<f64>,
-}
-
-impl NicPort {
-    /// A name that is safe to send on. udev can name an interface after its MAC address or GUID,
-    /// as in `enx001122334455`, and the PCI address then stands in for those digits.
-    pub(crate) fn public_name(name: &str, address: Address) -> String {
-        const MAC_DIGITS: usize = 12;
-        let prefix = name.trim_end_matches(|c: char| c.is_ascii_hexdigit());
-        if name.len() - prefix.len() < MAC_DIGITS {
-            return name.to_owned();
-        }
-        format!(
-            "{prefix}-{:02x}{:02x}f{}",
-            address.bus, address.device, address.function
-        )
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Interface {
     Network,
@@ -107,6 +82,8 @@ pub(crate) struct Function {
     /// AER errors of all severities since boot.
     pub aer_total: Option<u64>,
     pub ports: Vec<NicPort>,
+    /// A NIC's `board_id`, which all cards of one part number share.
+    pub board: Option<Text>,
 }
 
 impl Function {
@@ -139,7 +116,6 @@ impl Function {
 
     /// The port with this name and number, which is added if it is new.
     pub(crate) fn port(&mut self, name: &str, interface: Interface, number: u8) -> &mut NicPort {
-        const MOST_PORTS: usize = 64;
         let name = Text::from(NicPort::public_name(name, self.address));
         let rdma = interface == Interface::Rdma;
         let known = self
@@ -149,12 +125,13 @@ impl Function {
         if let Some(index) = known {
             return &mut self.ports[index];
         }
-        self.ports.truncate(MOST_PORTS - 1);
+        self.ports.truncate(NicPort::MOST - 1);
         let index = self.ports.len();
         self.ports.push(NicPort {
             name,
             rdma,
             number,
+            origin: self.origin.clone(),
             ..NicPort::default()
         });
         &mut self.ports[index]

@@ -5,6 +5,7 @@ mod function;
 mod gpu;
 mod host;
 mod log;
+mod nic;
 mod nvlink;
 mod origin;
 mod pairs;
@@ -13,10 +14,13 @@ mod probes;
 use std::collections::BTreeMap;
 
 pub(crate) use error_counts::{ErrorCounter, ErrorCounts};
-pub(crate) use function::{Function, Interface, Load, NicPort, Parent, Reading, StatedNode};
+pub(crate) use function::{Function, Interface, Load, Parent, Reading, StatedNode};
 pub(crate) use gpu::{Activity, DriverState, GpuKey, GpuRecord, Lanes, StatedMatrix, Trouble};
 pub(crate) use host::{Binding, Dimm, Firmware, Host, Job, Node, Process, Slot};
 pub(crate) use log::{Event, EventKind, LogCoverage, Recovery, Xid};
+pub(crate) use nic::{
+    LinkLayer, ListedNic, NicPort, PhysicalState, PortCounters, Rdma, RdmaGpu, RdmaRun, Verb,
+};
 pub(crate) use nvlink::{
     Fabric, FabricHealth, HealthFlag, HealthSummary, LinkState, NvLinkCounter, NvLinkErrors,
     NvLinkRecount, NvLinks,
@@ -45,6 +49,7 @@ pub(crate) struct Evidence {
     pub driver: Option<DriverState>,
     pub matrix: Option<StatedMatrix>,
     pub probes: Probes,
+    pub rdma: Rdma,
     pub events: Vec<Event>,
     pub log: LogCoverage,
     pub job: Option<Job>,

@@ -3,7 +3,7 @@
 use crate::base::Text;
 use crate::base::limits::{self, Exceeded};
 use crate::evidence::{
-    DriverState, Event, Function, GpuRecord, Host, Job, LogCoverage, Origin, Probes, Process,
+    DriverState, Event, Function, GpuRecord, Host, Job, LogCoverage, Origin, Probes, Process, Rdma,
     StatedMatrix,
 };
 
@@ -93,6 +93,7 @@ pub(super) struct Facts {
     pub driver: Option<DriverState>,
     pub matrix: Option<StatedMatrix>,
     pub probes: Probes,
+    pub rdma: Rdma,
     pub events: Vec<Event>,
     pub log: LogCoverage,
     pub job: Option<Job>,
@@ -109,6 +110,7 @@ impl Facts {
     pub(super) fn check_limits(&self) -> Result<(), Exceeded> {
         limits::within(self.functions.len(), limits::FUNCTIONS, "PCI functions")?;
         limits::within(self.gpus.len(), limits::GPUS, "GPUs")?;
+        self.rdma.check_limits()?;
         let measurements = self.probes.count_figures();
         limits::within(measurements, limits::MEASUREMENTS, "measurements")
     }
@@ -145,7 +147,7 @@ impl Sections {
     pub(super) fn push(&mut self, section: Section) -> Result<(), Exceeded> {
         let facts = &section.facts;
         facts.check_limits()?;
-        let devices = facts.functions.len() + facts.gpus.len();
+        let devices = facts.functions.len() + facts.gpus.len() + facts.rdma.nics.len();
         self.records += (devices + facts.events.len() + facts.probes.count_figures()) as u64;
         self.count += 1;
         self.list.push(section);

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::listed_nics;
+use super::nic::Nic;
 use super::parents::Parents;
 use super::paths::Paths;
 use super::peer_access;
@@ -57,6 +59,7 @@ impl Machine {
             let assumption = add_nics_of_matrix(&mut endpoints, matrix);
             evidence.assumptions.extend(assumption);
         }
+        listed_nics::join(&mut endpoints, &mut evidence);
         share_names(&mut endpoints, &evidence);
         let numa = Numa::new(&evidence);
         numa.place(&mut endpoints, &evidence);
@@ -175,6 +178,7 @@ impl<'a> Builder<'a> {
                 port_name: rdma_port
                     .or(function.ports.first())
                     .map(|port| port.name.clone()),
+                nic: Nic::on_bus(function),
                 ports_gb_s: self.card_ports_gb_s(function.address),
                 ..Endpoint::default()
             };

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::hop::HopId;
+use super::nic::Nic;
 use crate::base::{Text, grouped, words};
 use crate::evidence::{GpuKey, GpuRecord};
 use crate::pci::{Address, Bus};
@@ -56,6 +57,7 @@ pub(crate) struct Endpoint {
     /// A NIC's RDMA or interface name.
     pub port_name: Option<Text>,
     pub has_rdma: bool,
+    pub nic: Nic,
     /// What all ports of a NIC's card can carry together, in one direction.
     pub ports_gb_s: Option<f64>,
 }

@@ -4,7 +4,7 @@ use super::expected::{ExpectedGpus, ExpectedNics, PortState, is_of_model};
 use crate::assessment::{Assessment, assess};
 use crate::base::{Text, grouped, rounded};
 use crate::evidence::CopyKind;
-use crate::machine::{Endpoint, Machine};
+use crate::machine::{Endpoint, Machine, cards};
 use crate::pci::Link;
 use crate::thresholds::POLICY_FLOOR_RATIO;
 
@@ -15,12 +15,14 @@ struct ModelGroup<'a> {
 }
 
 /// One name can hold all words of another, so a device can be in two groups.
-fn model_groups(devices: &[Endpoint]) -> Vec<ModelGroup<'_>> {
+fn model_groups<'a>(devices: impl IntoIterator<Item = &'a Endpoint>) -> Vec<ModelGroup<'a>> {
+    let devices = Vec::from_iter(devices);
     let mut groups = Vec::new();
-    for alike in grouped(devices, |device| &device.name) {
+    for alike in grouped(&devices, |device| &device.name) {
         let model = alike[0].name.clone();
         let members = devices
             .iter()
+            .copied()
             .filter(|device| is_of_model(device, model.as_ref()))
             .collect();
         groups.push(ModelGroup { model, members });
@@ -66,17 +68,19 @@ pub(super) fn gpus(machine: &Machine) -> Vec<ExpectedGpus> {
 
 pub(super) fn nics(machine: &Machine) -> Vec<ExpectedNics> {
     let mut entries = Vec::new();
-    for ModelGroup { model, members } in model_groups(machine.nics()) {
+    for ModelGroup { model, members } in model_groups(machine.distinct_nics()) {
         let mut ports_up = 0;
         let mut rates = Vec::new();
         for nic in &members {
-            if let PortState::Up { gbit_s } = PortState::of(machine, nic) {
+            if let PortState::Up { gbit_s } = PortState::of(nic) {
                 ports_up += 1;
                 rates.extend(gbit_s);
             }
         }
+        let are_cards_known = members.iter().all(|nic| nic.nic.card.is_some());
         entries.push(ExpectedNics {
             model,
+            cards: are_cards_known.then(|| cards(members.iter().copied()).len()),
             count: Some(members.len()),
             link: slowest_link(machine, &members),
             ports_up: (ports_up > 0).then_some(ports_up),

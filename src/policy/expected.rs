@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::Text;
 use crate::evidence::CopyKind;
-use crate::machine::{Endpoint, Machine};
+use crate::machine::Endpoint;
 use crate::pci::Link;
 use crate::vendor::nvidia;
 
@@ -34,12 +34,21 @@ impl ExpectedGpus {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ExpectedNics {
     pub model: Option<Text>,
+    /// A dual-port card is one of these.
+    pub cards: Option<usize>,
+    /// PCI functions, of which a dual-port card has two.
     pub count: Option<usize>,
     pub link: Option<Link>,
     /// How many of these NICs must have a port that is up.
     pub ports_up: Option<usize>,
     /// The least rate of each port that is up.
     pub port_gbit_s: Option<f64>,
+}
+
+impl ExpectedNics {
+    pub(crate) fn states_ports(&self) -> bool {
+        self.ports_up.is_some() || self.port_gbit_s.is_some()
+    }
 }
 
 fn words_of(name: &str) -> Vec<String> {
@@ -67,20 +76,14 @@ pub(crate) enum PortState {
 }
 
 impl PortState {
-    pub(crate) fn of(machine: &Machine, nic: &Endpoint) -> Self {
-        let Some(function) = machine.function(nic.address) else {
-            return Self::Unknown;
-        };
-        let up: Vec<_> = function
-            .ports
-            .iter()
-            .filter(|port| port.up == Some(true))
-            .collect();
+    pub(crate) fn of(nic: &Endpoint) -> Self {
+        let ports = &nic.nic.ports;
+        let up: Vec<_> = ports.iter().filter(|port| port.is_up()).collect();
         if !up.is_empty() {
             Self::Up {
                 gbit_s: up.iter().filter_map(|port| port.gbit_s).reduce(f64::max),
             }
-        } else if function.ports.iter().any(|port| port.up == Some(false)) {
+        } else if ports.iter().any(|port| port.is_down()) {
             Self::Down
         } else {
             Self::Unknown

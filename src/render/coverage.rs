@@ -1,6 +1,7 @@
 //! The words for what a pass covers, alike in the last line and in the report.
 
 use crate::base::words;
+use crate::checks::Topic;
 use crate::diagnosis::Diagnosis;
 
 /// Each is a list such as "links, copies of GPUs 0-5", or `None` if it would be empty.
@@ -16,6 +17,19 @@ impl Topics {
         let mut unverified = Names::new(diagnosis);
         let mut unmeasured = Names::new(diagnosis);
         for coverage in &diagnosis.coverage {
+            if coverage.topic == Topic::NicPorts {
+                let states = [
+                    &coverage.verified,
+                    &coverage.failed,
+                    &coverage.unverified,
+                    &coverage.unmeasured,
+                ];
+                let all = states.iter().map(|nics| nics.len()).sum();
+                verified.add_ports(coverage.verified.len(), all);
+                unverified.add_ports(coverage.unverified.len(), all);
+                unmeasured.add_ports(coverage.unmeasured.len(), all);
+                continue;
+            }
             let topic = coverage.topic.name();
             verified.add(topic, &coverage.verified);
             verified.add("H2D copies", &coverage.only_h2d);
@@ -56,6 +70,16 @@ impl Names {
         } else {
             let gpus = words::numbered("GPU", gpus.iter().copied());
             self.names.push(format!("{topic} of {gpus}"));
+        }
+    }
+
+    /// NICs are counted, since nobody knows them by number.
+    fn add_ports(&mut self, nics: usize, all: usize) {
+        if nics == all {
+            self.names.push(Topic::NicPorts.name().to_owned());
+        } else if nics > 0 {
+            self.names
+                .push(format!("ports of {}", words::counted(nics, "NIC")));
         }
     }
 

@@ -136,8 +136,11 @@ fn title(part: &Part) -> String {
 }
 
 fn subtitle(part: &Part) -> String {
-    match part.address {
+    let first = match part.address {
         Some(address) => address.to_string(),
         None => part.detail.clone(),
-    }
+    };
+    format!("{first} {}", part.bracketed_ports())
+        .trim()
+        .to_owned()
 }

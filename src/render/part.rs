@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::phrases::or_empty;
+use super::phrases::{or_empty, port_states};
 use crate::base::words;
+use crate::diagnosis::PortSummary;
 use crate::machine::{Endpoint, Machine, Role, Vertex};
 use crate::pci::Address;
 
@@ -32,6 +33,8 @@ pub(super) struct Part {
     /// A model, a bus, or a node's CPUs and memory. It may be empty.
     pub detail: String,
     pub address: Option<Address>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ports: Vec<PortSummary>,
 }
 
 impl Part {
@@ -68,6 +71,7 @@ impl Part {
             label: endpoint.label(),
             detail: or_empty(endpoint.name.as_ref()),
             address: endpoint.address,
+            ports: PortSummary::all_of(endpoint),
         }
     }
 
@@ -77,6 +81,7 @@ impl Part {
             label: label.into(),
             detail: String::new(),
             address: None,
+            ports: Vec::new(),
         }
     }
 
@@ -91,6 +96,16 @@ impl Part {
         Self {
             address: Some(address),
             ..self
+        }
+    }
+
+    /// "(400 Gb/s)", "(down)". Empty but for a NIC whose ports are known.
+    pub(super) fn bracketed_ports(&self) -> String {
+        let states = port_states(&self.ports);
+        if states.is_empty() {
+            states
+        } else {
+            format!("({states})")
         }
     }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::part::Part;
 use super::phrases::{link_rate, link_state};
 use crate::base::rounded;
-use crate::diagnosis::LinkSummary;
+use crate::diagnosis::{LinkSummary, PortSummary};
 use crate::machine::{Bottleneck, Endpoint, Hop, HopId, Machine, Vertex, labels};
 use crate::pci::Address;
 
@@ -30,6 +30,8 @@ pub(crate) struct Path {
 struct Step {
     what: String,
     address: Option<Address>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ports: Vec<PortSummary>,
     /// To the next step.
     link: Option<LinkSummary>,
     /// Whether that link is the slowest.
@@ -121,6 +123,7 @@ impl Step {
         Self {
             what: part.title(),
             address: part.address,
+            ports: part.ports,
             link: stop
                 .onward
                 .map(|id| LinkSummary::new(machine, &machine.hops[id])),
@@ -216,9 +219,10 @@ fn port_rung(hop: &Hop) -> String {
 
 fn rung(machine: &Machine, vertex: Vertex) -> String {
     let part = Part::new(machine, vertex);
+    let title = format!("{} {}", part.title(), part.bracketed_ports());
     match part.address {
-        Some(address) => format!("{RUNG_INDENT}{address}  {}\n", part.title()),
-        None => format!("{RUNG_INDENT}{}\n", part.title()),
+        Some(address) => format!("{RUNG_INDENT}{address}  {}\n", title.trim_end()),
+        None => format!("{RUNG_INDENT}{}\n", title.trim_end()),
     }
 }
 

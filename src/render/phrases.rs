@@ -1,6 +1,7 @@
 //! The few words for a machine or a link, alike in every output.
 
 use crate::base::words;
+use crate::diagnosis::PortSummary;
 use crate::machine::{Hop, HopKind, Machine};
 
 /// Stands in a table for what is not known.
@@ -37,8 +38,9 @@ pub(super) fn headline(machine: &Machine) -> String {
         0 => "no GPU".to_owned(),
         gpus => words::counted(gpus, "GPU"),
     });
-    if !machine.nics().is_empty() {
-        parts.push(words::counted(machine.nics().len(), "NIC"));
+    let nics = machine.distinct_nics().count();
+    if nics > 0 {
+        parts.push(words::counted(nics, "NIC"));
     }
     if let Some(version) = &host.driver {
         parts.push(format!("driver {version}"));
@@ -94,4 +96,9 @@ pub(super) fn link_rate(hop: &Hop) -> String {
         }
         _ => format!("{:.1} GB/s", working.gb_s()),
     }
+}
+
+/// "400 Gb/s", or "100 Gb/s, down" for two ports. Empty if nothing is known.
+pub(super) fn port_states(ports: &[PortSummary]) -> String {
+    words::joined(ports.iter().filter_map(PortSummary::state), ", ")
 }

@@ -115,6 +115,7 @@ impl Outline<'_> {
             part.label.clone(),
             or_empty(part.address),
             part.detail.clone(),
+            part.bracketed_ports(),
         ];
         if let Some(id) = subtree.uplink {
             let hop = &self.machine.hops[id];

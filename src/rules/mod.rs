@@ -20,6 +20,7 @@ mod link_speed;
 mod link_width;
 mod memory_population;
 mod nic_distant;
+mod nic_port;
 mod numa_mismatch;
 mod numa_remote;
 mod numa_unknown;
@@ -29,6 +30,7 @@ mod pageable_memory;
 mod payload_size;
 mod peer_slow;
 mod peer_unavailable;
+mod rdma_slow;
 mod rule;
 mod shared;
 mod shared_uplink;
@@ -60,6 +62,7 @@ pub(crate) const RULES: &[Rule] = &[
     nvlink_down::RULE,
     // After the failures that it can explain.
     gpu_errors::RULE,
+    nic_port::RULE,
     slot_limit::RULE,
     uplink_limit::RULE,
     numa_remote::RULE,
@@ -77,6 +80,8 @@ pub(crate) const RULES: &[Rule] = &[
     // After all that can be the cause of a slow pair.
     peer_slow::RULE,
     peer_unavailable::RULE,
+    // After the findings that can explain a rate.
+    rdma_slow::RULE,
     gpudirect_unavailable::RULE,
     shared_uplink::RULE,
     nic_distant::RULE,

@@ -40,7 +40,7 @@ impl<'a> Finding<'a> for NicDistant<'a> {
 
 fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     let machine = context.machine;
-    let nics: Vec<&Endpoint> = machine.nics().iter().filter(|nic| nic.has_rdma).collect();
+    let nics: Vec<&Endpoint> = machine.distinct_nics().filter(|nic| nic.has_rdma).collect();
     if nics.is_empty() {
         return;
     }

@@ -133,7 +133,7 @@ fn fill_gaps(known: &mut Function, other: Function) {
     known.identity.fill_from(other.identity);
     known.registers.fill_from(other.registers);
     fill!(known, other; parent, numa_node, local_cpus, capability_file, stated_gb_s);
-    fill!(known, other; driver, slot, iommu, asleep);
+    fill!(known, other; driver, slot, iommu, asleep, board);
     known.aer_total = known.aer_total.max(other.aer_total);
     known.all_ones |= other.all_ones;
     known.access_denied |= other.access_denied;
@@ -148,6 +148,6 @@ fn fill_gaps(known: &mut Function, other: Function) {
             Interface::Network
         };
         let port = known.port(&other_port.name, interface, other_port.number);
-        fill!(port, other_port; up, gbit_s);
+        port.fill_from(other_port);
     }
 }

@@ -126,6 +126,7 @@ fn add_the_rest(evidence: &mut Evidence, facts: Facts) -> Result<(), Exceeded> {
     evidence.log = evidence.log.max(facts.log);
     evidence.job = evidence.job.take().or(facts.job);
     evidence.processes = evidence.processes.take().or(facts.processes);
+    evidence.rdma.absorb(facts.rdma)?;
     evidence.probes.absorb(facts.probes);
     let measurements = evidence.probes.measurements.len();
     limits::within(measurements, limits::MEASUREMENTS, "measurements")

@@ -2,6 +2,7 @@
 
 use super::lines::Line;
 use super::named_files::NamedFiles;
+use super::tools::rdma::perftest;
 use super::tools::{nvidia_smi, topo_p2p};
 use super::values::{leading, past};
 use crate::base::{IdSet, words};
@@ -26,6 +27,7 @@ pub(super) struct Command {
     /// As in `lspci -d 10de:`.
     pub lspci_vendor: Option<u16>,
     pub files: NamedFiles,
+    pub perftest: perftest::Options,
     /// It runs `systemd-detect-virt`, whose one word says nothing without it.
     pub detects_virtualization: bool,
     pub nvidia_smi: Option<nvidia_smi::Options>,
@@ -52,6 +54,7 @@ impl Command {
                 .any(|word| PARALLEL_SHELLS.contains(&word)),
             lspci_device: lspci_device(line.lower),
             lspci_vendor: lspci_vendor(line.lower),
+            perftest: perftest::Options::of(line.lower),
             files: self.files.next(line.lower),
             detects_virtualization: line.lower.ends_with("systemd-detect-virt"),
             nvidia_smi: nvidia_smi::Options::parse(line.lower),

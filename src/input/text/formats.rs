@@ -3,6 +3,7 @@
 use super::json::{JsonReader, ReadJson};
 use super::lines::Line;
 use super::reader::{Context, Reader, Start};
+use super::tools::rdma;
 use super::tools::{
     amd, bandwidth_test, bug_report, collect_env, cuda_error, diagnosis, dmidecode, hwloc,
     kernel_log, lscpu, lspci, lspci_tree, nccl, numactl, nvbandwidth, nvidia_smi, p2p_test,
@@ -172,6 +173,30 @@ pub(super) static FORMATS: &[Format] = &[
     Format {
         name: "amd-smi",
         syntax: Syntax::Scattered(amd::amd_smi::start),
+    },
+    Format {
+        name: "ibstat",
+        syntax: Syntax::Lines(rdma::blocks::start_ibstat),
+    },
+    Format {
+        name: "ibstatus",
+        syntax: Syntax::Lines(rdma::blocks::start_ibstatus),
+    },
+    Format {
+        name: "ibv_devinfo",
+        syntax: Syntax::Lines(rdma::blocks::start_devinfo),
+    },
+    Format {
+        name: "rdma link",
+        syntax: Syntax::Lines(rdma::port_lines::start_rdma_link),
+    },
+    Format {
+        name: "ibdev2netdev",
+        syntax: Syntax::Lines(rdma::port_lines::start_ibdev2netdev),
+    },
+    Format {
+        name: "perftest",
+        syntax: Syntax::Lines(rdma::perftest::start),
     },
     Format {
         name: "hwloc XML",

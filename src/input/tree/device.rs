@@ -3,7 +3,9 @@
 use super::paths::{last_name, parent_in, split_last};
 use super::system::System;
 use crate::base::Text;
-use crate::evidence::{Function, Interface, Load, Origin, Parent, Reading, StatedNode};
+use crate::evidence::{
+    Function, Interface, LinkLayer, Load, NicPort, Origin, Parent, Reading, StatedNode,
+};
 use crate::pci::{Address, DeviceId, Link};
 
 /// The total in one of the `aer_dev_*` files.
@@ -114,7 +116,7 @@ impl Device {
         match names[..] {
             ["net", name, "speed"] => {
                 let port = function.port(name, Interface::Network, 1);
-                port.gbit_s = leading_rate(text).map(|mbit_s| mbit_s / 1000.0);
+                port.gbit_s = NicPort::leading_rate(text).map(|mbit_s| mbit_s / 1000.0);
             }
             ["net", name, "operstate"] => {
                 function.port(name, Interface::Network, 1).up = match text {
@@ -122,15 +124,26 @@ impl Device {
                     state => Some(state == "up"),
                 };
             }
+            ["net", name, counter @ "carrier_down_count"] => {
+                let port = function.port(name, Interface::Network, 1);
+                port.counters.read(counter, text);
+            }
+            ["infiniband", _, "board_id"] => function.board = Text::known(&shortened(text)),
+            ["infiniband", name, "ports", number, "counters", counter] => {
+                let port = function.port(name, Interface::Rdma, number.parse().unwrap_or(1));
+                port.counters.read(counter, text);
+            }
             ["infiniband", name, "node_type"] => {
                 function.port(name, Interface::Rdma, 1);
             }
             ["infiniband", name, "ports", number, leaf] => {
                 let port = function.port(name, Interface::Rdma, number.parse().unwrap_or(1));
-                if leaf == "rate" {
-                    port.gbit_s = leading_rate(text);
-                } else {
-                    port.up = Some(text.ends_with("ACTIVE"));
+                match leaf {
+                    "rate" => port.gbit_s = NicPort::leading_rate(text),
+                    "state" => port.read_state(text),
+                    "phys_state" => port.read_physical_state(text),
+                    "link_layer" => port.link_layer = LinkLayer::parse(text),
+                    _ => {}
                 }
             }
             _ => {}
@@ -175,10 +188,4 @@ fn stated_node(text: &str) -> Option<StatedNode> {
 /// No more of a link's file than a real one has, since it is held until the end.
 fn shortened(text: &str) -> String {
     text.chars().take(32).collect()
-}
-
-/// Reads `400 Gb/sec (4X NDR)` and `25000`. A port that is down says -1.
-fn leading_rate(text: &str) -> Option<f64> {
-    let rate: f64 = text.split(' ').next()?.parse().ok()?;
-    (rate.is_finite() && rate > 0.0).then_some(rate)
 }

@@ -11,7 +11,7 @@ mod system;
 
 pub(crate) use device::aer_total;
 pub(crate) use paths::{is_barren, is_system_file, root_of, without_private_folders};
-pub(crate) use place::{DEVICE_FILES, DEVICE_LINKS, DMI_FILES, LINK_FILES, Place};
+pub(crate) use place::{DEVICE_FILES, DEVICE_LINKS, DMI_FILES, LINK_FILES, PORT_FILES, Place};
 pub(super) use reader::{CAPTURE, Tree, TreeReader};
 pub(crate) use snapshot::{Snapshot, Stored};
 pub(crate) use system::{field, nvidia_version, relevant_modules, relevant_parameters};

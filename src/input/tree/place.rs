@@ -4,7 +4,7 @@
 use super::paths::{ends_in, last_name, parent_in, split_last};
 use super::records;
 use crate::base::limits;
-use crate::evidence::Parent;
+use crate::evidence::{Parent, PortCounters};
 use crate::pci::Address;
 use crate::vendor::nvidia;
 
@@ -27,6 +27,8 @@ pub(crate) const LINK_FILES: [&str; 4] = [
     "max_link_speed",
     "max_link_width",
 ];
+/// In an RDMA port's folder.
+pub(crate) const PORT_FILES: [&str; 4] = ["rate", "state", "phys_state", "link_layer"];
 pub(crate) const DMI_FILES: [&str; 6] = [
     "sys_vendor",
     "product_name",
@@ -127,8 +129,8 @@ struct DevicePath<'a> {
 
 impl<'a> DevicePath<'a> {
     fn of(path: &'a str) -> Option<Self> {
-        /// As in `ADDRESS/infiniband/mlx5_0/ports/1/rate`.
-        const MOST_NAMES: usize = 6;
+        /// As in `ADDRESS/infiniband/mlx5_0/ports/1/counters/link_downed`.
+        const MOST_NAMES: usize = 7;
         let mut start = path;
         for _ in 0..MOST_NAMES {
             let (folder, name) = split_last(start);
@@ -149,8 +151,16 @@ impl<'a> DevicePath<'a> {
 fn is_device_file(file: &str) -> bool {
     match file.split_once('/') {
         Some(("power", name)) => name == "runtime_status",
-        Some(("net", rest)) => matches!(rest.split_once('/'), Some((_, "speed" | "operstate"))),
-        Some(("infiniband", rest)) => matches!(last_name(rest), "rate" | "state" | "node_type"),
+        Some(("net", rest)) => matches!(
+            rest.split_once('/'),
+            Some((_, "speed" | "operstate" | "carrier_down_count"))
+        ),
+        Some(("infiniband", rest)) => {
+            let name = last_name(rest);
+            matches!(name, "node_type" | "board_id")
+                || PORT_FILES.contains(&name)
+                || PortCounters::FILES.contains(&name)
+        }
         Some(_) => false,
         None => {
             matches!(file, "" | "config" | "local_cpulist")

@@ -13,8 +13,8 @@ use super::system::SMALL_FILE_BYTES;
 use super::{Depth, privacy};
 use crate::base::limits;
 use crate::disk::folder::Folder;
-use crate::evidence::NicPort;
-use crate::input::tree::{DEVICE_FILES, DEVICE_LINKS, LINK_FILES, Snapshot};
+use crate::evidence::{NicPort, PortCounters};
+use crate::input::tree::{DEVICE_FILES, DEVICE_LINKS, LINK_FILES, PORT_FILES, Snapshot};
 use crate::pci::{Address, Identity, config, vendor_id};
 
 pub(super) const PCI_DEVICES: &str = "sys/bus/pci/devices";
@@ -145,7 +145,7 @@ impl Function {
         };
         self.copy_config(&source, config_bytes, &mut files);
         source.copy_all(&LINK_FILES, &mut files);
-        self.copy_ports(&source, &mut files);
+        self.copy_ports(&source, depth, &mut files);
         Some(files)
     }
 
@@ -178,8 +178,8 @@ impl Function {
         files.add(source.stored_path("config"), config);
     }
 
-    /// The rate and state of a NIC's interfaces, under names that give no MAC address away.
-    fn copy_ports(&self, source: &Source, files: &mut Snapshot) {
+    /// The rate, state and counters of a NIC's interfaces, under names that give no MAC address away.
+    fn copy_ports(&self, source: &Source, depth: Depth, files: &mut Snapshot) {
         for class in ["net", "infiniband"] {
             for name in source.folder.names(class) {
                 let Some(folder) = source.folder.child(&format!("{class}/{name}")) else {
@@ -188,10 +188,20 @@ impl Function {
                 let public_name = NicPort::public_name(&name, self.address);
                 let stored_as = source.stored_path(&format!("{class}/{public_name}"));
                 let interface = Source { folder, stored_as };
-                interface.copy_all(&["speed", "operstate"], files);
+                interface.copy_all(
+                    &["speed", "operstate", "carrier_down_count", "board_id"],
+                    files,
+                );
                 for port in interface.folder.names("ports") {
-                    interface.copy(&format!("ports/{port}/rate"), files);
-                    interface.copy(&format!("ports/{port}/state"), files);
+                    for file in PORT_FILES {
+                        interface.copy(&format!("ports/{port}/{file}"), files);
+                    }
+                    // Each of these is a question to the card's firmware.
+                    if depth == Depth::Everything {
+                        for file in PortCounters::FILES {
+                            interface.copy(&format!("ports/{port}/counters/{file}"), files);
+                        }
+                    }
                 }
             }
         }

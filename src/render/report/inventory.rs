@@ -1,10 +1,11 @@
 //! What the machine is built of.
 
 use super::document::{Block, Fact, Table};
-use crate::base::{grouped, words};
+use crate::base::{Text, grouped, words};
+use crate::diagnosis::PortSummary;
 use crate::evidence::Host;
 use crate::machine::Machine;
-use crate::render::phrases::or_dash;
+use crate::render::phrases::{or_dash, port_states};
 
 pub(super) fn blocks(machine: &Machine) -> Vec<Block> {
     let host = &machine.evidence.host;
@@ -46,6 +47,7 @@ fn devices(machine: &Machine) -> Table {
         "Device",
         "Address",
         "Model",
+        "Port",
         "Node",
         "Place",
         "Serial number",
@@ -56,6 +58,7 @@ fn devices(machine: &Machine) -> Table {
             device.label(),
             or_dash(device.address),
             or_dash(device.name.as_ref()),
+            or_dash(Text::known(&port_states(&PortSummary::all_of(device)))),
             or_dash(device.node),
             or_dash(machine.physical_place(device)),
             or_dash(device.record.serial.as_ref()),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::nic_cards;
 use crate::base::words;
 use crate::checks::{Blame, Context, Finding, Scope, Severity, Wording};
 use crate::machine::{Endpoint, Measurement, labels};
@@ -18,7 +19,15 @@ pub(super) enum Departure<'a> {
         noun: String,
         expected: Option<usize>,
         found: usize,
+        /// Those found, if they are NICs.
+        nics: Vec<&'a Endpoint>,
         other_models: BTreeSet<&'a str>,
+    },
+    /// `noun` is such as "ConnectX-7 card".
+    Cards {
+        noun: String,
+        expected: usize,
+        found: usize,
     },
     Unlisted {
         gpus: Vec<&'a Endpoint>,
@@ -47,7 +56,7 @@ pub(super) enum Departure<'a> {
 impl<'a> Departure<'a> {
     fn devices(&self) -> Vec<&'a Endpoint> {
         match self {
-            Self::Count { .. } => Vec::new(),
+            Self::Count { .. } | Self::Cards { .. } => Vec::new(),
             Self::Unlisted { gpus, .. } => gpus.clone(),
             Self::Link { devices, .. } => devices.clone(),
             Self::Rate { gpu, .. } => vec![gpu],
@@ -67,17 +76,32 @@ impl<'a> Departure<'a> {
                 noun,
                 expected: Some(expected),
                 found,
+                nics,
                 other_models,
             } => {
                 let mut message = format!(
                     "expected {}, found {found}",
                     words::counted(*expected, noun)
                 );
+                if let Some(cards) = nic_cards::described(nics) {
+                    message += &format!(
+                        " {} on {cards}",
+                        words::by_count(*found, "function", "functions")
+                    );
+                }
                 if !other_models.is_empty() {
                     message += &format!(" (other models: {})", words::listed(other_models));
                 }
                 message
             }
+            Self::Cards {
+                noun,
+                expected,
+                found,
+            } => format!(
+                "expected {}, found {found}",
+                words::counted(*expected, noun)
+            ),
             Self::Unlisted { gpus, on_bus } => format!(
                 "the driver lists {} of the {} on the bus, and not {devices}",
                 on_bus - gpus.len(),
@@ -113,7 +137,15 @@ impl<'a> Departure<'a> {
 
     fn fix(&self) -> &'static str {
         match self {
-            Self::Count { .. } => FIX,
+            Self::Count {
+                expected: Some(expected),
+                nics,
+                ..
+            } if nics.len() > *expected => {
+                "This count is of PCI functions, of which a dual-port card has two. To expect cards \
+                of one model, give `model` and `cards` in a policy, as `gputopo policy` does."
+            }
+            Self::Count { .. } | Self::Cards { .. } => FIX,
             Self::Unlisted { .. } => {
                 "See `sudo dmesg | grep NVRM` for why, save a capture, then cut the power fully."
             }

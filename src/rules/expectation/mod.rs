@@ -1,6 +1,8 @@
 mod baseboard;
 mod departure;
+mod nic_cards;
 
+use super::nic_port;
 use super::rule::Rule;
 use crate::assessment::{Absence, Cause};
 use crate::base::{Text, words};
@@ -59,13 +61,22 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         if let Some(link) = expected.link {
             check_links(machine, checks, &nics, link);
         }
-        if expected.ports_up.is_some() || expected.port_gbit_s.is_some() {
-            check_ports(machine, checks, &nics, expected);
+        if let Some(cards) = expected.cards {
+            nic_cards::check(machine, checks, &nics, expected, cards);
+        }
+        if expected.states_ports() {
+            check_ports(checks, &nics, expected);
         }
     }
     if policy.gpus.iter().all(|expected| expected.count.is_none()) {
         baseboard::check(machine, checks);
     }
+}
+
+/// Whether the policy says what a NIC's ports must be.
+pub(super) fn states_ports_of(context: Context, nic: &Endpoint) -> bool {
+    let mut entries = context.options.policy.nics.iter();
+    entries.any(|entry| entry.states_ports() && is_of_model(nic, entry.model.as_ref()))
 }
 
 /// Returns the devices that a policy's entry is about.
@@ -79,7 +90,7 @@ fn check_count<'a>(
     let (matching, others): (Vec<&Endpoint>, Vec<&Endpoint>) = machine
         .endpoints
         .iter()
-        .filter(|device| device.role == role)
+        .filter(|device| device.role == role && !device.nic.may_be_repeat)
         .partition(|device| is_of_model(device, model));
     let found = matching.len();
     let noun = match model {
@@ -89,11 +100,7 @@ fn check_count<'a>(
 
     let may_be_unlisted = role == Role::Nic && !machine.evidence.complete;
     if may_be_unlisted && expected.is_some_and(|expected| found < expected) {
-        let why = "the evidence does not list every device";
-        checks.unknown(
-            Subject::Machine,
-            Gap::new("The number of NICs", why, "add `lspci -nn`"),
-        );
+        checks.unknown(Subject::Machine, nic_cards::unknown_number());
     } else if expected.map_or(found > 0, |expected| found == expected) {
         checks.verified(
             Subject::Machine,
@@ -105,6 +112,10 @@ fn check_count<'a>(
             noun,
             expected,
             found,
+            nics: match role {
+                Role::Nic => matching.clone(),
+                Role::Gpu => Vec::new(),
+            },
             other_models,
         });
     }
@@ -233,25 +244,13 @@ fn check_floor<'a>(
     }
 }
 
-fn check_ports<'a>(
-    machine: &Machine,
-    checks: &mut Checks<'a>,
-    nics: &[&'a Endpoint],
-    expected: &ExpectedNics,
-) {
+fn check_ports<'a>(checks: &mut Checks<'a>, nics: &[&'a Endpoint], expected: &ExpectedNics) {
     let expected_gbit_s = expected.port_gbit_s.unwrap_or(0.0);
     let mut down = Vec::new();
     let mut slow = Vec::new();
     for &nic in nics {
-        match PortState::of(machine, nic) {
-            PortState::Unknown => {
-                let gap = Gap::new(
-                    "The NICs' ports",
-                    "their state is not in the evidence",
-                    "run on the machine, in the host's network namespace",
-                );
-                checks.unknown(nic, gap);
-            }
+        match PortState::of(nic) {
+            PortState::Unknown => checks.unknown(nic, nic_port::unknown_state()),
             PortState::Down => down.push(nic),
             PortState::Up {
                 gbit_s: Some(gbit_s),

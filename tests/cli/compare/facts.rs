@@ -68,7 +68,7 @@ pub fn gpu_beside_a_card() -> Machine {
 fn devices_are_matched_by_place_when_bus_numbers_shift() {
     diff(&gpu_beside_an_empty_slot(), &gpu_beside_a_card())
         .exits(0)
-        .says("NIC 0 (0000:03:00.0): absent -> ConnectX-6")
+        .says("mlx5_0 (0000:03:00.0): absent -> ConnectX-6")
         .says("1 change,");
     diff(&gpu_beside_a_card(), &gpu_beside_an_empty_slot())
         .exits(1)

@@ -6,12 +6,7 @@ use super::samples::{BandwidthTest, TOPO, TREE, XID_79, query};
 use crate::harness::{Workdir, items};
 
 /// The commands whose output is not read yet, by how they start.
-const NOT_READ: &[&str] = &[
-    "nvidia-smi -q | grep -A3 Fabric",
-    "nvidia-smi nvlink",
-    "ibstat",
-    "ib_write_bw",
-];
+const NOT_READ: &[&str] = &["nvidia-smi -q | grep -A3 Fabric", "nvidia-smi nvlink"];
 
 const ADDRESS: &str = "0000:3b:00.0";
 const GPU: &str =
@@ -51,8 +46,15 @@ Unidirectional copy peak bandwidth GB/s
 D/D  0       1
 0    N/A     26.5
 1    27.1    1000.0";
+const PERFTEST: &str = "--------------------
+    RDMA_Write BW Test
+ Dual-port : OFF  Device : mlx5_0
+ #bytes  #iterations  BW peak[Gb/sec]  BW average[Gb/sec]  MsgRate[Mpps]
+ 8388608  5000  195.00  194.00  0.002891";
 const IOMMU_FAULT: &str = "[ 91.2] DMAR: [DMA Read NO_PASID] Request device [3b:00.0] fault addr 0xf000 [fault reason 0x06] PTE Read access is not set";
 const BUS_ERROR: &str = "[ 91.2] pcieport 0000:3a:00.0: PCIe Bus Error: severity=Corrected, type=Physical Layer, (Receiver ID)";
+const NIC_COUNTERS: &str = "grep . /sys/bus/pci/devices/*/{class,vendor,infiniband/*/ports/*/{state,counters/{link_*,symbol_error,port_rcv_errors}}}";
+const NIC_CARRIERS: &str = "grep . /sys/bus/pci/devices/*/{class,vendor,infiniband/*/ports/*/state,net/*/carrier_down_count}";
 
 /// What one step of a command prints. `step` is in the form that [`steps`] gives.
 fn sample(step: &str) -> Option<String> {
@@ -61,6 +63,9 @@ fn sample(step: &str) -> Option<String> {
     }
     if let Some(filter) = step.strip_prefix("nvidia-smi -q | grep ") {
         return query_sample(filter).map(String::from);
+    }
+    if step.starts_with("ib_") && step.contains("_bw -d ") {
+        return Some(PERFTEST.into());
     }
     let text = match step {
         "sudo lspci -nnvvv" | "sudo lspci -vvv" => return Some(format!("{GPU}\n{LINK}")),
@@ -122,6 +127,11 @@ fn sample(step: &str) -> Option<String> {
         "sudo dmesg | grep SXid" => {
             "[ 91.2] nvidia-nvswitch2: SXid (PCI:0000:c5:00.0): 24007, Fatal, Link 11 timeout"
         }
+        "ibstat" => "CA 'mlx5_0'\n\tPort 1:\n\t\tState: Active\n\t\tRate: 200",
+        NIC_COUNTERS => {
+            "/sys/bus/pci/devices/0000:3b:00.0/infiniband/mlx5_0/ports/1/counters/link_downed:14"
+        }
+        NIC_CARRIERS => "/sys/bus/pci/devices/0000:3b:00.0/net/eth0/carrier_down_count:14",
         "systemd-detect-virt" => "kvm",
         "numactl -H" => "available: 1 nodes (0)\nnode 0 cpus: 0 1\nnode 0 size: 64000 MB",
         "numactl --show" => {
@@ -215,7 +225,9 @@ pub fn assert_commands_have_samples(diagnosis: &Value) {
 }
 
 /// Those that only a finding's own wording, or "Not checked", has.
-const OTHER_COMMANDS: [&str; 11] = [
+const OTHER_COMMANDS: [&str; 13] = [
+    NIC_COUNTERS,
+    NIC_CARRIERS,
     "sudo lspci -vv -s ADDRESS | grep 'rev ff'",
     "sudo lspci -vv -s PORT | grep -E 'LnkCap:|LnkSta:|LnkCtl2'",
     "sudo lspci -vv | grep -E 'LnkCap|LnkSta'",

@@ -4,9 +4,11 @@ mod gpus;
 mod kernel_log;
 mod link_errors;
 mod links;
+mod nic_ports;
 mod peers;
 mod placement;
 mod rates;
+mod rdma;
 mod slots;
 
 use crate::harness::{Report, pasted};

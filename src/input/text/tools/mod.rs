@@ -22,6 +22,7 @@ pub(super) mod nvbandwidth;
 pub(super) mod nvidia_smi;
 pub(super) mod p2p_test;
 pub(super) mod quoted_files;
+pub(super) mod rdma;
 pub(super) mod shown_files;
 pub(super) mod simple_p2p;
 pub(super) mod topo_matrix;
