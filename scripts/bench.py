@@ -16,16 +16,19 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench_formats import ARRIVALS, FORMATS
+
 ROOT = Path(__file__).resolve().parent.parent
 # The profile that the packages are built with.
 PROFILE = "dist"
 BUILT = ROOT / "target" / PROFILE
+EXAMPLES = ROOT / "target/release/examples"
 
 # How many times as fast as each peer gputopo should be.
 LSPCI_GOAL = 4
 LSTOPO_GOAL = 2
 LOG_AGAINST_GZIP_GOAL = 0.5
-FLEET_AGAINST_GZIP_GOAL = 1
+FLEET_AGAINST_GZIP_GOAL = 3
 LARGE_FLEET_MOST_MEGABYTES = 500
 
 # Up to this, gputopo's exit code is a verdict and no error.
@@ -35,6 +38,7 @@ WATCH_SECONDS = 20
 # These two follow tests/support/bench_inputs.rs, which writes the machines.
 SIZES = ["small", "usual", "large"]
 PLANTED_FAULTS = 3
+USUAL_GPUS = 8
 
 COMMANDS = [
     "doctor {machine}.txt",
@@ -121,6 +125,23 @@ def time_every_command() -> None:
             f"{usage(lines['large']).megabytes:5.0f} MB",
             flush=True,
         )
+
+
+def time_input(label: str, usual: bytes, large: bytes) -> None:
+    times = []
+    for content in (usual, large):
+        Path("input").write_bytes(content)
+        times.append(milliseconds("gputopo doctor input"))
+    print(f"{label:50}{times[0]:7.1f} ms{times[1]:8.1f} ms", flush=True)
+
+
+def time_every_format() -> None:
+    for label, write in FORMATS.items():
+        time_input(label, write(USUAL_GPUS).encode(), write(10 * USUAL_GPUS).encode())
+    usual = Path("usual.txt").read_text()
+    large = Path("large.txt").read_text()
+    for label, arrive in ARRIVALS.items():
+        time_input(f"lspci, {label}", arrive(usual), arrive(large))
 
 
 def time_on_stand_in(machine: Path) -> None:
@@ -234,6 +255,7 @@ def time_watch() -> None:
 def run_benchmarks(more_files: list[Path]) -> bool:
     """Runs in the folder of built machines, and returns whether all goals are met."""
     time_every_command()
+    time_every_format()
 
     print()
     for machine in sorted(Path("live").resolve().iterdir()):
@@ -282,15 +304,15 @@ def main() -> int:
     arguments = parser.parse_args()
 
     # The examples are the stand-in driver and the program that writes the machines.
-    build = ["cargo", "build", "--quiet", "--profile", PROFILE, "--examples"]
+    build = ["cargo", "build", "--quiet"]
+    subprocess.run([*build, "--release", "--examples"], cwd=ROOT, check=True)
     if arguments.binary is None:
-        build.append("--bins")
-    subprocess.run(build, cwd=ROOT, check=True)
+        subprocess.run([*build, "--profile", PROFILE], cwd=ROOT, check=True)
 
     with tempfile.TemporaryDirectory() as folder:
         put_on_path(arguments.binary or BUILT / "gputopo", Path(folder) / "bin")
         os.chdir(folder)
-        subprocess.run([BUILT / "examples/bench_inputs", "."], check=True)
+        subprocess.run([EXAMPLES / "bench_inputs", "."], check=True)
         return 0 if run_benchmarks(arguments.files) else 1
 
 
