@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
 use super::origin::Origin;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum ErrorCounter {
     Replays,
     ReplayRollovers,
@@ -21,7 +24,32 @@ pub(crate) enum ErrorCounter {
     NonFatal,
     Fatal,
     UnsupportedRequests,
+    #[serde(
+        untagged,
+        serialize_with = "write_lane",
+        deserialize_with = "read_lane"
+    )]
     Lane(u8),
+}
+
+/// As `lane_5`, so that every counter's name is a string.
+fn write_lane<S: Serializer>(lane: &u8, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("lane_{lane}"))
+}
+
+fn read_lane<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u8, D::Error> {
+    let name = String::deserialize(deserializer)?;
+    let lane = name
+        .strip_prefix("lane_")
+        .and_then(|lane| lane.parse().ok());
+    lane.ok_or_else(|| de::Error::custom("no such counter"))
+}
+
+impl ErrorCounter {
+    /// Whether it grows on healthy links too, as they save power or software probes them.
+    pub(crate) fn is_routine(self) -> bool {
+        matches!(self, Self::Recoveries | Self::UnsupportedRequests)
+    }
 }
 
 impl fmt::Display for ErrorCounter {

@@ -6,6 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::error_counts::ErrorCounter;
 use super::gpu::GpuKey;
 use super::host::Binding;
 use super::nvlink::NvLinkRecount;
@@ -195,21 +196,21 @@ pub(crate) struct LoadedLink {
     pub seconds: Option<f64>,
 }
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CounterKind {
     Aer,
-    Replays,
+    /// One of the GPU's own, on its PCIe link.
+    #[serde(untagged)]
+    Gpu(ErrorCounter),
 }
 
 impl fmt::Display for CounterKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Aer => "AER errors",
-            Self::Replays => "replays",
-        })
+        match self {
+            Self::Aer => f.pad("AER errors"),
+            Self::Gpu(counter) => counter.fmt(f),
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::capture::{SysfsDevice, System};
+use super::driver::Worker;
 use crate::evidence::CounterKind;
 use crate::machine::{Hop, Machine};
 use crate::pci::Address;
@@ -14,16 +15,20 @@ pub(super) struct Counter {
     pub kind: CounterKind,
 }
 
-impl Counter {
-    pub(super) fn replays(gpu: Address) -> Self {
-        Self {
-            device: gpu,
-            kind: CounterKind::Replays,
-        }
-    }
-}
-
 pub(super) type Counts = BTreeMap<Counter, u64>;
+
+/// Empty if the driver does not answer.
+pub(super) fn gpu_counts(worker: &Worker, gpu: Address) -> Counts {
+    let mut counts = Counts::new();
+    for count in worker.count_errors(gpu).unwrap_or_default() {
+        let counter = Counter {
+            device: gpu,
+            kind: count.kind,
+        };
+        counts.insert(counter, count.total);
+    }
+    counts
+}
 
 /// Every endpoint, and both ends of every hop.
 pub(super) struct Devices(BTreeMap<Address, SysfsDevice>);

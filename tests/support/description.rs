@@ -137,6 +137,12 @@ pub struct Gpu {
     /// The same for its peer copies.
     pub corrupts_peers: bool,
     pub replays_per_copy: u32,
+    /// Each copy causes receiver errors on this lane.
+    pub bad_lane: Option<u32>,
+    /// Its link trains again for the first copy, with so many errors on each lane.
+    pub errors_while_waking: u64,
+    /// They come with the first copy.
+    pub fatal_errors: u64,
     pub fault: Option<(Stage, Fault)>,
 }
 

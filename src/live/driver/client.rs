@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::connection::{Call, Connection};
 use super::protocol::{
-    Answer, Comparison, CopySpec, CudaStart, Opened, Placed, Placement, Reply, Request, Sample,
-    StopRule, Traffic,
+    Answer, Comparison, CopySpec, Count, CudaStart, Opened, Placed, Placement, Reply, Request,
+    Sample, StopRule, Traffic,
 };
 use super::{Fault, Throughput};
 use crate::evidence::{DriverState, GpuRecord};
@@ -87,6 +87,13 @@ impl Worker {
     }
 
     /// A GPU's link and load now, without the worker's own process.
+    pub(crate) fn count_errors(&self, gpu: Address) -> Result<Vec<Count>, Fault> {
+        match self.ask(&Request::CountErrors { gpu })? {
+            Reply::Counts(counts) => Ok(counts),
+            _ => Err(Fault::Died),
+        }
+    }
+
     pub(crate) fn sample(&self, gpu: Address, traffic: Traffic) -> Result<Sample, Fault> {
         match self.ask(&Request::Sample { gpu, traffic })? {
             Reply::Sample(sample) => Ok(sample),

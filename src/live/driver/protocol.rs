@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Fault, Throughput};
 use crate::base::{IdSet, Text};
-use crate::evidence::{Activity, CopyKind, DriverState, GpuRecord, Memory};
+use crate::evidence::{Activity, CopyKind, CounterKind, DriverState, GpuRecord, Memory};
 use crate::pci::{Address, Link};
 
 /// Ties replies to their request, since many are under way at once.
@@ -42,6 +42,9 @@ pub(super) enum Request {
         gpu: Address,
         traffic: Traffic,
     },
+    CountErrors {
+        gpu: Address,
+    },
     Open {
         gpu: Address,
         buffer_bytes: usize,
@@ -73,6 +76,7 @@ pub(super) enum Reply {
     Addresses(Vec<Address>),
     Gpu(Box<GpuRecord>),
     Sample(Sample),
+    Counts(Vec<Count>),
     Opened(Opened),
     Moved(Placed),
     /// The first of a held copy's two replies.
@@ -103,7 +107,13 @@ pub(crate) enum Traffic {
 pub(crate) struct Sample {
     pub activity: Activity,
     pub link: Option<Link>,
-    pub replays: Option<u64>,
+}
+
+/// A total since the GPU's reset.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Count {
+    pub kind: CounterKind,
+    pub total: u64,
 }
 
 /// Which of a GPU's two pinned host buffers is meant.

@@ -11,9 +11,10 @@ pub(crate) use event::{Change, Event};
 use hop_state::HopState;
 
 use super::capture::System;
-use super::devices::{Counter, Counts, Devices};
+use super::devices::{Counter, Counts, Devices, gpu_counts};
 use super::driver::{CudaStart, Traffic};
 use super::supervisor::Supervisor;
+use crate::evidence::CounterKind;
 use crate::machine::{Endpoint, Hop, Machine};
 use crate::pci::Link;
 use crate::thresholds::WORKING_PERCENT;
@@ -23,7 +24,7 @@ use crate::thresholds::WORKING_PERCENT;
 struct GpuSample {
     is_loaded: bool,
     link: Option<Link>,
-    replays: Option<u64>,
+    counts: Counts,
 }
 
 pub(crate) struct Watcher<'a> {
@@ -75,7 +76,7 @@ impl<'a> Watcher<'a> {
         events
     }
 
-    /// Also adds the replays of the hop's GPU to `counts`.
+    /// Also adds the error counters of the hop's GPU to `counts`.
     fn poll_hop(&mut self, hop: &Hop, counts: &mut Counts) -> Option<Change> {
         let address = hop.device?;
         let device = self.devices.get(address)?;
@@ -88,9 +89,7 @@ impl<'a> Watcher<'a> {
 
         let gpu = self.machine.owner(hop).filter(|owner| owner.is_gpu());
         let sample = gpu.and_then(|gpu| self.sample(gpu)).unwrap_or_default();
-        if let Some(replays) = sample.replays {
-            counts.insert(Counter::replays(address), replays);
-        }
+        counts.extend(sample.counts);
         let link = sample.link.or_else(|| self.devices.get(address)?.link());
 
         let state = &mut self.hops[hop.id];
@@ -124,14 +123,15 @@ impl<'a> Watcher<'a> {
         Some(GpuSample {
             is_loaded: sample.activity.is_loaded(),
             link: sample.link,
-            replays: sample.replays,
+            counts: gpu_counts(worker, address),
         })
     }
 
     /// Only growth is news, so a counter's first reading is none.
     fn update_counter(&mut self, counter: Counter, after: u64) -> Option<Event> {
         let before = self.counts.insert(counter, after)?;
-        if after <= before {
+        let is_routine = matches!(counter.kind, CounterKind::Gpu(own) if own.is_routine());
+        if after <= before || is_routine {
             return None;
         }
         let device = counter.device;

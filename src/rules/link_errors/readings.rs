@@ -7,6 +7,8 @@ use crate::machine::Endpoint;
 use crate::rules::shared::links;
 use crate::thresholds::UNTIMED_ERROR_GROWTH;
 
+pub(super) const CONFIRM: &str = "nvidia-smi pci -gErrCnt; sleep 60; nvidia-smi pci -gErrCnt";
+
 pub(super) struct CountersGrew<'a> {
     gpu: &'a Endpoint,
     earlier: &'a ErrorCounts,
@@ -29,10 +31,10 @@ impl<'a> CountersGrew<'a> {
 
     /// Those that have grown, but for the ones that grow on healthy links too.
     fn counters(&self) -> impl Iterator<Item = ErrorCounter> {
-        use ErrorCounter::{NonFatal, Recoveries, UnsupportedRequests};
+        use ErrorCounter::{NonFatal, UnsupportedRequests};
         let all = self.later.totals.keys().copied();
         all.filter(|&counter| match counter {
-            Recoveries | UnsupportedRequests => false,
+            _ if counter.is_routine() => false,
             NonFatal => self.growth(NonFatal) > self.growth(UnsupportedRequests),
             _ => self.growth(counter) > 0,
         })
@@ -67,7 +69,7 @@ impl<'a> Finding<'a> for CountersGrew<'a> {
             message: format!("the link of {} is throwing errors", self.gpu.label()),
             cost: "Packets are sent again, and the link may drop in speed or fail.".into(),
             fix: fix.into(),
-            confirm: "nvidia-smi pci -gErrCnt; sleep 60; nvidia-smi pci -gErrCnt".into(),
+            confirm: CONFIRM.into(),
             seen,
             ..Wording::default()
         }

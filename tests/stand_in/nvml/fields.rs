@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_uint};
 
-use nvml_wrapper_sys::bindings::field_id::NVML_FI_DEV_GET_GPU_RECOVERY_ACTION;
+use nvml_wrapper_sys::bindings::field_id::*;
 use nvml_wrapper_sys::bindings::nvmlFieldValue_t;
 
 use super::{Handle, NVML_ERROR_NOT_SUPPORTED, links};
@@ -19,8 +19,30 @@ pub(super) enum Value {
 fn value_of(device: Handle, id: u32, scope: u32) -> Option<Value> {
     match id {
         NVML_FI_DEV_GET_GPU_RECOVERY_ACTION => device.gpu.recovery_action.map(Value::Int),
-        _ => links::nvlink_field(device, id, scope).or(links::c2c_field(device, id, scope)),
+        _ => links::nvlink_field(device, id, scope)
+            .or(links::c2c_field(device, id, scope))
+            .or(pcie_errors(device, id, scope).map(Value::Counter)),
     }
+}
+
+fn pcie_errors(device: Handle, id: u32, lane: u32) -> Option<u64> {
+    /// What healthy links have collected while they trained.
+    const SINCE_RESET: u64 = 59;
+    let gpu = &device.gpu;
+    let copies = u64::from(device.copies());
+    let once = copies.min(1);
+    let on_bad_lane = gpu.bad_lane.map_or(0, |_| 40 * copies);
+    let from_waking = gpu.errors_while_waking * once;
+    Some(match id {
+        NVML_FI_DEV_PCIE_L0_TO_RECOVERY_COUNTER => SINCE_RESET + from_waking.min(2),
+        NVML_FI_DEV_PCIE_COUNT_RECEIVER_ERROR => SINCE_RESET + on_bad_lane + from_waking,
+        NVML_FI_DEV_PCIE_COUNT_LANE_ERROR if gpu.bad_lane == Some(lane) => {
+            SINCE_RESET + on_bad_lane
+        }
+        NVML_FI_DEV_PCIE_COUNT_LANE_ERROR => SINCE_RESET + from_waking,
+        NVML_FI_DEV_PCIE_COUNT_FATAL_ERROR => gpu.fatal_errors * once,
+        _ => return None,
+    })
 }
 
 #[unsafe(no_mangle)]

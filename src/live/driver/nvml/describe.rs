@@ -5,9 +5,7 @@ use std::panic::resume_unwind;
 
 use nvml_wrapper::Device;
 use nvml_wrapper::enum_wrappers::device::{ComputeMode, GpuVirtualizationMode};
-use nvml_wrapper::enums::device::SampleValue;
 use nvml_wrapper::error::NvmlError;
-use nvml_wrapper::structs::device::FieldId;
 use nvml_wrapper_sys::bindings::field_id::NVML_FI_DEV_GET_GPU_RECOVERY_ACTION;
 use nvml_wrapper_sys::bindings::{NVML_AFFINITY_SCOPE_NODE, NVML_DEVICE_MIG_DISABLE};
 
@@ -36,7 +34,6 @@ pub(super) fn device(device: &Device, traffic: Traffic) -> Result<GpuRecord, Tro
         Ok(GpuRecord {
             link: sample.link,
             max_link: link_of(max_generation, device.max_pcie_link_width().ok()),
-            replays: sample.replays,
             activity: Some(sample.activity),
             ..description
                 .join()
@@ -61,6 +58,7 @@ fn lasting_facts(device: &Device) -> GpuRecord {
         // It is 0 where there is no baseboard.
         module_id: raw::module_id(device).filter(|&id| id > 0),
         own_generation: raw::own_max_generation(device).map(|generation| generation as u8),
+        replays: device.pcie_replay_counter().ok().map(u64::from),
         cpu_affinity: ids_in(device.cpu_affinity(CPU_MASK_WORDS)),
         memory_affinity: ids_in(device.memory_affinity(NODE_MASK_WORDS, NVML_AFFINITY_SCOPE_NODE)),
         memory_bytes: device.memory_info().ok().map(|memory| memory.total),
@@ -92,18 +90,20 @@ fn lasting_facts(device: &Device) -> GpuRecord {
 /// Older drivers lack this field.
 fn recovery(device: &Device) -> Option<Recovery> {
     // The values of `nvmlDeviceGpuRecoveryAction_t`.
-    const NONE: u32 = 0;
-    const GPU_RESET: u32 = 1;
-    const NODE_REBOOT: u32 = 2;
-    const DRAIN_P2P: u32 = 3;
-    const DRAIN_AND_RESET: u32 = 4;
+    const NONE: u64 = 0;
+    const GPU_RESET: u64 = 1;
+    const NODE_REBOOT: u64 = 2;
+    const DRAIN_P2P: u64 = 3;
+    const DRAIN_AND_RESET: u64 = 4;
 
-    let field = FieldId(NVML_FI_DEV_GET_GPU_RECOVERY_ACTION);
-    let sample = device.field_values_for(&[field]).ok()?.pop()?.ok()?;
-    match sample.value.ok()? {
-        SampleValue::U32(NONE) => Some(Recovery::Nothing),
-        SampleValue::U32(GPU_RESET | DRAIN_P2P | DRAIN_AND_RESET) => Some(Recovery::Reset),
-        SampleValue::U32(NODE_REBOOT) => Some(Recovery::Reboot),
+    let field = raw::Field {
+        id: NVML_FI_DEV_GET_GPU_RECOVERY_ACTION,
+        scope: 0,
+    };
+    match raw::fields(device, &[field])[0]? {
+        NONE => Some(Recovery::Nothing),
+        GPU_RESET | DRAIN_P2P | DRAIN_AND_RESET => Some(Recovery::Reset),
+        NODE_REBOOT => Some(Recovery::Reboot),
         _ => None,
     }
 }

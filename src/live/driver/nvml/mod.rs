@@ -1,5 +1,6 @@
 //! Asks NVML. Any call can be missing or unsupported, which is missing evidence and no failure.
 
+mod counters;
 mod describe;
 mod nvlink;
 mod raw;
@@ -8,7 +9,7 @@ mod sample;
 use nvml_wrapper::Device;
 use nvml_wrapper::error::NvmlError;
 
-use super::protocol::Sample;
+use super::protocol::{Count, Sample};
 use super::{Fault, Refusal, Traffic};
 use crate::base::Text;
 use crate::evidence::{DriverState, GpuKey, GpuRecord, Trouble};
@@ -84,6 +85,13 @@ impl Nvml {
             }
         }
         Ok(peers)
+    }
+
+    pub(super) fn count_errors(&self, gpu: Address) -> Vec<Count> {
+        match self.device(gpu) {
+            Ok(device) => counters::read(&device),
+            Err(_) => Vec::new(),
+        }
     }
 
     pub(super) fn sample(&self, gpu: Address, traffic: Traffic) -> Result<Sample, Fault> {

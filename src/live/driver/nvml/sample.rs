@@ -55,7 +55,6 @@ pub(super) fn now(device: &Device, traffic: Traffic) -> Sample {
     Sample {
         activity,
         link: link_of(generation, width),
-        replays: device.pcie_replay_counter().ok().map(u64::from),
     }
 }
 

@@ -46,7 +46,7 @@ impl Attempt<'_> {
                 });
             }
         }
-        self.check_bytes_and_replays();
+        self.check_bytes_and_errors();
     }
 
     /// Takes a step on all GPUs, as many at once as the schedule allows.

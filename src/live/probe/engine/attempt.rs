@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::Engine;
 use crate::evidence::{ByteCheck, CopyRecord, Memory};
+use crate::live::devices::gpu_counts;
 use crate::live::driver::{
-    CopySpec, Distance, Fault, HeldCopy, Placed, Placement, Refusal, StopRule, Throughput, Traffic,
-    Worker,
+    CopySpec, Distance, Fault, HeldCopy, Placed, Placement, Refusal, StopRule, Throughput, Worker,
 };
 use crate::live::probe::plan::{FAR_MEMORY, Target, sample_count};
 use crate::live::probe::side_by_side;
@@ -48,7 +48,7 @@ impl<'a> Attempt<'a> {
             .filter(|&gpu| !worker.has_opened(gpu))
             .collect();
         attempt.on_each(&unopened, "creating a context", |target| {
-            attempt.open_gpu(target)
+            attempt.while_counting_errors(target, || attempt.open_gpu(target))
         });
         attempt
     }
@@ -214,16 +214,21 @@ impl<'a> Attempt<'a> {
     }
 
     /// Comes after the figures, because comparing pulls the buffers into the CPU's cache.
-    pub(super) fn check_bytes_and_replays(&self) {
+    pub(super) fn check_bytes_and_errors(&self) {
         self.on_each(self.gpus, "checking copied bytes", |target| {
-            self.check_bytes(target.address, None)?;
-            if let Ok(sample) = self.worker.sample(target.address, Traffic::Ignore)
-                && let Some(replays) = sample.replays
-            {
-                self.engine.results.set_replays(target.address, replays);
-            }
-            Ok(())
+            self.while_counting_errors(target, || self.check_bytes(target.address, None))
         });
+    }
+
+    /// NVML takes milliseconds to read a GPU's error counters, which need not be spent waiting.
+    fn while_counting_errors<T>(&self, target: &Target, step: impl FnOnce() -> T) -> T {
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let counts = gpu_counts(self.worker, target.address);
+                self.engine.results.add_counts(counts);
+            });
+            step()
+        })
     }
 }
 

@@ -24,10 +24,10 @@ use results::Results;
 use super::plan::{COPIES, Plan};
 use super::{Progress, machine_of};
 use crate::assessment::{self, Assessment};
-use crate::evidence::{CopyKind, Growth, Probes};
+use crate::evidence::{CopyKind, Probes};
 use crate::input::tree::{Snapshot, records};
 use crate::live::capture::System;
-use crate::live::devices::{Counter, Counts, Devices};
+use crate::live::devices::Devices;
 use crate::live::supervisor::{Retry, Supervisor, Task};
 use crate::machine::Machine;
 use crate::pci::Address;
@@ -79,7 +79,7 @@ impl<'a> Engine<'a> {
             .map(|target| target.address)
             .collect();
         let start = Instant::now();
-        let counts_before = self.counts_before();
+        self.results.add_counts(self.links.devices().aer_counts());
 
         let working = supervisor.run(ALONE, &gpus, probes, |worker, gpus| {
             let attempt = Attempt::open(self, worker, gpus);
@@ -99,42 +99,12 @@ impl<'a> Engine<'a> {
         }
 
         if !gpus.is_empty() {
-            probes.counters = self.growth_since(start, &counts_before);
+            self.results.add_counts(self.links.devices().aer_counts());
+            probes.counters = self.results.growth(start.elapsed().as_secs_f64());
         }
         probes.absorb(self.results_so_far());
         probes.nvlink_recounts = nvlinks::recount_errors(supervisor, self.machine, probes, start)?;
         Ok(())
-    }
-
-    fn counts_before(&self) -> Counts {
-        let mut counts = self.links.devices().aer_counts();
-        for gpu in self.machine.gpus() {
-            if let (Some(address), Some(replays)) = (gpu.address, gpu.record.replays) {
-                counts.insert(Counter::replays(address), replays);
-            }
-        }
-        counts
-    }
-
-    fn growth_since(&self, start: Instant, counts_before: &Counts) -> Vec<Growth> {
-        let mut counts_after = self.links.devices().aer_counts();
-        counts_after.extend(self.results.replays());
-        let seconds = start.elapsed().as_secs_f64();
-
-        let mut growth = Vec::new();
-        for (counter, after) in counts_after {
-            if let Some(&before) = counts_before.get(&counter) {
-                let Counter { device, kind } = counter;
-                growth.push(Growth {
-                    device,
-                    counter: kind,
-                    before,
-                    after,
-                    seconds,
-                });
-            }
-        }
-        growth
     }
 
     fn results_so_far(&self) -> Probes {

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 
 use crate::base::Text;
-use crate::evidence::{ByteCheck, Company, CopyRecord, GpuKey, Memory, Probes, Skip};
-use crate::live::devices::{Counter, Counts};
+use crate::evidence::{
+    ByteCheck, Company, CopyRecord, CounterKind, ErrorCounter, GpuKey, Growth, Memory, Probes, Skip,
+};
+use crate::live::devices::Counts;
 use crate::live::driver::{CopySpec, Distance, Throughput};
 use crate::live::probe::plan::Target;
 use crate::pci::Address;
@@ -20,7 +22,8 @@ struct BufferNodes {
 #[derive(Default)]
 struct State {
     probes: Probes,
-    replays: Counts,
+    first_counts: Counts,
+    last_counts: Counts,
     buffer_nodes: BTreeMap<Address, BufferNodes>,
 }
 
@@ -36,13 +39,39 @@ impl Results {
         self.state().probes.clone()
     }
 
-    /// Each GPU's replay counter, as it was after its last copies.
-    pub(super) fn replays(&self) -> Counts {
-        self.state().replays.clone()
+    /// Each counter's first reading is kept, and its last one after that.
+    pub(super) fn add_counts(&self, counts: Counts) {
+        let mut state = self.state();
+        for (counter, total) in counts {
+            if state.first_counts.contains_key(&counter) {
+                state.last_counts.insert(counter, total);
+            } else {
+                state.first_counts.insert(counter, total);
+            }
+        }
     }
 
-    pub(super) fn set_replays(&self, gpu: Address, replays: u64) {
-        self.state().replays.insert(Counter::replays(gpu), replays);
+    /// Of a GPU's many counters, only replays and those that moved are worth keeping.
+    pub(super) fn growth(&self, seconds: f64) -> Vec<Growth> {
+        let state = self.state();
+        let mut growth = Vec::new();
+        for (counter, &after) in &state.last_counts {
+            let before = state.first_counts[counter];
+            let is_always_kept = matches!(
+                counter.kind,
+                CounterKind::Aer | CounterKind::Gpu(ErrorCounter::Replays)
+            );
+            if is_always_kept || after != before {
+                growth.push(Growth {
+                    device: counter.device,
+                    counter: counter.kind,
+                    before,
+                    after,
+                    seconds,
+                });
+            }
+        }
+        growth
     }
 
     pub(super) fn buffer_node(&self, gpu: Address, distance: Distance) -> Option<u32> {

@@ -34,7 +34,7 @@ impl Attempt<'_> {
             self.measure_pair(pair);
         }
         if plan.options.soak.is_some() {
-            self.check_bytes_and_replays();
+            self.check_bytes_and_errors();
         }
     }
 
