@@ -53,8 +53,11 @@ fn a_nic_in_a_narrow_slot_matters_only_if_its_ports_do_not_fit() {
     machine.limit_slot(nic, (4, 8));
     unprobed(&machine).raises(&["warning slot-limit"]);
 
-    let files = &mut machine.functions[nic].files;
-    files.insert("infiniband/mlx5_0/ports/1/rate".into(), "100 Gb/sec".into());
+    for (number, &nic) in machine.nics.iter().enumerate() {
+        let rate = format!("infiniband/mlx5_{number}/ports/1/rate");
+        let files = &mut machine.functions[nic].files;
+        files.insert(rate, "100 Gb/sec".into());
+    }
     unprobed(&machine)
         .is("pass")
         .finding_says("slot-limit", "still fit through");
