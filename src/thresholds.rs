@@ -76,8 +76,6 @@ pub(crate) const HALF_OF_DESKTOP_LANES: u8 = 8;
 pub(crate) const USUAL_LAPTOP_LANES: u8 = 8;
 /// Thin laptops wire only this many.
 pub(crate) const FEWEST_LAPTOP_LANES: u8 = 4;
-/// A mesh has at most this many NVLinks between two GPUs. More go through a switch.
-pub(crate) const MOST_NVLINKS_IN_A_MESH: u32 = 4;
 /// Over this, GPUs ask more of their uplink than it has.
 pub(crate) const OVERSUBSCRIBED_RATIO: f64 = 1.05;
 /// Under this, an uplink is slower than the device below it needs.
@@ -110,6 +108,15 @@ pub(crate) const RDMA_LOW_RATIO: f64 = 0.7;
 pub(crate) const LARGE_RDMA_BYTES: u64 = 65_536;
 /// The fastest port that one queue pair is sure to fill.
 pub(crate) const ONE_QUEUE_PAIR_GBIT_S: f64 = 200.0;
+
+// NVLink
+
+/// Under this, a link is slower than its like. Drivers state one speed up to 6% apart.
+pub(crate) const LIKE_NVLINKS_RATIO: f64 = 0.9;
+/// From this, C2C links carry all that the model has. One link of ten that is down leaves 0.9.
+pub(crate) const WHOLE_C2C_RATIO: f64 = 0.95;
+/// The corrected errors that one NVLink may have. A healthy one has next to none.
+pub(crate) const NVLINK_ERRORS_PER_MINUTE: f64 = 100.0;
 
 // Memory and placement
 

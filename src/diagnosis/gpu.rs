@@ -45,6 +45,9 @@ pub(crate) struct GpuSummary {
     pub numa_node: Option<u32>,
     /// The line rate after encoding of the slowest real hop to the host, as it runs under load.
     pub ceiling_gb_s: Option<f64>,
+    /// How many of its NVLinks are active. Absent where the evidence does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nvlinks: Option<u32>,
     #[serde(default)]
     pub status: GpuStatus,
     pub measurements: Vec<MeasurementSummary>,
@@ -63,6 +66,7 @@ pub(super) fn summarise<'a>(context: Context<'a>, list: &CheckList<'a>) -> Vec<G
             name: gpu.name.clone(),
             numa_node: gpu.node,
             ceiling_gb_s: machine.ceiling_gb_s(gpu).map(|ceiling| rounded(ceiling, 2)),
+            nvlinks: machine.peer_links.active(gpu),
             status: status_by_standing(context, list, gpu),
             measurements: Vec::new(),
             rates: GpuRates::new(machine, context.assessment(gpu), list),

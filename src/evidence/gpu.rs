@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::error_counts::ErrorCounts;
 use super::function::{Load, Reading};
 use super::log::Recovery;
-use super::nvlink::{Fabric, FabricHealth, LinkState, NvLinkErrors, NvLinks};
+use super::nvlink::{Fabric, FabricHealth, HealthSummary, LinkState, NvLinkErrors, NvLinks};
 use super::origin::Origin;
 use crate::base::{IdSet, Text};
 use crate::pci::{Address, Link};
@@ -233,7 +233,16 @@ impl GpuRecord {
             (None, Some(link), Some(max)) => link.width < max.width,
             _ => false,
         };
-        is_narrow || self.trouble.is_some() || self.recovery > Some(Recovery::Nothing)
+        let mut links = self.nvlinks.iter().flat_map(|links| &links.states);
+        let has_link_down = links.any(|link| !link.is_up);
+        let health = self.fabric_health.as_ref();
+        let has_bad_fabric = matches!(self.fabric, Some(Fabric::Failed(_)))
+            || health.is_some_and(|health| health.summary > Some(HealthSummary::Healthy));
+        is_narrow
+            || has_link_down
+            || has_bad_fabric
+            || self.trouble.is_some()
+            || self.recovery > Some(Recovery::Nothing)
     }
 
     pub(crate) fn anonymize(&mut self) {

@@ -19,7 +19,7 @@ pub(super) const RULE: Rule = Rule {
         seen (a guest, a container, a pasted benchmark) it is at most a warning, because a \
         competing copy halves the rate just as a narrow link does. With no link in the evidence, a \
         figure is held against the best that the model supports: under 55% of that, a smaller slot \
-        could be the cause, and the verdict is inconclusive. A pasted run under 60% of another on \
+        could be the cause, and the verdict is inconclusive. NVLink-C2C has no slot, so there it is a fault. A pasted run under 60% of another on \
         the same GPU is a warning.",
     fix: "Check that all memory channels are populated, and the BIOS's power profile and IOMMU \
         mode. Then send `gputopo report` to the vendor.",
@@ -208,6 +208,18 @@ fn degree(machine: &Machine, assessment: &Assessment, yardstick: Yardstick) -> D
         return Degree::Low;
     };
     let is_faulty = assessment.is_faulty(slowest);
+    let is_placed = slowest.record.host_node.is_some() || machine.numa.host_nodes.len() <= 1;
+    let was_alone = !machine.has_invisible_neighbours() && !assessment.near.are_pasted();
+    // C2C has no smaller slot to explain a rate.
+    if let Some(least_gb_s) = nvidia::least_c2c_gb_s(assessment.gpu.model_name())
+        && slowest.gb_s() < FAULTY_SHARE * least_gb_s
+    {
+        return if is_placed && was_alone {
+            Degree::Fault
+        } else {
+            Degree::LikelyFault
+        };
+    }
     let Yardstick::Path(link) = yardstick else {
         return if !is_faulty {
             Degree::Low
@@ -217,8 +229,6 @@ fn degree(machine: &Machine, assessment: &Assessment, yardstick: Yardstick) -> D
             Degree::Unexplained
         };
     };
-    let is_placed = slowest.record.host_node.is_some() || machine.numa.host_nodes.len() <= 1;
-    let was_alone = !machine.has_invisible_neighbours() && !assessment.near.are_pasted();
     match (is_faulty, is_placed && was_alone) {
         (true, true) => Degree::Fault,
         (true, false) => Degree::LikelyFault,

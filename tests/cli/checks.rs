@@ -198,7 +198,7 @@ fn a_rate_far_below_its_model_needs_an_explanation() {
 #[test]
 fn a_coherent_gpu_is_held_against_its_link_to_the_processor() {
     pasted(&bandwidth_test("NVIDIA GH200 480GB", 350.0)).is("pass");
-    pasted(&bandwidth_test("NVIDIA GH200 480GB", 35.0)).is("inconclusive");
+    pasted(&bandwidth_test("NVIDIA GH200 480GB", 35.0)).raises(&["warning copy-slow"]);
 }
 
 #[test]

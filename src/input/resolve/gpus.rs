@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::functions::{CHECK_ONE_MACHINE, Functions};
 use super::hardware::contradict;
+use super::nvlinks;
 use crate::base::fill;
 use crate::base::limits::{self, Exceeded};
-use crate::evidence::{ErrorCounts, Fabric, GpuKey, GpuRecord, Reading, Trouble, Unchecked};
+use crate::evidence::{ErrorCounts, GpuKey, GpuRecord, Reading, Trouble, Unchecked};
 use crate::input::section::{Omission, Section};
 use crate::input::unread::UnreadList;
 use crate::vendor::could_be_same_model;
@@ -169,7 +170,8 @@ impl Disagreement {
     }
 }
 
-fn merge_record(known: &mut GpuRecord, other: GpuRecord) {
+fn merge_record(known: &mut GpuRecord, mut other: GpuRecord) {
+    nvlinks::merge(known, &mut other);
     let is_newly_lost = is_lost(&other) && !is_lost(known);
     let has_better_link = match (known.link, other.link) {
         (_, None) => false,
@@ -188,15 +190,6 @@ fn merge_record(known: &mut GpuRecord, other: GpuRecord) {
         known.activity = other.activity;
         known.origin = other.origin;
     }
-    // A fabric that was pending may since have registered.
-    if other.fabric.is_some() && !matches!(known.fabric, Some(Fabric::Failed(_))) {
-        known.fabric = other.fabric;
-    }
-    // A link that any run lacks has been down.
-    known.nvlinks = [known.nvlinks.take(), other.nvlinks]
-        .into_iter()
-        .flatten()
-        .min_by_key(|links| links.active.len());
     for reading in other.readings {
         add_reading(&mut known.readings, reading);
     }

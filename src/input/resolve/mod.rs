@@ -9,6 +9,7 @@ mod host;
 mod machines;
 mod merge;
 mod numbering;
+mod nvlinks;
 mod resolver;
 mod roster;
 

@@ -96,6 +96,10 @@ pub(super) struct Element<'a> {
 }
 
 impl<'a> Element<'a> {
+    pub(super) fn name(&self) -> Option<&str> {
+        str::from_utf8(self.tag.name().into_inner()).ok()
+    }
+
     pub(super) fn is_named(&self, name: &str) -> bool {
         self.tag.name().as_ref() == name.as_bytes()
     }

@@ -1,3 +1,4 @@
+mod nvlink;
 mod readings;
 
 use std::fmt;
@@ -26,6 +27,8 @@ pub(super) const RULE: Rule = Rule {
         software causes on healthy links. Log lines with no times cannot show a storm. \
         Two pasted readings of `nvidia-smi pci -gErrCnt` or `dmon` have no times either, so a \
         counter must grow by more than 250, or be one of uncorrected errors. \
+        An NVLink may have 100 corrected errors a minute, or 250 between two pasted readings of \
+        `nvidia-smi nvlink -e`, and no recovery or lost packet. \
         Where firmware owns AER the kernel's counters stay at zero, and the errors are \
         in the BMC's log.",
     fix: "Reseat the card, riser or cable. If the errors stay, try the link one generation lower \
@@ -197,6 +200,7 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         }
     }
     readings::check(context, checks);
+    nvlink::check(context, checks);
     note_unplaced(machine, checks);
     if let Some(why) = why_aer_is_blind(machine) {
         let gap = Gap::new(

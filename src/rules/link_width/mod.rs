@@ -1,3 +1,4 @@
+mod c2c;
 mod fragments;
 pub(super) mod lanes;
 
@@ -24,7 +25,7 @@ pub(super) const RULE: Rule = Rule {
         unchecked. It is by design in a laptop at x8, and where like GPUs agree: in a guest at any \
         width, and at half width where their slots are not in the evidence. A link that was wider \
         at another time never is. A device that a filtered listing does not identify gets a warning \
-        only if the command picked it out.",
+        only if the command picked it out. On Grace, the NVLink-C2C links take the place of the lanes.",
     fix: "Power off and reseat the card, riser or cable. If the fault returns, swap cards to see \
         whether it follows the card or stays with the slot. Do not reseat an SXM module: save a \
         capture, cut the power fully, and open a case.",
@@ -52,8 +53,10 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     fragments::check_links(machine, checks);
     fragments::check_logged_limits(machine, checks);
 
-    for gpu in context.gpus().filter(|gpu| !gpu.is_coherent()) {
-        if let Some(lanes) = lanes::of(machine, gpu) {
+    for gpu in context.gpus() {
+        if gpu.is_coherent() {
+            c2c::check(machine, checks, gpu);
+        } else if let Some(lanes) = lanes::of(machine, gpu) {
             lanes::check(machine, checks, gpu, &lanes);
         } else if gpu.path.is_empty() {
             checks.unknown(gpu, unread_link(machine, gpu));

@@ -5,9 +5,6 @@ use serde_json::Value;
 use super::samples::{BandwidthTest, TOPO, TREE, XID_79, query};
 use crate::harness::{Workdir, items};
 
-/// The commands whose output is not read yet, by how they start.
-const NOT_READ: &[&str] = &["nvidia-smi -q | grep -A3 Fabric", "nvidia-smi nvlink"];
-
 const ADDRESS: &str = "0000:3b:00.0";
 const GPU: &str =
     "3b:00.0 3D controller [0302]: NVIDIA Corporation AD102GL [L40S] [10de:26b9] (rev a1)";
@@ -79,6 +76,9 @@ fn sample(step: &str) -> Option<String> {
         "nvbandwidth -t device_to_device_memcpy_write_ce" => {
             "Running device_to_device_memcpy_write_ce.\n0 1\n0 N/A 25.10\n1 25.20 N/A"
         }
+        "nvidia-smi nvlink -s" => "GPU 0: NVIDIA H200 (UUID: GPU-1111)\n\t Link 0: 26.562 GB/s",
+        "nvidia-smi nvlink -e" => "GPU 0: NVIDIA H200 (UUID: GPU-1111)\n\t Link 0: CRC Errors: 2",
+        "nvidia-smi c2c -s" => "GPU 0: NVIDIA GB200 (UUID: GPU-1111)\n\t C2C Link 0: 44.712 GB/s",
         "nvidia-smi pci -gErrCnt" => {
             "GPU 0: NVIDIA L40S (UUID: GPU-11111111-2222-3333-4444-555555555555)\n    BAD_TLP: 2"
         }
@@ -163,7 +163,7 @@ fn lspci_sample(pattern: &str) -> Option<&'static str> {
 fn query_sample(filter: &str) -> Option<&'static str> {
     Some(match filter {
         "Replays" => "        Replays Since Reset : 4",
-        "-A3 Fabric" => "    Fabric\n        State : Completed\n        Status : Success",
+        "-A11 Fabric" => "    Fabric\n        State : Completed\n        Status : Success",
         "-i 'module id'" => "    Module ID : 2",
         "-E 'Recovery Action|Reset Required'" => "    GPU Recovery Action : Reset",
         _ => return None,
@@ -179,7 +179,7 @@ fn steps(command: &str) -> Vec<String> {
             .split_whitespace()
             .filter(|word| !word.starts_with("CUDA_"));
         let step = words.map(generalised).collect::<Vec<_>>().join(" ");
-        if step != "sleep NUMBER" && !NOT_READ.iter().any(|start| step.starts_with(start)) {
+        if step != "sleep NUMBER" {
             steps.push(step);
         }
     }
@@ -231,7 +231,7 @@ const OTHER_COMMANDS: [&str; 13] = [
     "sudo lspci -vv -s ADDRESS | grep 'rev ff'",
     "sudo lspci -vv -s PORT | grep -E 'LnkCap:|LnkSta:|LnkCtl2'",
     "sudo lspci -vv | grep -E 'LnkCap|LnkSta'",
-    "lspci -nn",
+    "lspci -nn; nvidia-smi nvlink -e; nvidia-smi c2c -s",
     "nvidia-smi -q | grep -i 'module id'",
     "sudo dmesg | grep NVRM",
     "sudo dmesg | grep -E 'AER|Bus Error|Hardware Error'",

@@ -1,6 +1,7 @@
 //! The tools that show a machine's links, layout and log.
 
 mod nvidia_smi;
+mod nvlink;
 
 use serde_json::{Value, json};
 

@@ -5,6 +5,7 @@ mod kernel_log;
 mod link_errors;
 mod links;
 mod nic_ports;
+mod nvlink;
 mod peers;
 mod placement;
 mod rates;

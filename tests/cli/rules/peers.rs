@@ -61,45 +61,6 @@ fn translation_matters_only_for_real_peers() {
     unprobed(&machine).raises(&[]);
 }
 
-fn with_nvlinks(model: Model, counts: &[u32]) -> Machine {
-    let mut machine = workstation(model, 1, counts.len());
-    for (gpu, &count) in machine.driver.gpus.iter_mut().zip(counts) {
-        gpu.nvlinks = Some(count);
-    }
-    machine
-}
-
-#[test]
-fn nvlinks_are_counted_against_siblings() {
-    unprobed(&with_nvlinks(H100, &[12, 12, 12, 12])).is("pass");
-    unprobed(&with_nvlinks(H100, &[12, 12, 10, 12]))
-        .raises(&["error nvlink-down"])
-        .finding_says(
-            "nvlink-down",
-            "GPU 2 has 10 active NVLinks, and like GPUs have 12",
-        );
-}
-
-#[test]
-fn modules_with_no_nvlink_at_all_are_not_verified() {
-    unprobed(&with_nvlinks(H100, &[0, 0, 0, 0])).leaves_unchecked("no link is active");
-}
-
-#[test]
-fn a_card_with_no_nvlink_is_merely_unbridged() {
-    unprobed(&with_nvlinks(L40S, &[4, 4, 0])).is("pass");
-}
-
-#[test]
-fn a_gpu_must_register_with_its_fabric() {
-    const SUCCESS: u32 = 0;
-    const TIMEOUT: u32 = 10;
-    let mut machine = with_nvlinks(H100, &[18, 18]);
-    unprobed(machine.each_gpu(|gpu| gpu.fabric_status = Some(SUCCESS))).is("pass");
-    unprobed(machine.each_gpu(|gpu| gpu.fabric_status = Some(TIMEOUT)))
-        .finding_says("nvlink-down", "failed to register");
-}
-
 #[test]
 fn a_gpu_with_no_nic_on_its_node_gets_a_note() {
     assert!(!unprobed(&server("a", L40S, 1, true)).has("nic-distant"));

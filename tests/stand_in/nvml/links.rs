@@ -19,6 +19,7 @@ const NVML_P2P_STATUS_NOT_SUPPORTED: c_uint = 5;
 /// A healthy link has had some.
 const REPLAYS_SINCE_RESET: u32 = 80;
 const NVLINK_MB_S: u32 = 26_562;
+const BLACKWELL_NVLINK_MB_S: u32 = 53_125;
 const C2C_LINKS: u32 = 5;
 const C2C_MB_S: u32 = 44_712;
 const NVSWITCH_ADDRESS: &str = "0000:fe:00.0";
@@ -145,6 +146,11 @@ pub(super) fn nvlink_field(device: Handle, id: u32, link: u32) -> Option<Value> 
     };
     // Blackwell has other counters than the models before it.
     let is_blackwell = gpu.name.contains("B200");
+    let mb_s = if is_blackwell {
+        BLACKWELL_NVLINK_MB_S
+    } else {
+        NVLINK_MB_S
+    };
     Some(match id {
         field_id::NVML_FI_DEV_NVLINK_LINK_COUNT => Value::Int(NVML_NVLINK_MAX_LINKS),
         field_id::NVML_FI_DEV_NVLINK_GET_STATE if gpu.sleeping_nvlink == Some(link) => {
@@ -153,9 +159,9 @@ pub(super) fn nvlink_field(device: Handle, id: u32, link: u32) -> Option<Value> 
         field_id::NVML_FI_DEV_NVLINK_GET_STATE => Value::Int(enabled(is_up)),
         _ if !is_up => return None,
         field_id::NVML_FI_DEV_NVLINK_GET_SPEED if gpu.slow_nvlink == Some(link) => {
-            Value::Int(NVLINK_MB_S / 2)
+            Value::Int(mb_s / 2)
         }
-        field_id::NVML_FI_DEV_NVLINK_GET_SPEED => Value::Int(NVLINK_MB_S),
+        field_id::NVML_FI_DEV_NVLINK_GET_SPEED => Value::Int(mb_s),
         field_id::NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY if !is_blackwell => {
             Value::Counter(REPLAYS_SINCE_RESET.into())
         }

@@ -31,7 +31,7 @@ const OWN_COLUMNS: [&str; 14] = [
     "pstate",
     "vbios_version",
     "driver_version",
-    "fabric.stat",
+    "fabric.",
     "reset_status.",
 ];
 /// The longest of nvidia-smi's names has about 60.

@@ -1,5 +1,6 @@
 //! A GPU's fields, under their names in `nvidia-smi -q`, `-q -x` and `--query-gpu`.
 
+use crate::evidence::HealthFlag;
 use crate::input::text::xml::Element;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,6 +26,9 @@ pub(super) enum Field {
     Utilization,
     FabricState,
     FabricStatus,
+    FabricClique,
+    FabricSummary,
+    FabricFlag(HealthFlag),
     RecoveryAction,
     /// What older drivers have in its place.
     ResetRequired,
@@ -54,7 +58,8 @@ const XML_TAGS: [(&str, Field); 21] = [
     ("reset_required", Field::ResetRequired),
     ("drain_and_reset_recommended", Field::DrainRecommended),
 ];
-const XML_FABRIC_TAGS: [(&str, Field); 2] = [
+const XML_FABRIC_TAGS: [(&str, Field); 3] = [
+    ("cliqueId", Field::FabricClique),
     ("state", Field::FabricState),
     ("status", Field::FabricStatus),
 ];
@@ -88,6 +93,8 @@ impl Field {
             ("utilization", "gpu") => Self::Utilization,
             ("fabric", "state") => Self::FabricState,
             ("fabric", "status") => Self::FabricStatus,
+            (_, "cliqueid" | "clique id") => Self::FabricClique,
+            ("health", _) => return Self::in_health(&key.replace(' ', "_")),
             (_, "gpu recovery action") => Self::RecoveryAction,
             (_, "reset required") => Self::ResetRequired,
             (_, "drain and reset recommended") => Self::DrainRecommended,
@@ -116,11 +123,25 @@ impl Field {
             "utilization.gpu" => Self::Utilization,
             "fabric.state" => Self::FabricState,
             "fabric.status" => Self::FabricStatus,
+            "fabric.cliqueid" => Self::FabricClique,
             "gpu_recovery_action" => Self::RecoveryAction,
             "reset_status.reset_required" => Self::ResetRequired,
             "reset_status.drain_and_reset_recommended" => Self::DrainRecommended,
-            _ => return None,
+            _ => return Self::in_health(column.strip_prefix("fabric.health.")?),
         })
+    }
+
+    /// The fabric's health has the same names in all three forms.
+    fn in_health(name: &str) -> Option<Self> {
+        Some(Self::FabricFlag(match name {
+            "summary" => return Some(Self::FabricSummary),
+            "bandwidth" => HealthFlag::DegradedBandwidth,
+            "route_recovery_in_progress" => HealthFlag::RouteRecovery,
+            "route_unhealthy" => HealthFlag::UnhealthyRoute,
+            "access_timeout_recovery" => HealthFlag::AccessTimeoutRecovery,
+            "incorrect_configuration" => HealthFlag::IncorrectConfiguration,
+            _ => return None,
+        }))
     }
 
     pub(super) fn is_of_link(self) -> bool {
@@ -136,6 +157,9 @@ impl Field {
     }
 
     pub(super) fn in_xml(parent: &Element, element: &Element) -> Option<Self> {
+        if parent.is_named("health") {
+            return Self::in_health(element.name()?);
+        }
         let tags: &[_] = if parent.is_named("fabric") {
             &XML_FABRIC_TAGS
         } else {

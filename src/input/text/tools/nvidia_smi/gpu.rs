@@ -2,7 +2,10 @@
 
 use super::field::Field;
 use crate::base::Text;
-use crate::evidence::{Activity, Fabric, GpuKey, GpuRecord, Lanes, Origin, Recovery, Trouble};
+use crate::evidence::{
+    Activity, Fabric, FabricHealth, GpuKey, GpuRecord, HealthFlag, HealthSummary, Lanes, Origin,
+    Recovery, Trouble,
+};
 use crate::input::section::Omission;
 use crate::input::text::values::leading;
 use crate::pci::{Address, Link};
@@ -32,6 +35,7 @@ pub(super) struct QueriedGpu {
     current: LinkFields,
     fabric_state: String,
     fabric_status: Option<Text>,
+    fabric_health: FabricHealth,
 }
 
 impl QueriedGpu {
@@ -96,6 +100,13 @@ impl QueriedGpu {
             Field::Utilization => self.activity.utilization_percent = leading(value),
             Field::FabricState => self.fabric_state = value.to_ascii_lowercase(),
             Field::FabricStatus => self.fabric_status = Text::known(value),
+            Field::FabricClique => self.fabric_health.clique = value.parse().ok(),
+            Field::FabricSummary => self.fabric_health.summary = health_summary(value),
+            Field::FabricFlag(flag) => {
+                if is_raised(flag, value) {
+                    self.fabric_health.flags.insert(flag);
+                }
+            }
             Field::RecoveryAction => {
                 let action = nvidia::log::recovery(&value.to_ascii_lowercase());
                 record.recovery = record.recovery.max(action);
@@ -142,6 +153,7 @@ impl QueriedGpu {
             (GpuKey::Address(_), _) | (_, None) => self.record.key,
             (_, Some(number)) => GpuKey::Index(number),
         };
+        let has_health = self.fabric_health != FabricHealth::default();
         GpuRecord {
             key,
             lanes: self.lanes(),
@@ -149,6 +161,7 @@ impl QueriedGpu {
             link: self.current.link(),
             max_link: self.max.link(),
             fabric: fabric(&self.fabric_state, self.fabric_status),
+            fabric_health: has_health.then_some(self.fabric_health),
             activity: Some(self.activity),
             ..self.record
         }
@@ -163,6 +176,33 @@ fn fabric(state: &str, status: Option<Text>) -> Option<Fabric> {
         }
         ("completed", Some(status)) => Some(Fabric::Failed(status)),
         _ => None,
+    }
+}
+
+fn health_summary(value: &str) -> Option<HealthSummary> {
+    match value.to_ascii_lowercase().as_str() {
+        "healthy" => Some(HealthSummary::Healthy),
+        "limited capacity" => Some(HealthSummary::LimitedCapacity),
+        "unhealthy" => Some(HealthSummary::Unhealthy),
+        _ => None,
+    }
+}
+
+fn is_raised(flag: HealthFlag, value: &str) -> bool {
+    /// Each names what is wrong with the configuration.
+    const REASONS: [&str; 6] = [
+        "incorrect",
+        "no partition",
+        "insufficient",
+        "incompatible",
+        "invalid",
+        "true",
+    ];
+    let value = value.to_ascii_lowercase();
+    match flag {
+        HealthFlag::DegradedBandwidth => value == "degraded",
+        HealthFlag::IncorrectConfiguration => REASONS.iter().any(|word| value.starts_with(word)),
+        _ => value == "true",
     }
 }
 

@@ -1,8 +1,10 @@
-//! `nvidia-smi -L`, and `nvidia-smi pci -gErrCnt`, which puts counters below each line of that list.
+//! `nvidia-smi -L`, and the subcommands that put their own lines below each line of that list:
+//! `pci -gErrCnt`, `nvlink` and `c2c`.
 
 use anyhow::Result;
 
 use super::errors;
+use super::nvlink;
 use crate::base::{Text, limits};
 use crate::evidence::{ErrorCounter, ErrorCounts, GpuKey, GpuRecord, Origin};
 use crate::input::section::Facts;
@@ -145,7 +147,7 @@ impl List {
             gpu.mig = Some(true);
             return Some(());
         }
-        read_counter(line, gpu)
+        nvlink::read_line(line, gpu).or_else(|| read_counter(line, gpu))
     }
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod errors;
 mod field;
 mod gpu;
 pub(crate) mod list;
+mod nvlink;
 mod options;
 pub(crate) mod query;
 mod rounds;

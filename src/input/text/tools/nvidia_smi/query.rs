@@ -15,6 +15,7 @@ const HEADINGS_ALONE: Omission = Omission::unused(
     "it has the links' headings, and the figures are on the lines below them; get the whole of \
      `nvidia-smi -q`",
 );
+const FABRIC_HEADING: &str = "fabric";
 const LINK_HEADINGS: [&str; 3] = ["gpu link info", "pcie generation", "link width"];
 /// Keys that no other tool prints, with the space that nvidia-smi puts before the colon.
 const OWN_KEYS: [&str; 5] = [
@@ -62,6 +63,7 @@ fn starts_fragment(line: &Line) -> bool {
     let text = line.lower;
     let may_be_width = text.starts_with("max : ") || text.starts_with("current : ");
     link_heading(line).is_some()
+        || text == FABRIC_HEADING
         || OWN_KEYS.iter().any(|key| text.starts_with(key))
         || text.starts_with("product name : nvidia ")
         || (may_be_width && field_in(line, "").is_some_and(Field::is_width))
@@ -128,6 +130,10 @@ impl Query {
 
     fn read_heading(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Option<()> {
         line.lower.clone_into(&mut self.heading);
+        if line.lower == FABRIC_HEADING {
+            self.gpu_for(Mark::Heading(FABRIC_HEADING), line, context, facts)?;
+            return Some(());
+        }
         self.gpu_for(Mark::Heading(link_heading(line)?), line, context, facts)?;
         self.has_link_headings = true;
         Some(())
