@@ -214,10 +214,10 @@ impl Device {
         settings.set("VBIOS", record.vbios.as_ref());
         if record.answering {
             settings.set(Self::STATE, Some("answering"));
-            settings.set(
-                Self::NVLINKS,
-                record.nvlinks.as_ref().map(|links| links.active.len()),
-            );
+        }
+        // The list of a GPU that stopped answering may be cut short.
+        if record.answering || record.nvlinks.is_none() {
+            settings.set(Self::NVLINKS, machine.peer_links.active(endpoint));
         }
         if let Some(Trouble::Lost(_)) = record.trouble {
             settings.set(Self::STATE, Some(Self::LOST));

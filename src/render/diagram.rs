@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use super::fabric::FabricSummary;
 use super::part::{Kind, Part};
 use super::phrases::{link_state, or_empty};
 use super::tree::{Subtree, Tree};
@@ -12,6 +13,7 @@ use crate::machine::{HopId, Machine};
 pub(super) struct Diagram {
     pub title: String,
     pub bands: Vec<Band>,
+    pub fabric: Option<FabricSummary>,
     /// The column of the GPUs and NICs.
     pub last_column: usize,
 }
@@ -60,6 +62,7 @@ impl Diagram {
         }
         Self {
             title: tree.summary,
+            fabric: tree.fabric,
             bands,
             last_column,
         }

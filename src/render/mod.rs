@@ -18,6 +18,7 @@ pub(crate) mod tree;
 mod canvas;
 mod coverage;
 mod diagram;
+mod fabric;
 mod pairs;
 mod part;
 mod phrases;

@@ -19,6 +19,8 @@ pub(crate) struct Path {
     /// nvidia-smi's, between two devices.
     class: Option<String>,
     nvlinks: Option<u32>,
+    #[serde(skip)]
+    is_switched: bool,
     /// Whether it crosses between sockets, over a link that gputopo cannot read.
     remote: bool,
     /// The slowest PCIe link.
@@ -57,6 +59,7 @@ impl Path {
         let mut path = Self {
             class: None,
             nvlinks: None,
+            is_switched: false,
             remote: match (node(machine, from), node(machine, to)) {
                 (Some(from), Some(to)) => !machine.numa.same_socket(from, to),
                 _ => false,
@@ -70,6 +73,7 @@ impl Path {
         if let (Some(from), Some(to)) = (endpoint(machine, from), endpoint(machine, to)) {
             path.class = machine.pair_class(from, to).map(|class| class.to_string());
             path.nvlinks = machine.peer_links.between(from, to);
+            path.is_switched = machine.peer_links.is_switched(from);
         }
         path
     }
@@ -77,7 +81,14 @@ impl Path {
     pub(crate) fn text(&self, machine: &Machine) -> String {
         let mut text = String::new();
         if let Some(count) = self.nvlinks {
-            text += &format!("Joined by {count} NVLinks, which peer copies take. Over PCIe:\n");
+            let through = if self.is_switched {
+                " through the fabric"
+            } else {
+                ""
+            };
+            text += &format!(
+                "Joined by {count} NVLinks{through}, which peer copies take. Over PCIe:\n"
+            );
         }
         for (index, step) in self.steps.iter().enumerate() {
             text += &rung(machine, step.stop.vertex);

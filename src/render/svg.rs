@@ -60,6 +60,16 @@ pub(super) fn draw(diagram: &Diagram) -> Markup {
         draw_band(&mut canvas, band, area);
         top += area.height + MARGIN;
     }
+    if let Some(fabric) = &diagram.fabric {
+        let area = Rectangle {
+            left: MARGIN,
+            top,
+            width: width - 2 * MARGIN,
+            height: fabric.height(),
+        };
+        fabric.draw(&mut canvas, area);
+        top += area.height + MARGIN;
+    }
     canvas.finish(&diagram.title, top)
 }
 

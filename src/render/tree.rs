@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use colored::Colorize;
 use serde::Serialize;
 
+use super::fabric::FabricSummary;
 use super::part::Part;
 use super::phrases::{headline, link_state, or_empty};
 use crate::diagnosis::LinkSummary;
@@ -15,6 +16,8 @@ pub(crate) struct Tree {
     pub(super) summary: String,
     /// One for each NUMA node.
     pub(super) nodes: Vec<Subtree>,
+    #[serde(skip)]
+    pub(super) fabric: Option<FabricSummary>,
 }
 
 /// A part with all that hangs below it.
@@ -58,6 +61,7 @@ impl Tree {
         }
         Self {
             summary: headline(machine),
+            fabric: FabricSummary::new(machine),
             nodes: nodes
                 .into_iter()
                 .map(|node| Subtree::new(machine, node, None))
@@ -67,11 +71,13 @@ impl Tree {
 
     /// Degraded links are red.
     pub(crate) fn coloured_text(&self, machine: &Machine) -> String {
-        self.text(machine, degraded_hops(machine))
+        let fabric = self.fabric.as_ref().map(FabricSummary::coloured_line);
+        self.text(machine, degraded_hops(machine)) + &or_empty(fabric)
     }
 
     pub(crate) fn plain_text(&self, machine: &Machine) -> String {
-        self.text(machine, BTreeSet::new())
+        let fabric = self.fabric.as_ref().map(FabricSummary::plain_line);
+        self.text(machine, BTreeSet::new()) + &or_empty(fabric)
     }
 
     fn text(&self, machine: &Machine, red_hops: BTreeSet<HopId>) -> String {

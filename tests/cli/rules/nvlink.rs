@@ -199,7 +199,8 @@ fn a_link_that_recovers_during_peer_copies_has_errors_in_a_capture_too() {
         workdir.doctor("").is("pass");
         workdir.run("capture --sysroot root --deep --soak 50ms -o saved.tar.gz");
         workdir
-            .doctor("saved.tar.gz")
+            .run("doctor --format json saved.tar.gz")
+            .report()
             .raises(&["warning link-errors"])
             .finding_says("link-errors", "GPU 1 has errors on NVLink 7");
     }
@@ -218,4 +219,21 @@ fn c2c_must_have_its_links_and_its_rate() {
         gpu.far_gb_s = (19.0, 19.0);
     }))
     .raises(&["error copy-slow"]);
+}
+
+#[test]
+fn the_fabric_is_one_line_or_bar_with_its_exceptions() {
+    let mut machine = hgx();
+    machine.driver.gpus[7].nvlinks = Some(14);
+    let workdir = Workdir::live(&machine);
+    workdir.run("capture --sysroot root --no-probe -o saved.tar.gz");
+    workdir
+        .run("tree saved.tar.gz")
+        .says("NVLink fabric: GPUs 0-6, 18 links each; GPU 7, 14 links");
+    workdir
+        .run("tree saved.tar.gz --format svg")
+        .says(">GPU 7, 14 links<");
+    workdir
+        .run("path gpu0 gpu7 saved.tar.gz")
+        .says("14 NVLinks through the fabric");
 }
