@@ -19,6 +19,8 @@ pub(crate) enum Topic {
     Copies,
     /// A GPU's NVLinks.
     Nvlink,
+    /// An AMD GPU's xGMI links.
+    Xgmi,
     /// A GPU's copies with other GPUs.
     PeerCopies,
     /// The state of a NIC's RDMA ports.
@@ -26,10 +28,11 @@ pub(crate) enum Topic {
 }
 
 impl Topic {
-    pub(crate) const ALL: [Self; 5] = [
+    pub(crate) const ALL: [Self; 6] = [
         Self::Links,
         Self::Copies,
         Self::Nvlink,
+        Self::Xgmi,
         Self::PeerCopies,
         Self::NicPorts,
     ];
@@ -48,6 +51,7 @@ impl Topic {
             Self::Links => "links",
             Self::Copies => "copies",
             Self::Nvlink => "NVLink",
+            Self::Xgmi => "xGMI",
             Self::NicPorts => "NIC ports",
             Self::PeerCopies => "peer copies",
         }

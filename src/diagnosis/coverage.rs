@@ -97,6 +97,7 @@ fn has_figures(context: Context, topic: Topic, device: &Endpoint) -> bool {
             let mut pairs = context.pairs.iter();
             pairs.any(|pair| pair.from.id == device.id || pair.to.id == device.id)
         }
+        Topic::Xgmi => device.record.xgmi.is_known(),
         Topic::Nvlink => machine.peer_links.are_known_for(device),
     }
 }

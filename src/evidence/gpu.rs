@@ -7,6 +7,7 @@ use super::function::{Load, Reading};
 use super::log::Recovery;
 use super::nvlink::{Fabric, FabricHealth, HealthSummary, LinkState, NvLinkErrors, NvLinks};
 use super::origin::Origin;
+use super::xgmi::Xgmi;
 use crate::base::{IdSet, Text};
 use crate::pci::{Address, Link};
 use crate::thresholds::{CONTEXT_BYTES, FULL_LANES, QUIET_LINK_GB_S, WORKING_PERCENT};
@@ -196,6 +197,8 @@ pub(crate) struct GpuRecord {
     pub fabric: Option<Fabric>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fabric_health: Option<FabricHealth>,
+    #[serde(skip)]
+    pub xgmi: Xgmi,
     /// The GPUs whose memory it can write to directly.
     pub peers: Option<Vec<Address>>,
 }

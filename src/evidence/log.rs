@@ -23,11 +23,27 @@ pub(crate) struct Xid {
     pub is_nonfatal: bool,
 }
 
+/// What AMD's driver logs of a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum AmdgpuEvent {
+    Started,
+    LostFromBus,
+    InitFailed,
+    Uncorrectable,
+    /// An uncorrectable error on xGMI, or on WAFL, the control link beside it.
+    XgmiError,
+    /// A queue of work hung.
+    RingTimeout,
+    ResetFailed,
+    ResetWorked,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum EventKind {
     Xid(Xid),
     /// An NVSwitch logged a fatal error with this number.
     FatalSxid(u32),
+    Amdgpu(AmdgpuEvent),
     /// The GPU stopped answering while the driver held it.
     FellOffBus,
     /// It already gave no answer when the driver first looked.

@@ -10,6 +10,7 @@ mod nvlink;
 mod origin;
 mod pairs;
 mod probes;
+mod xgmi;
 
 use std::collections::BTreeMap;
 
@@ -17,7 +18,7 @@ pub(crate) use error_counts::{ErrorCounter, ErrorCounts};
 pub(crate) use function::{Function, Interface, Load, Parent, Reading, StatedNode};
 pub(crate) use gpu::{Activity, DriverState, GpuKey, GpuRecord, Lanes, StatedMatrix, Trouble};
 pub(crate) use host::{Binding, Dimm, Firmware, Host, Job, Node, Process, Slot};
-pub(crate) use log::{Event, EventKind, LogCoverage, Recovery, Xid};
+pub(crate) use log::{AmdgpuEvent, Event, EventKind, LogCoverage, Recovery, Xid};
 pub(crate) use nic::{
     LinkLayer, ListedNic, NicPort, PhysicalState, PortCounters, Rdma, RdmaGpu, RdmaRun, Verb,
 };
@@ -31,6 +32,7 @@ pub(crate) use probes::{
     ByteCheck, Company, CopyKind, CopyRecord, CounterKind, Failure, Growth, Launch, LoadedLink,
     Memory, Probes, Skip, Timeline,
 };
+pub(crate) use xgmi::{Hive, XgmiPorts};
 
 use crate::base::Text;
 use crate::pci::Address;

@@ -17,6 +17,7 @@ mod quirks;
 mod selector;
 mod slots;
 mod way;
+mod xgmi;
 
 use std::collections::BTreeMap;
 

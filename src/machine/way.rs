@@ -15,6 +15,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::xgmi::XgmiPair;
 use super::{Endpoint, EndpointId, Hop, HopKind, Machine};
 use crate::base::{IdSet, grouped, words};
 use crate::pci::Link;
@@ -204,6 +205,10 @@ impl Machine {
         if from.id == to.id {
             return Way::direct(Transport::OnDevice, None);
         }
+        let xgmi = self.xgmi_pair(from, to);
+        if let Some(XgmiPair::Joined { gb_s }) = xgmi {
+            return Way::direct(Transport::Xgmi, gb_s);
+        }
         if let Some(links) = self.peer_links.between(from, to) {
             if from.vendor == Some(Vendor::Amd) {
                 return Way::direct(Transport::Xgmi, None);
@@ -215,6 +220,9 @@ impl Machine {
             );
         }
         let over_pcie = self.pcie_way_between(from, to);
+        if xgmi == Some(XgmiPair::Apart) {
+            return over_pcie;
+        }
         if may_have_peer_links(from)
             && may_have_peer_links(to)
             && !self.peer_links.are_known_for(from)

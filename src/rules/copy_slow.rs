@@ -8,6 +8,7 @@ use crate::checks::{
 use crate::machine::{Endpoint, Machine, Measurement, labels};
 use crate::thresholds::{FAULTY_SHARE, MODEST_SLOT_GB_S};
 use crate::vendor::nvidia;
+use crate::vendor::{Vendor, amd};
 
 pub(super) const RULE: Rule = Rule {
     name: "copy-slow",
@@ -274,6 +275,10 @@ fn gap(machine: &Machine, assessment: &Assessment) -> Gap {
 fn unmeasured(machine: &Machine, gpu: &Endpoint) -> Gap {
     const WHAT: &str = "Copy rates and link errors on";
     let evidence = &machine.evidence;
+    if gpu.vendor == Some(Vendor::Amd) && evidence.host.windows != Some(true) {
+        let how = format!("add the output of `{}`", amd::ALL_COPIES);
+        return Gap::of_devices(WHAT, "gputopo has no HIP probes for AMD GPUs", how);
+    }
     if evidence.probes.attempted {
         return Gap::told_elsewhere("its probes did not run");
     }

@@ -4,13 +4,15 @@ use super::shared::{commands, links};
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Subject, Wording};
 use crate::evidence::{Event, EventKind, Function};
 use crate::machine::{Endpoint, Machine};
+use crate::vendor::{Vendor, amd};
 
 pub(super) const RULE: Rule = Rule {
     name: "gpu-lost",
     severity: "error; warning for a GPU that is back, or that may only be asleep",
     summary: "A GPU has fallen off the bus, or the driver cannot start it.",
     meaning: "It fires when an awake GPU reads as all ones, when the driver calls it lost, or when \
-        the log of this boot shows Xid 79, \"fallen off the bus\" or a failed start, \
+        the log of this boot shows Xid 79, \"fallen off the bus\", amdgpu's \"device lost from bus\" \
+        or a failed start, \
         as for missing power cables or a driver that does not support the GPU. One that the kernel \
         could not wake is a warning until it answers again. A GPU can have a perfect link and \
         still fail to start. A sleeping GPU reads as all ones too, and a log can hold earlier \
@@ -26,6 +28,36 @@ pub(super) const RULE: Rule = Rule {
 
 /// The rule's own command would miss the lines about power and support.
 const SHOW_CAUSE: &str = "sudo dmesg | grep -E 'NVRM|power state'; nvidia-smi -L";
+
+/// What differs with the driver.
+struct Advice {
+    log: &'static str,
+    lister: &'static str,
+    needs: &'static str,
+    show_loss: &'static str,
+    show_cause: &'static str,
+}
+
+impl Advice {
+    fn for_gpu(gpu: &Endpoint) -> Self {
+        if gpu.vendor == Some(Vendor::Amd) {
+            return Self {
+                log: "the kernel log",
+                lister: "rocm-smi",
+                needs: "its firmware files must be installed",
+                show_loss: amd::SHOW_LOG,
+                show_cause: amd::SHOW_LOG,
+            };
+        }
+        Self {
+            log: "nvidia-bug-report",
+            lister: "nvidia-smi",
+            needs: "Blackwell needs the open kernel module",
+            show_loss: RULE.confirm,
+            show_cause: SHOW_CAUSE,
+        }
+    }
+}
 
 enum Loss<'a> {
     OffTheBus(Vec<Sign<'a>>),
@@ -63,24 +95,32 @@ impl<'a> Finding<'a> for GpuLost<'a> {
         let gpu = self.gpu.label();
         let reseat = links::reseat_gpu(context.machine, self.gpu);
         let if_it_recurs = format!("If it recurs, check its power cables and cooling. {reseat}");
+        let Advice {
+            log,
+            lister,
+            needs,
+            show_loss,
+            show_cause,
+        } = Advice::for_gpu(self.gpu);
         let common = Wording {
             cost: "The GPU cannot be used.".into(),
-            confirm: RULE.confirm.into(),
+            confirm: show_loss.into(),
             ..Wording::default()
         };
         match &self.loss {
             Loss::OffTheBus(signs) => Wording {
                 message: format!("{gpu} has fallen off the bus"),
-                fix: format!("Save nvidia-bug-report, then cut the power fully. {if_it_recurs}")
-                    .into(),
+                fix: format!("Save {log}, then cut the power fully. {if_it_recurs}").into(),
                 seen: signs.iter().map(Sign::to_string).collect(),
                 ..common
             },
             Loss::FailedStart(event) => Wording {
                 message: format!("{gpu} is on the bus, but the driver cannot start it"),
-                fix: "Cut the power fully. Check that the driver supports this GPU (Blackwell \
-                    needs the open kernel module), then try the card in another machine."
-                    .into(),
+                fix: format!(
+                    "Cut the power fully. Check that the driver supports this GPU ({needs}), then \
+                    try the card in another machine."
+                )
+                .into(),
                 seen: vec![Sign::Logged(event).to_string()],
                 ..common
             },
@@ -90,7 +130,7 @@ impl<'a> Finding<'a> for GpuLost<'a> {
                     and that it is the kind that the card takes."
                     .into(),
                 seen: vec![Sign::Logged(event).to_string()],
-                confirm: SHOW_CAUSE.into(),
+                confirm: show_cause.into(),
                 ..common
             },
             Loss::Unsupported(event) => Wording {
@@ -99,17 +139,15 @@ impl<'a> Finding<'a> for GpuLost<'a> {
                     proprietary kernel module. In a guest with a vGPU, it is the vGPU driver."
                     .into(),
                 seen: vec![Sign::Logged(event).to_string()],
-                confirm: SHOW_CAUSE.into(),
+                confirm: show_cause.into(),
                 ..common
             },
             Loss::FailedWake(event) => Wording {
                 message: format!("{gpu} did not wake, and nothing shows that it has since"),
-                fix: format!(
-                    "If `nvidia-smi` does not list it, cut the power fully. {if_it_recurs}"
-                )
-                .into(),
+                fix: format!("If `{lister}` does not list it, cut the power fully. {if_it_recurs}")
+                    .into(),
                 seen: vec![Sign::Logged(event).to_string()],
-                confirm: SHOW_CAUSE.into(),
+                confirm: show_cause.into(),
                 ..common
             },
             Loss::AllOnes => Wording {
@@ -166,7 +204,10 @@ fn check_gpu<'a>(
         let gap = Gap::new(
             format!("Whether {} is lost", gpu.label()),
             "it reads as all ones, as a sleeping GPU does too",
-            "wake it with `nvidia-smi`, and read it again at once",
+            format!(
+                "wake it with `{}`, and read it again at once",
+                Advice::for_gpu(gpu).lister
+            ),
         );
         checks.unknown(gpu, gap);
     } else if function.all_ones {

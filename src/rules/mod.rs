@@ -37,6 +37,7 @@ mod shared_uplink;
 mod slot_limit;
 mod uplink_limit;
 mod virtual_machine;
+mod xgmi_down;
 
 use std::io::Read;
 
@@ -60,6 +61,7 @@ pub(crate) const RULES: &[Rule] = &[
     expectation::RULE,
     link_errors::RULE,
     nvlink_down::RULE,
+    xgmi_down::RULE,
     // After the failures that it can explain.
     gpu_errors::RULE,
     nic_port::RULE,

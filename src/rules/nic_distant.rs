@@ -1,4 +1,5 @@
 use super::rule::Rule;
+use super::shared::commands;
 use crate::checks::{Blame, Checks, Context, Finding, Gap, Scope, Severity, Wording};
 use crate::machine::{Endpoint, PairClass, labels};
 
@@ -24,7 +25,7 @@ impl<'a> Finding<'a> for NicDistant<'a> {
         Blame::devices(Severity::Note, Scope::Config, self.gpus.clone())
     }
 
-    fn wording(&self, _: Context<'a>) -> Wording {
+    fn wording(&self, context: Context<'a>) -> Wording {
         Wording {
             message: format!(
                 "no RDMA NIC is on the same NUMA node as {}",
@@ -32,7 +33,7 @@ impl<'a> Finding<'a> for NicDistant<'a> {
             ),
             cost: "Their network traffic crosses between nodes.".into(),
             fix: RULE.fix.into(),
-            confirm: RULE.confirm.into(),
+            confirm: commands::nodes(context.machine),
             ..Wording::default()
         }
     }

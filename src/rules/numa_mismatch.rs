@@ -36,7 +36,7 @@ impl<'a> Finding<'a> for NumaMismatch<'a> {
         Blame::devices(Severity::Warning, Scope::Config, [self.assessment.gpu])
     }
 
-    fn wording(&self, _: Context<'a>) -> Wording {
+    fn wording(&self, context: Context<'a>) -> Wording {
         let Assessment { gpu, near, far, .. } = self.assessment;
         let stated = self.stated_node;
         let (dissent, cost) = match &self.dissent {
@@ -62,7 +62,9 @@ impl<'a> Finding<'a> for NumaMismatch<'a> {
             ),
             cost,
             fix: RULE.fix.into(),
-            confirm: commands::sysfs_file(gpu.address, "numa_node") + "; nvidia-smi topo -m",
+            confirm: commands::sysfs_file(gpu.address, "numa_node")
+                + "; "
+                + &commands::nodes(context.machine),
             ..Wording::default()
         }
     }

@@ -1,4 +1,5 @@
 use super::rule::Rule;
+use super::shared::commands;
 use crate::assessment::rates_in_company;
 use crate::base::{grouped, median, words};
 use crate::checks::{
@@ -78,7 +79,11 @@ impl<'a> Finding<'a> for SharedUplinks<'a> {
                 self.measured_together(machine)
             ),
             fix: RULE.fix.into(),
-            confirm: RULE.confirm.into(),
+            confirm: if commands::is_all_amd(machine) {
+                "lspci -tv".into()
+            } else {
+                RULE.confirm.into()
+            },
             ..Wording::default()
         }
     }

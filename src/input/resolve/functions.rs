@@ -5,10 +5,10 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use crate::base::fill;
 use crate::base::limits::{self, Exceeded};
 use crate::evidence::{
-    Event, Function, GpuRecord, Interface, Load, LoadedLink, Origin, Reading, Unchecked,
+    Event, EventKind, Function, GpuRecord, Interface, Load, LoadedLink, Origin, Reading, Unchecked,
 };
 use crate::pci::{Address, Identity, class, vendor_id};
-use crate::vendor::{likely_class, nvidia};
+use crate::vendor::{amd, likely_class, nvidia};
 
 pub(super) const CHECK_ONE_MACHINE: &str =
     "check that all of the input is from one machine and one boot";
@@ -70,6 +70,24 @@ impl Functions {
             let is_weak = event.earlier || !nvidia::log::is_fault(event.kind);
             if nvidia::log::is_drivers_own(event.kind) && !(is_weak && knows_gpus) {
                 self.add(nvidia_gpu(event.address, &event.origin))?;
+            }
+        }
+        self.add_logged_amd_gpus(events)
+    }
+
+    /// amdgpu also drives a processor's own graphics, so a harmless line counts only by itself.
+    fn add_logged_amd_gpus(&mut self, events: &[Event]) -> Result<(), Exceeded> {
+        let knows_gpus = self.count_gpus() > 0;
+        for event in events {
+            let EventKind::Amdgpu(logged) = event.kind else {
+                continue;
+            };
+            let is_weak = event.earlier || !amd::log::is_fault(logged);
+            if amd::log::is_incident(event.kind) && !(is_weak && knows_gpus) {
+                let mut function = Function::new(event.address, event.origin.clone());
+                function.identity.vendor = Some(vendor_id::ATI);
+                function.identity.class = Some(class::GPU_3D);
+                self.add(function)?;
             }
         }
         Ok(())

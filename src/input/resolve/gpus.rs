@@ -200,6 +200,7 @@ fn merge_record(known: &mut GpuRecord, mut other: GpuRecord) {
     if let Some(counts) = other.error_counts {
         add_error_counts(known, counts);
     }
+    known.xgmi.absorb(other.xgmi);
     known.unreadable |= other.unreadable;
     known.replays = known.replays.max(other.replays);
     known.recovery = known.recovery.max(other.recovery);

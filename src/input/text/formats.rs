@@ -199,6 +199,10 @@ pub(super) static FORMATS: &[Format] = &[
         syntax: Syntax::Lines(rdma::perftest::start),
     },
     Format {
+        name: "amd-smi",
+        syntax: Syntax::Lines(amd::link_tables::start),
+    },
+    Format {
         name: "hwloc XML",
         syntax: Syntax::Xml {
             root: "topology",

@@ -1,6 +1,7 @@
 //! Reads a system tree (sysfs, procfs and a capture's own records), a file at a time, in any order.
 
 mod device;
+mod kfd;
 mod paths;
 mod place;
 mod reader;

@@ -1,6 +1,7 @@
 //! The files that matter in a system tree. They are recognised by the ends of their paths, since
 //! archives differ in their top folders.
 
+use super::kfd::KfdFile;
 use super::paths::{ends_in, last_name, parent_in, split_last};
 use super::records;
 use crate::base::limits;
@@ -48,6 +49,7 @@ pub(crate) enum Place<'a> {
     },
     System(SystemFile<'a>),
     Smbios,
+    Kfd(KfdFile),
     /// One of `records::NAMES`.
     Record(&'a str),
 }
@@ -74,6 +76,8 @@ impl<'a> Place<'a> {
             Some(Self::Record(name))
         } else if ends_in(path, "dmi/tables/DMI") {
             Some(Self::Smbios)
+        } else if let Some(file) = KfdFile::of(folder, name) {
+            Some(Self::Kfd(file))
         } else {
             SystemFile::of(folder, name).map(Self::System)
         }
@@ -214,6 +218,7 @@ mod tests {
             "sys/devices/system/node/node1/meminfo",
             "proc/driver/nvidia/gpus/0000:01:00.0/information",
             "proc/sys/kernel/hostname",
+            "sys/class/kfd/kfd/topology/nodes/2/io_links/1/properties",
         ] {
             assert!(Place::of(path).is_some(), "{path}");
             for (end, _) in path.match_indices('/') {

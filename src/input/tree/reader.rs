@@ -7,6 +7,7 @@ use std::io::{ErrorKind, Read};
 use anyhow::Result;
 
 use super::device::Device;
+use super::kfd::Topology;
 use super::place::Place;
 use super::records::Records;
 use super::smbios;
@@ -35,6 +36,7 @@ pub(crate) struct TreeReader {
     facts: Facts,
     devices: BTreeMap<Address, Device>,
     system: System,
+    kfd: Topology,
     records: Records,
     /// The content of the file at hand.
     buffer: Vec<u8>,
@@ -110,6 +112,7 @@ impl TreeReader {
                 limits::within(bytes.len(), limits::DOCUMENT_BYTES, "bytes in a document")?;
                 self.records.read(name, bytes, &mut self.facts)?;
             }
+            Place::Kfd(file) => self.kfd.read(file, &as_text(bytes))?,
             Place::Smbios => self.facts.host.firmware = smbios::read(bytes),
             Place::System(file) => {
                 self.system
@@ -124,6 +127,7 @@ impl TreeReader {
         facts.lists_every_function = !self.devices.is_empty();
         let devices = self.devices.into_values();
         facts.functions = devices.map(|device| device.finish(&self.system)).collect();
+        facts.gpus.extend(self.kfd.gpus(&self.origin));
         self.system.place_nodes_on_sockets(&mut facts.host);
 
         let format = if self.records.is_capture()? {

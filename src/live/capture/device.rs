@@ -53,6 +53,11 @@ impl SysfsDevice {
         self.number("gpu_busy_percent")
     }
 
+    /// amdgpu's own count.
+    pub(crate) fn replays(&self) -> Option<u64> {
+        self.number("pcie_replay_count")
+    }
+
     /// The bytes that a NIC has moved both ways. It wraps around, so only differences count.
     pub(crate) fn traffic_bytes(&self) -> u64 {
         let infiniband_words = self.sum_over_interfaces("infiniband", &INFINIBAND_COUNTERS);

@@ -1,10 +1,10 @@
-//! The GPUs that AMD's compute driver offers, in the order in which ROCm numbers them.
+//! The topology of AMD's compute driver: its GPUs in ROCm's order, and the links between them.
 
 use super::System;
-use super::system::SMALL_FILE_BYTES;
+use crate::disk::folder::Folder;
+use crate::input::tree::Snapshot;
 use crate::pci::Address;
-
-const NODES: &str = "sys/devices/virtual/kfd/kfd/topology/nodes";
+use crate::vendor::amd::kfd::{self, LINK_PROPERTIES, NODE_PROPERTIES, NODES, Node};
 
 /// A GPU, or one partition of it.
 #[derive(Clone, Copy)]
@@ -25,38 +25,39 @@ impl System {
         nodes.sort_unstable();
         let mut gpus = Vec::new();
         for node in nodes {
-            if let Some(bytes) = self
-                .root
-                .read(&format!("{NODES}/{node}/properties"), SMALL_FILE_BYTES)
+            if let Some(properties) = self.root.text(&format!("{NODES}/{node}/properties"))
+                && let Some(Node::Gpu(address)) = Node::parse(&properties)
             {
-                gpus.extend(gpu_in(&String::from_utf8_lossy(&bytes)));
+                let unique_id = kfd::property(&properties, "unique_id").filter(|&id| id != 0);
+                gpus.push(KfdGpu { address, unique_id });
             }
         }
         Some(gpus)
     }
 }
 
-/// `None` for a processor's node.
-fn gpu_in(properties: &str) -> Option<KfdGpu> {
-    if property(properties, "simd_count")? == 0 {
-        return None;
+pub(super) fn add_topology(root: &Folder, snapshot: &mut Snapshot) {
+    for node in root.names(NODES) {
+        let path = format!("{NODES}/{node}/properties");
+        copy_properties(root, path, NODE_PROPERTIES, snapshot);
+        let links = format!("{NODES}/{node}/io_links");
+        for link in root.names(&links) {
+            let path = format!("{links}/{link}/properties");
+            copy_properties(root, path, LINK_PROPERTIES, snapshot);
+        }
     }
-    let location = property(properties, "location_id")?;
-    let address = Address {
-        domain: property(properties, "domain")
-            .unwrap_or(0)
-            .try_into()
-            .ok()?,
-        bus: (location >> 8) as u8,
-        device: location as u8 >> 3,
-        // The function's bits number a GPU's partitions.
-        function: 0,
-    };
-    let unique_id = property(properties, "unique_id").filter(|&id| id != 0);
-    Some(KfdGpu { address, unique_id })
 }
 
-fn property(properties: &str, name: &str) -> Option<u64> {
-    let mut lines = properties.lines();
-    lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
+/// Only the named ones, since `unique_id` and `hive_id` identify the machine.
+fn copy_properties(root: &Folder, path: String, names: &[&str], snapshot: &mut Snapshot) {
+    let Some(properties) = root.text(&path) else {
+        return;
+    };
+    let mut kept = String::new();
+    for name in names {
+        if let Some(value) = kfd::property(&properties, name) {
+            kept += &format!("{name} {value}\n");
+        }
+    }
+    snapshot.add(path, kept);
 }

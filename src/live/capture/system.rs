@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::pci::PCI_DEVICES;
-use super::{SysfsDevice, host, kernel_log, pci};
+use super::{SysfsDevice, host, kernel_log, kfd, pci};
 use crate::disk::folder::Folder;
 use crate::input::tree::Snapshot;
 use crate::input::tree::records::{self, Manifest};
@@ -69,6 +69,7 @@ impl System {
         pci::add_functions(&self.root, depth, &mut snapshot)?;
         host::add_numa_nodes(&self.root, &mut snapshot);
         host::add_description(&self.root, &mut snapshot);
+        kfd::add_topology(&self.root, &mut snapshot);
         if depth == Depth::Everything {
             host::add_kernel_settings(&self.root, &mut snapshot);
             kernel_log::add(&self.root, &mut snapshot);

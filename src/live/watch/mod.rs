@@ -14,7 +14,7 @@ use super::capture::System;
 use super::devices::{Counter, Counts, Devices, gpu_counts};
 use super::driver::{CudaStart, Traffic};
 use super::supervisor::Supervisor;
-use crate::evidence::CounterKind;
+use crate::evidence::{CounterKind, ErrorCounter};
 use crate::machine::{Endpoint, Hop, Machine};
 use crate::pci::Link;
 use crate::thresholds::WORKING_PERCENT;
@@ -108,10 +108,16 @@ impl<'a> Watcher<'a> {
     fn sample(&mut self, gpu: &Endpoint) -> Option<GpuSample> {
         let address = gpu.address?;
         if !gpu.has_cuda() {
-            let busy_percent = self.devices.get(address)?.busy_percent()?;
+            let device = self.devices.get(address)?;
+            let busy_percent = device.busy_percent().unwrap_or(0);
             let is_loaded = busy_percent >= u64::from(WORKING_PERCENT);
+            let replays = Counter {
+                device: address,
+                kind: CounterKind::Gpu(ErrorCounter::Replays),
+            };
             return Some(GpuSample {
                 is_loaded,
+                counts: Counts::from_iter(device.replays().map(|count| (replays, count))),
                 ..GpuSample::default()
             });
         }

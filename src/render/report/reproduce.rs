@@ -8,12 +8,20 @@ use crate::rules::commands;
 const LAYOUT: &str = "\
 # The layout, and each GPU's own link
 lspci -tv; nvidia-smi topo -m; nvidia-smi -q | grep -A10 'GPU Link Info'";
+const AMD_LAYOUT: &str = "\
+# The layout
+lspci -tv; rocm-smi --showbus --showtopotype";
 
 /// A finding about many links makes its point with the first few.
 const MOST_LINK_ENDS: usize = 8;
 
 pub(super) fn script(machine: &Machine, diagnosis: &Diagnosis) -> Block {
-    let mut stanzas = vec![LAYOUT.to_owned()];
+    let layout = if commands::is_all_amd(machine) {
+        AMD_LAYOUT
+    } else {
+        LAYOUT
+    };
+    let mut stanzas = vec![layout.to_owned()];
     for finding in diagnosis.alarms() {
         stanzas.push(confirmation(machine, finding));
     }

@@ -1,3 +1,4 @@
+mod amdgpu;
 mod nvswitch;
 
 use std::fmt;
@@ -21,7 +22,9 @@ pub(super) const RULE: Rule = Rule {
         readings. One alone is a sensor's. A fatal SXid of an NVSwitch counts too. \
         Xids 13, 31, 43 and their like are usually \
         the application's own fault, and are a note, as are those that need no action. An Xid \
-        that explains another finding, such as a lost GPU, is shown with that finding instead.",
+        that explains another finding, such as a lost GPU, is shown with that finding instead. \
+        Of an AMD GPU, an uncorrectable error or a failed reset counts, and a ring timeout or a \
+        reset that worked is a note.",
     fix: "Save nvidia-bug-report, then reset the GPU or reboot. If it recurs, run `dcgmi diag -r \
         3` and give both to the vendor.",
     confirm: "sudo dmesg | grep Xid; nvidia-smi -q | grep -E 'Recovery Action|Reset Required'",
@@ -218,6 +221,7 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         }
     }
     nvswitch::check(machine, checks);
+    amdgpu::check(context, checks);
 }
 
 /// A GPU's errors in this boot. A loss is `gpu-lost`'s.

@@ -131,7 +131,7 @@ impl<'a> Finding<'a> for LinkErrors<'a> {
             message: format!("{link} is throwing errors"),
             cost: cost.into(),
             fix: fix.into(),
-            confirm: format!("nvidia-smi -q | grep Replays; {counters}"),
+            confirm: format!("{}; {counters}", commands::replays(machine)),
             seen,
             ..Wording::default()
         }

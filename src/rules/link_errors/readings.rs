@@ -6,6 +6,7 @@ use crate::evidence::{ErrorCounter, ErrorCounts};
 use crate::machine::Endpoint;
 use crate::rules::shared::links;
 use crate::thresholds::UNTIMED_ERROR_GROWTH;
+use crate::vendor::{Vendor, amd};
 
 pub(super) const CONFIRM: &str = "nvidia-smi pci -gErrCnt; sleep 60; nvidia-smi pci -gErrCnt";
 
@@ -65,11 +66,15 @@ impl<'a> Finding<'a> for CountersGrew<'a> {
             Some(hop) => links::reseat(context.machine, hop),
             None => RULE.fix.into(),
         };
+        let confirm = match self.gpu.vendor {
+            Some(Vendor::Amd) => format!("{0}; sleep 60; {0}", amd::SHOW_REPLAYS),
+            _ => CONFIRM.into(),
+        };
         Wording {
             message: format!("the link of {} is throwing errors", self.gpu.label()),
             cost: "Packets are sent again, and the link may drop in speed or fail.".into(),
             fix: fix.into(),
-            confirm: CONFIRM.into(),
+            confirm,
             seen,
             ..Wording::default()
         }
@@ -86,7 +91,11 @@ pub(super) fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
             let gap = Gap::of_devices(
                 "The rate of link errors on",
                 "its counters grew a little between two readings, which have no times",
-                "run `gputopo doctor` on the machine",
+                if gpu.has_cuda() {
+                    "run `gputopo doctor` on the machine"
+                } else {
+                    "run `gputopo watch` on the machine"
+                },
             );
             checks.unknown(gpu, gap);
         }

@@ -34,7 +34,7 @@ impl<'a> Finding<'a> for BoundFarAway<'a> {
             ),
             cost: placement::cost(context, gpu),
             fix: rerun_on(context.machine, self.own_node, self.figure),
-            confirm: placement::CONFIRM.into(),
+            confirm: placement::confirm(context.machine),
             seen: vec![rates::figure(self.figure)],
             ..Wording::default()
         }
@@ -71,7 +71,7 @@ impl<'a> Finding<'a> for SlowerFromOneNode<'a> {
                 best_nodes.first().copied().unwrap_or(0),
                 slow,
             ),
-            confirm: placement::CONFIRM.into(),
+            confirm: placement::confirm(context.machine),
             seen: vec![rates::figure(slow), rates::figure(best)],
             ..Wording::default()
         }

@@ -31,7 +31,7 @@ impl<'a> Finding<'a> for JobBoundFarAway<'a> {
                 "{numactl} COMMAND, or ask the scheduler for CPUs there (Slurm: \
                 --gres-flags=enforce-binding)."
             )),
-            confirm: placement::CONFIRM.into(),
+            confirm: placement::confirm(context.machine),
             ..Wording::default()
         }
     }

@@ -6,8 +6,13 @@ use crate::base::{IdSet, words};
 use crate::checks::{Blame, Context, Gap, Scope, Severity, Subject};
 use crate::evidence::Binding;
 use crate::machine::{Endpoint, Machine, labels};
+use crate::rules::commands;
 
 pub(super) const CONFIRM: &str = "numactl --show; nvidia-smi topo -m";
+
+pub(super) fn confirm(machine: &Machine) -> String {
+    format!("numactl --show; {}", commands::nodes(machine))
+}
 
 /// The part of a binding that is on other sockets than a GPU.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

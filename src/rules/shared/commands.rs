@@ -39,6 +39,28 @@ pub(crate) fn host_copies(machine: &Machine, gpu: &Endpoint) -> String {
     nvidia::commands::host_copies_of(machine.cuda_number(gpu))
 }
 
+/// Whether there are GPUs, and all are AMD's.
+pub(crate) fn is_all_amd(machine: &Machine) -> bool {
+    let gpus = machine.gpus();
+    !gpus.is_empty() && gpus.iter().all(|gpu| gpu.vendor == Some(Vendor::Amd))
+}
+
+/// Shows which NUMA node each GPU and NIC is on.
+pub(crate) fn nodes(machine: &Machine) -> String {
+    if is_all_amd(machine) {
+        return sysfs_file(None, "numa_node");
+    }
+    "nvidia-smi topo -m".into()
+}
+
+/// Shows how often each GPU has sent a packet again.
+pub(crate) fn replays(machine: &Machine) -> &'static str {
+    if is_all_amd(machine) {
+        return amd::SHOW_REPLAYS;
+    }
+    "nvidia-smi -q | grep Replays"
+}
+
 /// What shows each GPU's own link with no privilege and no vendor's tool.
 const LINK_FILES: &str = "grep . /sys/bus/pci/devices/*/{class,vendor,device,*_link_*}";
 
@@ -88,7 +110,9 @@ pub(crate) fn ask_for_ports(machine: &Machine) -> String {
 /// How to have the GPUs' copies measured.
 pub(crate) fn ask_for_copies(machine: &Machine) -> String {
     let gpus = machine.gpus();
-    if !gpus.is_empty() && !gpus.iter().any(Endpoint::has_cuda) {
+    if is_all_amd(machine) && !is_windows(machine) {
+        ask_for(amd::ALL_COPIES)
+    } else if !gpus.is_empty() && !gpus.iter().any(Endpoint::has_cuda) {
         "use the vendor's bandwidth test".into()
     } else if is_windows(machine) {
         ask_for("nvbandwidth")

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::base::Text;
 use crate::checks::Gap;
-use crate::evidence::{Event, EventKind, Function, LogCoverage, Origin, Trouble};
+use crate::evidence::{AmdgpuEvent, Event, EventKind, Function, LogCoverage, Origin, Trouble};
 use crate::machine::{Endpoint, Machine};
 use crate::vendor::nvidia;
 
@@ -48,7 +48,18 @@ pub(crate) fn standing_event<'a>(
 }
 
 pub(crate) fn failed_start<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Option<&'a Event> {
-    standing_event(machine, gpu, EventKind::InitFailed)
+    if gpu.has_cuda() {
+        return standing_event(machine, gpu, EventKind::InitFailed);
+    }
+    // No driver keeps a GPU that it could not start.
+    if machine.function(gpu.address)?.driver.is_some() {
+        return None;
+    }
+    standing_event(machine, gpu, EventKind::Amdgpu(AmdgpuEvent::InitFailed))
+}
+
+fn is_loss(kind: EventKind) -> bool {
+    nvidia::log::is_loss(kind) || kind == EventKind::Amdgpu(AmdgpuEvent::LostFromBus)
 }
 
 /// The driver's word that it does not support a GPU, unless another driver has taken that GPU.
@@ -150,7 +161,7 @@ pub(crate) fn signs_of_loss<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> Vec<
     {
         signs.push(Sign::DriverSays(why));
     }
-    let logged = standing_events(machine, gpu).find(|event| nvidia::log::is_loss(event.kind));
+    let logged = standing_events(machine, gpu).find(|event| is_loss(event.kind));
     signs.extend(logged.map(Sign::Logged));
     signs
 }
@@ -160,7 +171,7 @@ pub(crate) fn sign_of_past_loss<'a>(machine: &'a Machine, gpu: &'a Endpoint) -> 
     if let Some(Trouble::Lost(why)) = &gpu.record.trouble {
         return Some(Sign::DriverSays(why));
     }
-    let logged = events_of(machine, gpu).find(|event| nvidia::log::is_loss(event.kind));
+    let logged = events_of(machine, gpu).find(|event| is_loss(event.kind));
     logged.map(Sign::Logged)
 }
 

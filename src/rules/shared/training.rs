@@ -132,7 +132,12 @@ impl TrainedDown<'_> {
             .served_gpus(self.hops[0])
             .filter_map(|gpu| machine.own_hop(gpu));
         if own_hops.any(|own| !own.is_degraded()) {
-            cost.push_str(" The GPUs' own links are in order, so nvidia-smi looks normal.");
+            let tool = if commands::is_all_amd(machine) {
+                "rocm-smi"
+            } else {
+                "nvidia-smi"
+            };
+            cost += &format!(" The GPUs' own links are in order, so {tool} looks normal.");
         }
         if certainty == Certainty::ByDesign {
             cost.push_str(if machine.is_laptop {

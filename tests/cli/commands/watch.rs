@@ -93,3 +93,22 @@ fn watch_reports_a_slow_gpu_only_under_load() {
     assert!(watch_gpu_at_gen2(99).contains(DROP));
     assert!(!watch_gpu_at_gen2(0).contains(DROP));
 }
+
+#[test]
+fn watch_reports_the_growth_of_amdgpus_replays() {
+    let machine = server("a", RX6600, 1, false);
+    let gpu = machine.address(machine.gpus[0]);
+    let switch = machine.address(machine.switch_of(machine.gpus[1]));
+    let workdir = Workdir::live(&machine);
+    set_attribute(&workdir, &gpu, "pcie_replay_count", "70");
+    // Its event shows that the first sample is taken.
+    set_attribute(&workdir, &switch, "current_link_speed", "Unknown");
+
+    let mut watch = Watch::start(&workdir);
+    assert_eq!(watch.next_event()["event"], "gone");
+    set_attribute(&workdir, &gpu, "pcie_replay_count", "95");
+    let errors = watch.next_event();
+    assert_eq!(errors["counter"], "replays");
+    assert_eq!(errors["before"], 70);
+    assert_eq!(errors["after"], 95);
+}

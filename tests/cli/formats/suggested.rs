@@ -132,6 +132,13 @@ fn sample(step: &str) -> Option<String> {
             "/sys/bus/pci/devices/0000:3b:00.0/infiniband/mlx5_0/ports/1/counters/link_downed:14"
         }
         NIC_CARRIERS => "/sys/bus/pci/devices/0000:3b:00.0/net/eth0/carrier_down_count:14",
+        "rocm-smi --showbus --showtopotype" => {
+            "=== Link Type between two GPUs ===\n  GPU0 GPU1\nGPU0 0 XGMI\nGPU1 XGMI 0"
+        }
+        "amd-smi xgmi" => "XGMI LINK STATUS:\n  bdf link_status\nGPU0 0000:3b:00.0 X U U",
+        "rocm-smi --showreplaycount" => "GPU[0] : PCIe Replay Count: 4",
+        "rocm-smi" => "GPU[0] : GPU use (%): 0",
+        "sudo dmesg | grep amdgpu" => "[ 9.1] amdgpu 0000:3b:00.0: amdgpu: device lost from bus!",
         "systemd-detect-virt" => "kvm",
         "numactl -H" => "available: 1 nodes (0)\nnode 0 cpus: 0 1\nnode 0 size: 64000 MB",
         "numactl --show" => {

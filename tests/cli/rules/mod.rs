@@ -1,5 +1,6 @@
 //! For each rule, a machine on which it fires and a near miss. The probes' own are in `probes`.
 
+mod amdgpu;
 mod gpus;
 mod kernel_log;
 mod link_errors;
@@ -11,6 +12,7 @@ mod placement;
 mod rates;
 mod rdma;
 mod slots;
+mod xgmi;
 
 use crate::harness::{Report, pasted};
 use crate::support::machine::Machine;

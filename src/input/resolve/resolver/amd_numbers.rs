@@ -4,7 +4,7 @@ use crate::evidence::GpuRecord;
 use crate::input::section::{Facts, Omission, Section};
 use crate::input::unread::UnreadList;
 use crate::pci::vendor_id;
-use crate::vendor::nvidia;
+use crate::vendor::{amd, nvidia};
 
 const UNTIED: Omission = Omission::unused(
     "it numbers AMD GPUs without their addresses; give it by itself, or in one text with \
@@ -26,8 +26,9 @@ pub(super) fn drop_untied(sections: &mut [Section], unread: &mut UnreadList) {
         }
         if has_other_gpus {
             let mut numbered = facts.gpus.iter().filter(|gpu| is_numbered_amd(gpu));
-            let shows_state =
-                !facts.probes.measurements.is_empty() || numbered.any(|gpu| gpu.link.is_some());
+            let count = facts.gpus.len();
+            let shows_state = !facts.probes.measurements.is_empty()
+                || numbered.any(|gpu| gpu.link.is_some() || has_split_mesh(gpu, count));
             let omission = if shows_state { UNTIED_STATE } else { UNTIED };
             unread.add(section.extent.cited(), omission);
             facts.gpus.retain(|gpu| !is_numbered_amd(gpu));
@@ -43,14 +44,19 @@ pub(super) fn drop_untied(sections: &mut [Section], unread: &mut UnreadList) {
 fn shows_other_gpus(facts: &Facts) -> bool {
     let mut identities = facts.functions.iter().map(|function| &function.identity);
     !facts.gpus.iter().all(is_numbered_amd)
-        || facts
-            .events
-            .iter()
-            .any(|event| nvidia::log::is_drivers_own(event.kind))
+        || facts.events.iter().any(|event| {
+            nvidia::log::is_drivers_own(event.kind) || amd::log::is_incident(event.kind)
+        })
         || identities
             .any(|identity| identity.is_from(vendor_id::ATI) || identity.is_from(vendor_id::NVIDIA))
 }
 
 fn is_numbered_amd(record: &GpuRecord) -> bool {
     record.vendor == Some(vendor_id::ATI) && record.key.address().is_none()
+}
+
+/// Whether xGMI joins it to some of the others, and not to all.
+fn has_split_mesh(record: &GpuRecord, gpus: usize) -> bool {
+    let hive = record.xgmi.hive.as_ref();
+    hive.is_some_and(|hive| (1..gpus - 1).contains(&hive.peers.len()))
 }

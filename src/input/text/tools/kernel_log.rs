@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use super::log_message::{self, Incident, Joiner, Message};
 use crate::base::{Text, limits};
-use crate::evidence::{Event, EventKind, Function, LogCoverage, Origin, Recovery};
+use crate::evidence::{AmdgpuEvent, Event, EventKind, Function, LogCoverage, Origin, Recovery};
 use crate::input::section::{Facts, Omission};
 use crate::input::text::lines::Line;
 use crate::input::text::reader::{Context, Era, Outcome, Reader, Step};
 use crate::input::text::values::past;
 use crate::pci::{Address, class, vendor_id};
-use crate::vendor::nvidia;
+use crate::vendor::{amd, nvidia};
 
 const UNNAMED_LOSS: Omission = Omission::broken(
     "it says that a GPU has fallen off the bus, and the line that names the GPU is missing; \
@@ -173,6 +173,11 @@ impl KernelLog {
                 self.retire(address, |kind| matches!(kind, EventKind::Needs(_)));
             }
             return;
+        }
+        if let EventKind::Amdgpu(AmdgpuEvent::Started | AmdgpuEvent::ResetWorked) = kind
+            && era == Era::Present
+        {
+            self.retire(address, amd::log::is_bad_state);
         }
         let tallies = match era {
             Era::Present => &mut self.current,

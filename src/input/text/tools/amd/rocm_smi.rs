@@ -1,4 +1,4 @@
-//! The PCIe parts of rocm-smi's text and JSON.
+//! The PCIe and xGMI parts of rocm-smi's text and JSON.
 
 use std::collections::BTreeMap;
 
@@ -6,21 +6,25 @@ use anyhow::{Context as _, Result};
 use serde_json::Value;
 
 use super::samples::{Sample, Samples};
-use crate::base::Text;
-use crate::input::section::{Facts, Omission};
+use super::{CUT_TABLE, NO_LINK_TYPES, hive_in_row};
+use crate::base::{Text, limits};
+use crate::evidence::GpuKey;
+use crate::input::section::Facts;
 use crate::input::text::document::Document;
 use crate::input::text::lines::Line;
 use crate::input::text::reader::{Context, Outcome, Reader, Step};
 use crate::input::text::values::{leading, past};
 use crate::pci::{Address, Link};
 
-const PAIRS: Omission = Omission::unused("no check uses rocm-smi's tables of links between GPUs");
 pub(crate) const FIRST_KEYS: &[&str] = &[
     "card0", "card1", "card2", "card3", "card4", "card5", "card6", "card7",
 ];
 
 pub(crate) fn start(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
-    let is_start = is_banner(line) || is_concise_head(line) || Field::of(line).is_some();
+    let is_start = is_banner(line)
+        || is_concise_head(line)
+        || is_link_types_head(line)
+        || Field::of(line).is_some();
     if !is_start {
         return None;
     }
@@ -29,6 +33,15 @@ pub(crate) fn start(line: &Line, _: &mut Context) -> Option<Box<dyn Reader>> {
 
 fn is_banner(line: &Line) -> bool {
     line.lower.starts_with("==") && line.lower.contains("rocm system management")
+}
+
+fn is_link_types_head(line: &Line) -> bool {
+    line.lower.starts_with("==") && line.lower.contains("link type between two gpus")
+}
+
+/// Reads `gpu3`.
+fn gpu_number(word: &str) -> Option<u32> {
+    word.strip_prefix("gpu")?.parse().ok()
 }
 
 fn is_concise_head(line: &Line) -> bool {
@@ -92,7 +105,9 @@ enum Table {
     #[default]
     None,
     Concise,
-    Pairs,
+    LinkTypes,
+    /// Weights, hops and the like.
+    OtherPairs,
 }
 
 #[derive(Default)]
@@ -101,6 +116,12 @@ struct RocmSmi {
     table: Table,
     /// The line of the command whose output is at hand.
     command_line: u64,
+    /// Of the table of link types at hand.
+    columns: Vec<GpuKey>,
+    /// How many whole rows such tables still lack.
+    rows_to_come: usize,
+    has_link_types: bool,
+    has_other_pairs: bool,
 }
 
 impl RocmSmi {
@@ -109,10 +130,14 @@ impl RocmSmi {
         self.table = Table::None;
     }
 
-    fn read_rule(&mut self, line: &Line, facts: &mut Facts) -> Step {
-        if line.lower.contains("between two gpus") {
-            self.table = Table::Pairs;
-            facts.omission = Some(PAIRS);
+    fn read_rule(&mut self, line: &Line) -> Step {
+        if is_link_types_head(line) {
+            self.table = Table::LinkTypes;
+            self.columns.clear();
+            self.has_link_types = true;
+        } else if line.lower.contains("between two gpus") {
+            self.table = Table::OtherPairs;
+            self.has_other_pairs = true;
         } else if is_banner(line) {
             self.start_run();
         } else if line.lower.contains("end of rocm smi log") {
@@ -128,14 +153,35 @@ impl RocmSmi {
         let (first, _) = line.lower.split_once(' ')?;
         match self.table {
             Table::Concise if line.lower.contains('%') => first.parse().ok(),
-            Table::Pairs => first.strip_prefix("gpu")?.parse().ok(),
+            Table::LinkTypes | Table::OtherPairs => gpu_number(first),
             _ => None,
         }
+    }
+
+    /// Reads the head of the table of link types, or a row of it.
+    fn read_link_types(&mut self, number: u32, line: &Line, context: &Context) -> Result<()> {
+        let words: Vec<&str> = line.lower.split(' ').take(limits::GPUS).collect();
+        let keys = words
+            .iter()
+            .map(|word| gpu_number(word).map(GpuKey::Numbered));
+        if let Some(columns) = keys.collect() {
+            self.columns = columns;
+            self.rows_to_come += self.columns.len();
+            return Ok(());
+        }
+        let cells = &words[1..];
+        if cells.len() == self.columns.len() {
+            self.rows_to_come = self.rows_to_come.saturating_sub(1);
+        }
+        let own = GpuKey::Numbered(number);
+        let hive = hive_in_row(own, &self.columns, cells, context.cite(line));
+        self.samples.of(number, context.cite(line))?.hive = Some(hive);
+        Ok(())
     }
 }
 
 impl Reader for RocmSmi {
-    fn read(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Result<Step> {
+    fn read(&mut self, line: &Line, context: &Context, _: &mut Facts) -> Result<Step> {
         if self.command_line != context.command.line {
             self.command_line = context.command.line;
             self.start_run();
@@ -145,8 +191,12 @@ impl Reader for RocmSmi {
         } else if is_concise_head(line) {
             self.table = Table::Concise;
         } else if line.lower.starts_with("==") {
-            return Ok(self.read_rule(line, facts));
+            return Ok(self.read_rule(line));
         } else if let Some(number) = self.row_number(line) {
+            if self.table == Table::LinkTypes {
+                self.read_link_types(number, line, context)?;
+                return Ok(Step::Taken);
+            }
             let sample = self.samples.of(number, context.cite(line))?;
             if self.table == Table::Concise {
                 // Some versions have a column for the link. In all, the last is the load.
@@ -160,6 +210,11 @@ impl Reader for RocmSmi {
     }
 
     fn finish(self: Box<Self>, _: &mut Context, facts: &mut Facts) -> Result<Outcome> {
+        if self.rows_to_come > 0 {
+            facts.omission = Some(CUT_TABLE);
+        } else if self.has_other_pairs && !self.has_link_types {
+            facts.omission = Some(NO_LINK_TYPES);
+        }
         Ok(self.samples.finish(facts))
     }
 }

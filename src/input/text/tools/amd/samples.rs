@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::new_record;
 use crate::base::limits::{self, Exceeded};
 use crate::base::{IdSet, Text};
-use crate::evidence::{Activity, GpuKey, Origin};
+use crate::evidence::{Activity, ErrorCounter, ErrorCounts, GpuKey, Hive, Origin};
 use crate::input::section::Facts;
 use crate::input::text::reader::Outcome;
 use crate::pci::{Address, Link};
@@ -37,6 +37,8 @@ pub(super) struct Sample {
     pub utilization_percent: Option<u32>,
     pub replays: Option<u64>,
     pub node: Option<u32>,
+    /// Its peers are keyed by the tool's own numbers, as `GpuKey::Numbered`.
+    pub hive: Option<Hive>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -91,6 +93,12 @@ impl Samples {
                 None => GpuKey::Index(number),
             };
             let mut record = new_record(key, sample.origin);
+            record.xgmi.hive = sample.hive.map(|hive| addressed(hive, key, &addresses));
+            if let Some(replays) = sample.replays {
+                let mut counts = ErrorCounts::new(record.origin.clone());
+                counts.totals.insert(ErrorCounter::Replays, replays);
+                record.error_counts = Some(counts);
+            }
             record.name = sample.name;
             record.link = sample.link.link().or(sample.level);
             record.max_link = sample.max_link.link();
@@ -108,4 +116,20 @@ impl Samples {
             Outcome::Recognised
         }
     }
+}
+
+/// Gives each peer its address, where the text has that. A GPU's own partitions are no peers.
+fn addressed(hive: Hive, own: GpuKey, addresses: &BTreeMap<u32, Address>) -> Hive {
+    let mut peers = BTreeMap::new();
+    for (mut peer, gb_s) in hive.peers {
+        if let GpuKey::Numbered(number) = peer
+            && let Some(address) = addresses.get(&number)
+        {
+            peer = GpuKey::Address(address.first_function());
+        }
+        if peer != own {
+            peers.insert(peer, gb_s);
+        }
+    }
+    Hive { peers, ..hive }
 }

@@ -11,8 +11,8 @@ use memchr::memmem::Finder;
 
 use crate::evidence::EventKind;
 use crate::pci::{Address, Identity};
-use crate::vendor::nvidia;
 use crate::vendor::nvidia::driver::Banner;
+use crate::vendor::{amd, nvidia};
 
 pub(super) enum Message<'a> {
     Boot {
@@ -111,9 +111,10 @@ impl Joiner {
 type Parser = fn(&str, usize) -> Option<Piece<'_>>;
 
 /// Every line of a log is searched for each of these marks, so they are few.
-const PARSERS: [(&str, Parser); 8] = [
+const PARSERS: [(&str, Parser); 9] = [
     (nvidia::log::MARK, from_nvidia),
     (nvidia::log::SXID_MARK, from_nvswitch),
+    (amd::log::MARK, from_amdgpu),
     (aer::FIRMWARE_MARK, aer::from_firmware),
     (iommu::X86_MARK, iommu::from_x86),
     (iommu::ARM_MARK, iommu::from_arm),
@@ -156,6 +157,12 @@ fn from_nvidia(line: &str, start: usize) -> Option<Piece<'_>> {
 
 fn from_nvswitch(line: &str, start: usize) -> Option<Piece<'_>> {
     nvidia::log::parse_sxid(&line[start..]).map(nvidias_piece)
+}
+
+fn from_amdgpu(line: &str, start: usize) -> Option<Piece<'_>> {
+    let message = amd::log::parse(&line[start..])?;
+    let kind = EventKind::Amdgpu(message.event);
+    Some(Piece::Whole(Message::incident(message.address, kind)))
 }
 
 fn nvidias_piece(message: nvidia::log::Message<'_>) -> Piece<'_> {

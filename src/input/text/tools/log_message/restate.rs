@@ -3,6 +3,7 @@
 
 use super::{Incident, Message, iommu};
 use crate::evidence::{EventKind, Recovery};
+use crate::vendor::amd;
 use crate::vendor::nvidia::log::{GAVE_UP, banner_line, sxid_line, xid_line};
 use crate::vendor::nvidia::xid;
 
@@ -44,6 +45,7 @@ impl Incident {
                 xid_line(*address, logged.number, "Nonfatal")
             }
             EventKind::Xid(logged) => xid_line(*address, logged.number, ""),
+            EventKind::Amdgpu(event) => amd::log::line(*address, event),
             EventKind::FatalSxid(number) => sxid_line(*address, number),
             EventKind::Needs(recovery) => {
                 let action = match recovery {
