@@ -135,35 +135,51 @@ impl<'a> Builder<'a> {
             .map(|record| (record.key, record))
             .collect();
 
-        for (index, &function) in (0..).zip(functions) {
-            let Some(vendor) = Vendor::of(&function.identity) else {
-                continue;
-            };
-            let record = records.get(&GpuKey::Address(function.address)).copied();
-            let words = function.identity.words();
-            let mut gpu = new_gpu(index, vendor, record.cloned().unwrap_or_default(), &words);
-            let ancestry = self.parents.ancestry(function);
-            let top = ancestry.last().unwrap_or(&function);
-            if vendor.has_coherent_host(&function.identity, gpu.model.form, &top.identity) {
-                gpu.model = gpu.model.with_coherent_host();
-            }
-            self.add_on_bus(gpu, function, &ancestry);
-        }
-
+        let numbers = numbers_on_bus(functions, &records);
+        let on_bus = numbers.into_iter().zip(functions.iter().copied().map(Some));
+        let mut by_number: BTreeMap<u32, Option<&Function>> = on_bus.collect();
         // These are the GPUs that a tool numbers without giving their addresses.
-        for (key, record) in records {
-            if let GpuKey::Numbered(index) = key {
-                let identity = Identity {
-                    vendor: record.vendor,
-                    ..Identity::default()
-                };
-                let vendor = Vendor::of(&identity).unwrap_or(Vendor::Nvidia);
-                let mut gpu = new_gpu(index, vendor, record.clone(), "");
-                gpu.id = self.endpoints.len();
-                gpu.path = self.paths.add_unaddressed(&gpu);
-                self.endpoints.push(gpu);
+        for key in records.keys() {
+            if let GpuKey::Numbered(index) = *key {
+                by_number.insert(index, None);
             }
         }
+        for (index, function) in by_number {
+            let key = function.map_or(GpuKey::Numbered(index), |on_bus| {
+                GpuKey::Address(on_bus.address)
+            });
+            let record = records.get(&key).copied().cloned().unwrap_or_default();
+            match function {
+                Some(function) => self.add_addressed_gpu(index, function, record),
+                None => self.add_numbered_gpu(index, record),
+            }
+        }
+    }
+
+    fn add_addressed_gpu(&mut self, index: u32, function: &'a Function, record: GpuRecord) {
+        let Some(vendor) = Vendor::of(&function.identity) else {
+            return;
+        };
+        let words = function.identity.words();
+        let mut gpu = new_gpu(index, vendor, record, &words);
+        let ancestry = self.parents.ancestry(function);
+        let top = ancestry.last().unwrap_or(&function);
+        if vendor.has_coherent_host(&function.identity, gpu.model.form, &top.identity) {
+            gpu.model = gpu.model.with_coherent_host();
+        }
+        self.add_on_bus(gpu, function, &ancestry);
+    }
+
+    fn add_numbered_gpu(&mut self, index: u32, record: GpuRecord) {
+        let identity = Identity {
+            vendor: record.vendor,
+            ..Identity::default()
+        };
+        let vendor = Vendor::of(&identity).unwrap_or(Vendor::Nvidia);
+        let mut gpu = new_gpu(index, vendor, record, "");
+        gpu.id = self.endpoints.len();
+        gpu.path = self.paths.add_unaddressed(&gpu);
+        self.endpoints.push(gpu);
     }
 
     fn add_nics(&mut self) {
@@ -225,6 +241,22 @@ impl<'a> Builder<'a> {
         let hops = self.paths.into_hops(&self.endpoints);
         (self.endpoints, hops)
     }
+}
+
+/// nvidia-smi's own numbers if it gives them all, as in an excerpt of its table. Otherwise the lowest
+/// that no GPU without an address has.
+fn numbers_on_bus(functions: &[&Function], records: &BTreeMap<GpuKey, &GpuRecord>) -> Vec<u32> {
+    let mut stated = Vec::new();
+    for function in functions {
+        let record = records.get(&GpuKey::Address(function.address));
+        stated.extend(record.and_then(|record| record.smi_number));
+    }
+    stated.retain(|&number| !records.contains_key(&GpuKey::Numbered(number)));
+    if stated.len() == functions.len() && stated.is_sorted_by(|a, b| a < b) {
+        return stated;
+    }
+    let free = (0..).filter(|&number| !records.contains_key(&GpuKey::Numbered(number)));
+    free.take(functions.len()).collect()
 }
 
 /// `pci_words` is what the bus calls it, which may say more than the driver's name does.

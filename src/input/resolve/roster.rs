@@ -54,6 +54,12 @@ impl Roster {
         let mut roster = Self::default();
         roster.add_addressed(functions, gpus);
         roster.has_addresses = !roster.is_empty();
+        if let Some(places) = roster.places_of_lost_in_list(gpus, sections) {
+            let lost = std::mem::take(&mut roster.members).into_values();
+            roster.members = places.into_iter().zip(lost).collect();
+            roster.places_by_smi_number.clear();
+            roster.has_addresses = false;
+        }
         if !roster.has_addresses {
             roster.add_numbered(sections);
         }
@@ -88,6 +94,32 @@ impl Roster {
             member.name = member.name.or_else(|| identity.short_name());
             self.members.insert(place, member);
         }
+    }
+
+    /// `nvidia-smi -L` gives an address only for a GPU that is lost, and leaves its number out. These
+    /// are the numbers left out, if they plainly belong to all the GPUs with an address.
+    fn places_of_lost_in_list(&self, gpus: &Gpus, sections: &[Section]) -> Option<Vec<u32>> {
+        let mut listed = BTreeSet::new();
+        for record in sections.iter().flat_map(|section| &section.facts.gpus) {
+            if let GpuKey::Index(number) = record.key {
+                listed.insert(number);
+            }
+        }
+        let highest = *listed.last()?;
+        let left_out = (0..).filter(|number| !listed.contains(number));
+        let mut places = Vec::new();
+        for (member, place) in self.members.values().zip(left_out) {
+            let record = gpus.get(member.key)?;
+            let fits = match record.smi_number {
+                Some(number) => number == place,
+                None => place < highest,
+            };
+            if !fits || record.trouble.is_none() {
+                return None;
+            }
+            places.push(place);
+        }
+        Some(places)
     }
 
     fn add_numbered(&mut self, sections: &[Section]) {

@@ -345,3 +345,31 @@ fn a_gpu_is_back_only_if_it_is_listed_after_its_loss() {
     pasted(&format!("{listed}{lost}")).raises(&["error gpu-lost"]);
     pasted(&format!("{lost}{listed}")).raises(&["warning gpu-lost"]);
 }
+
+#[test]
+fn a_lost_gpu_keeps_its_place_in_the_list() {
+    for lost in 0..3 {
+        let mut list = String::new();
+        for number in 0..3 {
+            list += &if number == lost {
+                "Unable to determine the device handle for gpu 0000:17:00.0: Unknown Error\n".into()
+            } else {
+                format!("GPU {number}: NVIDIA L40S (UUID: GPU-a{number})\n")
+            };
+        }
+        let report = pasted(&list);
+        report.raises(&["error gpu-lost"]);
+        assert_eq!(of_each_gpu(&report, "index"), json!([0, 1, 2]));
+        assert_eq!(report.finding("gpu-lost")["gpus"], json!([lost]));
+        assert_all_is_read(&report);
+    }
+}
+
+#[test]
+fn an_excerpt_of_the_table_keeps_its_numbers() {
+    let report = pasted(
+        "| 6  NVIDIA L40S  On | 00000000:B3:00.0 Off | ERR! |\n\
+         |ERR! ERR! ERR! ERR! / ERR! | 2MiB / 46068MiB | ERR! Default |\n",
+    );
+    assert_blames(&report, "gpu-errors", 6);
+}
