@@ -5,7 +5,9 @@ use super::shared::pairs::{Pair, named};
 use super::shared::{commands, folding, rates};
 use crate::assessment::{PairAssessment, PairCause, PairYardstick, Shortfall};
 use crate::base::{grouped, words};
-use crate::checks::{Blame, Blocker, Checks, Context, Finding, Gap, Scope, Severity, Wording};
+use crate::checks::{
+    Blame, Blocker, Checks, Context, Finding, Gap, Scope, Severity, Topic, Wording,
+};
 use crate::machine::{Endpoint, EndpointId, Machine};
 use crate::vendor::{Vendor, amd, nvidia};
 
@@ -23,7 +25,7 @@ pub(super) const RULE: Rule = Rule {
     fix: "Over PCIe, look at ACS and the IOMMU, and set NCCL_P2P_DISABLE=1 meanwhile if staged \
         copies are faster. Over NVLink, read the links' state and error counters.",
     confirm: nvidia::commands::PEER_COPIES,
-    topic: None,
+    topic: Some(Topic::PeerCopies),
     check,
 };
 

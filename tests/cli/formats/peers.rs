@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::pasted;
+use crate::harness::{items, pasted};
 
 fn topo_p2p(capability: &str, status: &str) -> String {
     format!(
@@ -167,4 +167,12 @@ fn bare_matrices_are_held_against_the_staged_copy() {
     pasted(&matrices.replace("RATE", "9.00"))
         .raises(&["warning peer-slow"])
         .finding_says("peer-slow", "staged through the host reach 20.0");
+}
+
+#[test]
+fn the_coverage_has_peer_copies_where_they_were_judged() {
+    let report = pasted(&peer_writes(Some("NVIDIA L40S"), 2, |_, _| 26.0));
+    let mut coverage = items(&report.json["coverage"]).iter();
+    let of_peers = coverage.find(|topic| topic["topic"] == "peer_copies");
+    assert_eq!(of_peers.unwrap()["verified"], json!([0, 1]));
 }
