@@ -373,3 +373,13 @@ fn an_excerpt_of_the_table_keeps_its_numbers() {
     );
     assert_blames(&report, "gpu-errors", 6);
 }
+
+#[test]
+fn a_row_that_was_marked_up_is_no_pass() {
+    let start = format!(
+        "index, {}\n0, 4, 4, 16, 16\n",
+        LINK_COLUMNS.replace(',', ", ")
+    );
+    pasted(&format!("{start}**1, 4, 4, 4, 16**\n")).is("inconclusive");
+    pasted(&format!("{start}Well, so, that, is, all\n")).is("pass");
+}

@@ -17,6 +17,9 @@ use crate::pci::{Address, Link, LinkFragment, vendor_id};
 
 const SAMPLES_OF_ANY_GPU: Omission =
     Omission::unused("its samples do not say which GPU each is of; add pci.bus_id to --query-gpu");
+const CHANGED_ROW: Omission = Omission::broken(
+    "a row of nvidia-smi's CSV was changed or marked up; get it as it was printed",
+);
 /// How the names of columns start that no other program's CSV has.
 const OWN_COLUMNS: [&str; 14] = [
     "pci.",
@@ -153,6 +156,14 @@ impl Columns {
             cells.push(in_line.next().filter(|cell| column.could_hold(cell))?);
         }
         in_line.next().is_none().then_some(cells)
+    }
+
+    /// Whether a line that is no row has a row's shape, and most of its cells could be a row's.
+    fn nearly_fit(&self, line: &Line) -> bool {
+        let cells = line.text.split(',').map(str::trim);
+        let pairs = self.0.iter().zip(cells.clone());
+        let fitting = pairs.filter(|(column, cell)| column.could_hold(cell));
+        cells.count() == self.0.len() && 2 * fitting.count() > self.0.len()
     }
 
     fn if_they_fit(self, line: &Line) -> Option<Self> {
@@ -310,6 +321,11 @@ impl Reader for Csv {
                 facts.gpus.pop();
             }
         } else if self.read_row(line, context, facts).is_none() {
+            if self.columns.nearly_fit(line) {
+                facts.omission = Some(CHANGED_ROW);
+                self.rows = self.rows.saturating_add(1);
+                return Ok(Step::Taken);
+            }
             // Rows that name their GPUs can go on after "...". Bare figures could be anything.
             self.has_ended = !self.columns.has(Field::Index) && !self.columns.has(Field::BusId);
             return Ok(Step::Declined);
