@@ -151,7 +151,7 @@ fn the_last_line_says_what_a_pass_covers() {
     );
     assert_last_line(
         workstation(H100, 1, 2).lspci(),
-        "PASS: links. Not measured: copies, NVLink.",
+        "PASS: links. Not measured: copies, NVLink, peer copies.",
     );
     assert_last_line(workstation(L40S, 1, 1).capture(), "PASS: links, copies.");
     assert_last_line(
