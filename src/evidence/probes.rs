@@ -224,6 +224,12 @@ pub(crate) struct Growth {
     pub seconds: f64,
 }
 
+impl Growth {
+    pub(crate) fn increase(&self) -> u64 {
+        self.after.saturating_sub(self.before)
+    }
+}
+
 /// A probe that did not run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Skip {

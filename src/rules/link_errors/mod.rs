@@ -1,3 +1,4 @@
+mod counters;
 mod nvlink;
 mod readings;
 
@@ -12,8 +13,9 @@ use crate::checks::{
 };
 use crate::evidence::{CounterKind, Event, EventKind, Growth};
 use crate::machine::{Endpoint, Hop, Machine};
-use crate::pci::{Address, Link};
-use crate::thresholds::{ERRORS_PER_MINUTE, LEAST_STORM_PER_MINUTE, SURE_STORM_PER_MINUTE};
+use crate::pci::Address;
+use crate::thresholds::{LEAST_STORM_PER_MINUTE, SURE_STORM_PER_MINUTE};
+use counters::{Excess, allowance};
 
 pub(super) const RULE: Rule = Rule {
     name: "link-errors",
@@ -23,7 +25,8 @@ pub(super) const RULE: Rule = Rule {
     meaning: "A marginal link resends packets, which costs bandwidth and often comes before a lost \
         GPU. Totals since boot prove nothing, since healthy links collect some while they train. \
         The allowance is DCGM's: GT/s x 0.06 x lanes a minute, and a shorter probe gets a whole \
-        minute's. One uncorrected error counts, unless it was an unsupported request, which \
+        minute's. It holds for AER and for the GPU's own counters, which a guest can read too and which \
+        name the lane; those may grow by 250 more if the link trained again. One uncorrected error counts, unless it was an unsupported request, which \
         software causes on healthy links. Log lines with no times cannot show a storm. \
         Two pasted readings of `nvidia-smi pci -gErrCnt` or `dmon` have no times either, so a \
         counter must grow by more than 250, or be one of uncorrected errors. \
@@ -71,8 +74,7 @@ enum Place<'a> {
 
 struct LinkErrors<'a> {
     place: Place<'a>,
-    /// The counters that grew by more than the link's allowance.
-    counters: Vec<&'a Growth>,
+    counters: Vec<Excess<'a>>,
     logged: Vec<Logged<'a>>,
 }
 
@@ -89,17 +91,14 @@ impl<'a> Finding<'a> for LinkErrors<'a> {
     fn wording(&self, context: Context<'a>) -> Wording {
         let machine = context.machine;
         let mut seen = Vec::new();
-        if let Place::Hop(hop) = self.place {
-            for growth in &self.counters {
-                seen.push(format!(
-                    "{} new {} on {} in {:.1} s; {:.0} are allowed",
-                    increase(growth),
-                    growth.counter,
-                    growth.device,
-                    growth.seconds,
-                    allowance(hop, growth.seconds)
-                ));
-            }
+        for Excess { growth, allowed } in &self.counters {
+            seen.push(format!(
+                "{} new {} on {} in {:.1} s; {allowed} are allowed",
+                growth.increase(),
+                growth.counter,
+                growth.device,
+                growth.seconds,
+            ));
         }
         seen.extend(self.logged.iter().map(Logged::to_string));
         let (link, fix, device) = match self.place {
@@ -127,14 +126,32 @@ impl<'a> Finding<'a> for LinkErrors<'a> {
             )
         };
         let counters = commands::sysfs_file(device, counters);
+        let has_own_counters = self.counters.iter().any(Excess::is_gpus_own);
         Wording {
-            message: format!("{link} is throwing errors"),
+            message: format!("{link} is throwing errors{}", self.on_lanes()),
             cost: cost.into(),
             fix: fix.into(),
-            confirm: format!("{}; {counters}", commands::replays(machine)),
+            confirm: if has_own_counters {
+                readings::CONFIRM.into()
+            } else {
+                format!("{}; {counters}", commands::replays(machine))
+            },
             seen,
             ..Wording::default()
         }
+    }
+}
+
+impl LinkErrors<'_> {
+    /// Errors on a few lanes point to their contacts, and on many to nothing in particular.
+    fn on_lanes(&self) -> String {
+        const MOST_NAMED: usize = 4;
+        let lanes: Vec<u8> = self.counters.iter().filter_map(Excess::lane).collect();
+        if lanes.is_empty() || lanes.len() > MOST_NAMED {
+            return String::new();
+        }
+        let noun = words::by_count(lanes.len(), "lane", "lanes");
+        format!(" on {noun} {}", words::listed(lanes))
     }
 }
 
@@ -216,11 +233,10 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
 
 fn check_hop<'a>(machine: &'a Machine, checks: &mut Checks<'a>, hop: &'a Hop) {
     let all_counters = machine.evidence.probes.counters.iter();
-    let mut counters: Vec<&Growth> = all_counters
+    let watched: Vec<&Growth> = all_counters
         .filter(|growth| touches(machine, hop, growth.device))
         .collect();
-    let was_watched = !counters.is_empty();
-    counters.retain(|growth| increase(growth) as f64 > allowance(hop, growth.seconds));
+    let counters = counters::excesses(hop, &watched);
 
     let place = Place::Hop(hop);
     let on_hop = bus_errors(machine).filter(|event| touches(machine, hop, event.address));
@@ -232,7 +248,7 @@ fn check_hop<'a>(machine: &'a Machine, checks: &mut Checks<'a>, hop: &'a Hop) {
             counters,
             logged,
         });
-    } else if was_watched {
+    } else if !watched.is_empty() {
         checks.verified(
             hop,
             "its error counters stayed within their allowance while copies ran",
@@ -321,21 +337,6 @@ fn note_unplaced<'a>(machine: &'a Machine, checks: &mut Checks<'a>) {
         let gap = Gap::told_elsewhere("the evidence does not say what is below a port with errors");
         checks.found_in_doubt(Unplaced { logged }, gap);
     }
-}
-
-fn increase(growth: &Growth) -> u64 {
-    growth.after.saturating_sub(growth.before)
-}
-
-/// The errors that a healthy link may have in this time, or in a minute if that is longer.
-fn allowance(hop: &Hop, seconds: f64) -> f64 {
-    const FASTEST_COMMON_LINK: Link = Link {
-        generation: 5,
-        width: 16,
-    };
-    let link = hop.best().or(hop.state()).unwrap_or(FASTEST_COMMON_LINK);
-    let per_minute = (link.gigatransfers() * ERRORS_PER_MINUTE * f64::from(link.width)).ceil();
-    per_minute * (seconds / 60.0).max(1.0)
 }
 
 /// Whether a function is at one end of a hop. Errors are logged for whichever function of a card

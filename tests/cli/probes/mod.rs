@@ -1,5 +1,6 @@
 //! What the probes measure, and which cause they prove.
 
+mod counters;
 mod deep;
 mod figures;
 mod links;
