@@ -1,6 +1,7 @@
 //! What the probes have found so far. Every GPU's thread adds to it.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::{Mutex, MutexGuard};
 
 use crate::base::Text;
@@ -43,10 +44,10 @@ impl Results {
     pub(super) fn add_counts(&self, counts: Counts) {
         let mut state = self.state();
         for (counter, total) in counts {
-            if state.first_counts.contains_key(&counter) {
-                state.last_counts.insert(counter, total);
+            if let Entry::Vacant(first) = state.first_counts.entry(counter) {
+                first.insert(total);
             } else {
-                state.first_counts.insert(counter, total);
+                state.last_counts.insert(counter, total);
             }
         }
     }
