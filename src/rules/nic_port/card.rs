@@ -15,6 +15,15 @@ impl Port<'_> {
     pub(super) fn label(self) -> String {
         self.nic.port_label(self.state)
     }
+
+    pub(super) fn is_ethernet(self) -> bool {
+        self.state.link_layer == Some(LinkLayer::Ethernet)
+    }
+
+    /// ibstatus names no model, and most RoCE machines have a lesser card for management.
+    pub(super) fn may_be_slower_model(self) -> bool {
+        self.is_ethernet() && self.nic.nic.device_id.is_none() && self.nic.name.is_none()
+    }
 }
 
 pub(super) struct Card<'a> {

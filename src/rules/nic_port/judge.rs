@@ -44,8 +44,13 @@ pub(super) fn faults<'a>(machine: &Machine, cards: &[Card<'a>]) -> Vec<Fault<'a>
             _ if like.iter().all(|card| card.ports_up() == 0) => like.len(),
             _ => 0,
         };
-        let is_cut_off =
-            dead_cards >= SEVERAL_NIC_CARDS && dead_cards > working_cards && !is_desktop(machine);
+        // Beside a card that works, a pair of Ethernet cards is often there for storage to come.
+        let enough = if working_cards > 0 && like[0].ports[0].is_ethernet() {
+            TOO_MANY_TO_BE_CHANCE
+        } else {
+            SEVERAL_NIC_CARDS
+        };
+        let is_cut_off = dead_cards >= enough && dead_cards > working_cards && !is_desktop(machine);
         if is_cut_off {
             let ports = like.iter().flat_map(|card| card.down_ports());
             faults.extend(ports.map(|port| down(port, Severity::Warning)));
@@ -93,8 +98,11 @@ fn down_ports<'a>(like: &[&Card<'a>]) -> Vec<Fault<'a>> {
             let state = port.state;
             let is_polling = state.physical == Some(PhysicalState::Polling);
             let was_up = is_polling && state.counters.link_downed > Some(0);
-            let is_disabled =
-                state.is_infiniband() && state.physical == Some(PhysicalState::Disabled);
+            // An empty or dead transceiver reads so too, and nobody spares one rail of eight.
+            let is_last_rail = others == 1 && like.len() == NICS_OF_A_WHOLE_FABRIC;
+            let is_disabled = state.is_infiniband()
+                && state.physical == Some(PhysicalState::Disabled)
+                && !(is_last_rail && card.ports_up() == 0);
             // A whole card that looks for a link is not spare, however many others do too.
             let is_stranded = is_polling
                 && card.is_whole()
@@ -115,8 +123,10 @@ fn down_ports<'a>(like: &[&Card<'a>]) -> Vec<Fault<'a>> {
 /// Whether so many ports that agree show what this one should be. Ethernet ports of one model
 /// often serve different networks.
 fn sets_a_norm(port: Port, agreeing: usize) -> bool {
-    agreeing != NICS_OF_A_WHOLE_FABRIC
-        && (port.state.is_infiniband() || agreeing >= TOO_MANY_TO_BE_CHANCE)
+    // Ports whose cards are not shown are all alike, with the storage and management ones.
+    let may_be_beside_fabric = agreeing == NICS_OF_A_WHOLE_FABRIC
+        || (agreeing > NICS_OF_A_WHOLE_FABRIC && port.nic.nic.card.is_none());
+    !may_be_beside_fabric && (port.state.is_infiniband() || agreeing >= TOO_MANY_TO_BE_CHANCE)
 }
 
 fn slow_ports<'a>(like: &[Port<'a>]) -> Vec<Fault<'a>> {
@@ -132,7 +142,8 @@ fn slow_ports<'a>(like: &[Port<'a>]) -> Vec<Fault<'a>> {
     for slower in by_rate {
         let is_odd = slower.len() <= fastest.len()
             && slower.len() < TOO_MANY_TO_BE_CHANCE
-            && sets_a_norm(*slower[0], fastest.len());
+            && sets_a_norm(*slower[0], fastest.len())
+            && !slower[0].may_be_slower_model();
         faults.extend(slower.into_iter().map(|&port| Fault {
             port,
             kind: Kind::Slow,

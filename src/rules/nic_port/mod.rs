@@ -19,7 +19,8 @@ pub(super) const RULE: Rule = Rule {
         link that it had, or if it waits for a subnet manager. So do several cards with no port \
         up, unless as many others work. The spare port of each dual-port card, virtual functions \
         and the management ports of a B200 baseboard do not count. A disabled InfiniBand port is \
-        a note, and so is an odd one beside eight that agree. Counters are totals since boot, and \
+        a note, unless it is the only one of eight. So is an odd port beside eight that agree, \
+        and a slower Ethernet port of unknown model. Counters are totals since boot, and \
         a switch's restart raises all of them, so a port flaps only if it has dropped ten times \
         more than its siblings. Receive errors are a note.",
     fix: "Check the cable, the transceiver and the switch's port. If the port is meant to be \

@@ -272,3 +272,75 @@ fn nics_are_counted_in_functions_and_told_in_cards() {
         .doctor("ibstat.txt --policy two.toml")
         .finding_says("expectation", "expected 2 ConnectX-6 cards, found 3");
 }
+
+#[test]
+fn the_names_of_interfaces_show_spare_second_ports() {
+    fn listing(first_port: &str) -> String {
+        let mut text = String::new();
+        for number in 0..4 {
+            text += &format!("mlx5_{number} port 1 ==> ens{number}np0 (Up)\n");
+        }
+        text + &format!(
+            "mlx5_4 port 1 ==> enp9s0f0np0 (Up)\nmlx5_5 port 1 ==> enp9s0f1np1 (Down)\n\
+            mlx5_6 port 1 ==> ens7np0 ({first_port})\n"
+        )
+    }
+    pasted(&listing("Up")).raises(&[]);
+    pasted(&listing("Down")).finding_says("nic-port", "mlx5_6 is down");
+}
+
+#[test]
+fn ports_beside_a_whole_fabric_may_be_spare_if_no_card_is_shown() {
+    let mut text = String::new();
+    for number in 0..12 {
+        let state = if number < 10 { "Up" } else { "Down" };
+        text += &format!("mlx5_{number} port 1 ==> eth{number} ({state})\n");
+    }
+    pasted(&text)
+        .raises(&[])
+        .finding_says("nic-port", "may be unused");
+}
+
+#[test]
+fn a_slower_ethernet_port_warns_only_if_its_model_is_shown() {
+    let slow = Port { rate: 25, ..up(4) };
+    let text = ibstat(&[up(1), up(2), up(3), slow].map(ethernet));
+
+    pasted(&text).raises(&["warning nic-port"]);
+    pasted(&text.replace("\tCA type: MT4123\n", "")).raises(&[]);
+}
+
+#[test]
+fn two_idle_ethernet_cards_beside_a_fabric_are_spare() {
+    let [second, third, fourth] = [2, 3, 4].map(|card| ethernet(down(card, "Disabled")));
+
+    pasted(&ibstat(&[up(1), second, third])).raises(&[]);
+    pasted(&ibstat(&[up(1), second, third, fourth])).raises(&["warning nic-port"]);
+}
+
+#[test]
+fn one_disabled_rail_of_eight_warns() {
+    let mut ports: Vec<Port> = (1..=7).map(up).collect();
+    ports.push(down(8, "Disabled"));
+    pasted(&ibstat(&ports)).raises(&["warning nic-port"]);
+
+    ports.push(up(9));
+    pasted(&ibstat(&ports)).raises(&[]);
+}
+
+#[test]
+fn ibstat_is_read_through_grep() {
+    let text = ibstat(&[up(1), up(2), up(3), down(4, "Polling")]);
+
+    pasted(&text.replace("\tPort 1:\n", "")).finding_says("nic-port", "mlx5_3 is down");
+}
+
+#[test]
+fn ibstat_that_gave_up_is_no_pass() {
+    let start = eight_gpus("a").lspci() + &ibstat(&[up(1), up(2)]);
+    let panic =
+        "ibpanic: [77] main: stat of IB device 'mlx5_2' failed: No such file or directory\n";
+
+    pasted(&start).is("pass");
+    pasted(&(start + panic)).is("inconclusive");
+}

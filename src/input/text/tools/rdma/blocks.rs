@@ -4,6 +4,7 @@
 
 use anyhow::Result;
 
+use super::port_lines::new_port;
 use crate::base::{Text, grouped};
 use crate::evidence::{LinkLayer, ListedNic, NicPort};
 use crate::input::section::{Facts, Omission};
@@ -12,6 +13,8 @@ use crate::input::text::reader::{Context, Outcome, Reader, Step};
 use crate::input::text::values::leading;
 
 const BREAKS_OFF: Omission = Omission::broken("it breaks off before the state of a NIC's port");
+const GAVE_UP: Omission =
+    Omission::broken("ibstat gave up at a NIC that does not answer; add the output of `ibstatus`");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Tool {
@@ -148,17 +151,19 @@ impl Reader for Blocks {
         let Some(nic) = facts.rdma.nics.last_mut() else {
             return Ok(step);
         };
+        if line.lower.starts_with("ibpanic:") {
+            facts.omission = Some(GAVE_UP);
+            return Ok(Step::Taken);
+        }
         if let Some(number) = self.tool.port_number(line)
             && nic.ports.len() < NicPort::MOST
         {
-            nic.ports.push(NicPort {
-                name: nic.name.clone(),
-                rdma: true,
-                number,
-                origin: context.cite(line),
-                ..NicPort::default()
-            });
+            nic.ports.push(new_port(nic, number, line, context));
             return Ok(Step::Taken);
+        }
+        // grep has left out the port's heading.
+        if nic.ports.is_empty() && line.lower.starts_with("state:") {
+            nic.ports.push(new_port(nic, 1, line, context));
         }
         // `Rate: 2` may have been `Rate: 200`.
         let is_cut_rate = line.may_be_cut && line.lower.starts_with("rate");

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::base::Text;
 use crate::evidence::{LinkLayer, ListedNic, NicPort};
 use crate::input::section::Facts;
 use crate::input::text::lines::Line;
@@ -73,6 +74,10 @@ fn read_ibdev2netdev(line: &Line, context: &Context) -> Option<ListedNic> {
     nic.address = address;
     nic.device_id = past(device, "(MT").and_then(leading);
 
+    if interface.starts_with("en") {
+        nic.card = interface.split(' ').next().and_then(card_in_name);
+    }
+
     let mut port = new_port(&nic, leading(number_and_state)?, line, context);
     if interface.starts_with("ib") {
         port.link_layer = Some(LinkLayer::Infiniband);
@@ -90,7 +95,16 @@ fn read_ibdev2netdev(line: &Line, context: &Context) -> Option<ListedNic> {
     Some(nic)
 }
 
-fn new_port(nic: &ListedNic, number: u8, line: &Line, context: &Context) -> NicPort {
+/// udev names the functions of one card `enp27s0f0np0` and `enp27s0f1np1`.
+fn card_in_name(interface: &str) -> Option<Text> {
+    let (card, rest) = interface.rsplit_once('f')?;
+    let port = rest.strip_prefix(|c: char| c.is_ascii_digit())?;
+    // `enx` is followed by a MAC address.
+    let is_function = !card.starts_with("enx") && (port.is_empty() || port.starts_with("np"));
+    is_function.then(|| Text::new(card))
+}
+
+pub(super) fn new_port(nic: &ListedNic, number: u8, line: &Line, context: &Context) -> NicPort {
     NicPort {
         name: nic.name.clone(),
         rdma: true,
