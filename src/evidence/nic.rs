@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::origin::Origin;
 use crate::base::limits::{self, Exceeded};
 use crate::base::{Text, fill};
-use crate::pci::Address;
+use crate::pci::{Address, Link};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -192,7 +192,7 @@ pub(crate) struct ListedNic {
     /// Mellanox's PCI device ID, which its tools print in decimal: `MT4129`.
     pub device_id: Option<u16>,
     pub board: Option<Text>,
-    /// The name of the first device on its card, where the tool shows which share one.
+    /// A name that the devices of its card have in common, where the tool shows which share one.
     pub card: Option<Text>,
     pub ports: Vec<NicPort>,
 }
@@ -246,6 +246,8 @@ pub(crate) struct RdmaGpu {
     /// Its place in PCI order among the GPUs that the run could see.
     pub position: Option<usize>,
     pub gpus_seen: usize,
+    /// The best link that its model is built for.
+    pub model_link: Option<Link>,
 }
 
 /// One run of one of perftest's bandwidth tests.

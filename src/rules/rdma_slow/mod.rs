@@ -16,7 +16,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "RDMA from GPU memory is far below RDMA from host memory, or below the port.",
     meaning: "It reads ib_write_bw, ib_read_bw and ib_send_bw, and fires under 70% of a like run \
         from host memory, or of the port's rate. Messages under 64 KiB prove nothing, one queue \
-        pair need not pass 200 Gb/s, and a run both ways need not beat one way. Where a link, ACS \
+        pair need not pass 200 Gb/s, and a run both ways need not beat one way. No GPU \
+        need pass the link that its model is built for. Where a link, ACS \
         or the IOMMU has a finding already, the rate joins that one. The other machine and the \
         network are half of each run, and are not in the evidence.",
     fix: "Use a GPU and a NIC under one switch, with ACS redirect and IOMMU translation off. Run \

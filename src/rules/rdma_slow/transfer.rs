@@ -89,6 +89,9 @@ impl<'a> Transfer<'a> {
     /// `others` are all that went through the same NIC.
     pub(super) fn judge(self, others: &[Self]) -> Judgement<'a> {
         let run = self.run;
+        if self.fills_models_link() {
+            return Judgement::Fast;
+        }
         let from_host = others.iter().find(|other| self.is_held_against(other));
         if let Some(host) = from_host
             && run.gbit_s < RDMA_LOW_RATIO * host.run.gbit_s
@@ -132,6 +135,14 @@ impl<'a> Transfer<'a> {
         } else {
             self.slow(Yardstick::Port, due_gbit_s)
         }
+    }
+
+    /// A port may be faster than the GPU was built to be, as 400 Gb/s is for an A100.
+    fn fills_models_link(self) -> bool {
+        let link = self.run.gpu.and_then(|used| used.model_link);
+        link.is_some_and(|link| {
+            self.run.gbit_s >= RDMA_LOW_RATIO * self.directions() * 8.0 * link.gb_s()
+        })
     }
 
     fn slow(self, yardstick: Yardstick, due_gbit_s: f64) -> Judgement<'a> {

@@ -104,3 +104,29 @@ fn a_cause_with_a_finding_of_its_own_gets_no_second() {
     assert!(!report.has("rdma-slow"));
     report.finding_says("link-width", "reaches 105 Gb/s");
 }
+
+#[test]
+fn runs_without_indentation_are_not_taken_for_wrapped_lines() {
+    for length in [0, 40, 60, 90] {
+        let command = format!("$ ib_write_bw -d mlx5_0 -F peer{}\n", "x".repeat(length));
+        let mut text = String::new();
+        for run in [from_host(195.0), from_gpu("1A", 80.0)] {
+            text += &command;
+            text.extend(run.lines().map(|line| format!("{}\n", line.trim())));
+        }
+        pasted(&text).finding_says("rdma-slow", "ib_write_bw on mlx5_0 reaches 80 Gb/s");
+    }
+}
+
+#[test]
+fn a_gpu_need_not_pass_the_link_that_it_is_built_for() {
+    for (model, alarms) in [
+        ("A100-SXM4-80GB", &[][..]),
+        ("H100 80GB HBM3", &["warning rdma-slow"]),
+    ] {
+        let named = format!("No. 0\n[pid = 7, dev = 0] device name = [NVIDIA {model}]\n");
+        let from_gpu = from_gpu("1A", 200.0).replace("No. 0\n", &named);
+
+        pasted(&(from_host(390.0) + &from_gpu)).raises(alarms);
+    }
+}

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::line_shape::{
-    columns, ends_with_file_name, is_blank, is_bordered, is_cut_branch, is_indented, is_whole_row,
-    start_alike, starts_entry, starts_line, starts_record, starts_within_brackets,
+    columns, ends_with_file_name, is_blank, is_bordered, is_cut_branch, is_indented, is_rule,
+    is_whole_row, start_alike, starts_entry, starts_line, starts_record, starts_within_brackets,
 };
+use crate::input::text::tools::rdma::perftest;
 
 /// Nothing wraps at fewer columns, or at more.
 pub(super) const WIDTHS: Range<usize> = 58..400;
@@ -143,6 +144,9 @@ impl Window<'_> {
                 && !is_blank(next)
                 && !is_whole_row(line)
                 && !ends_with_file_name(line)
+                && !is_rule(line)
+                && !perftest::is_whole_line(line)
+                && !perftest::is_whole_line(next)
                 && !self.is_in_table(first, index)
             {
                 breaks.insert(index);

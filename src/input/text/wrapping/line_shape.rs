@@ -34,6 +34,11 @@ pub(super) fn is_whole_row(line: &str) -> bool {
     is_bordered(line) && line.trim_ascii_end().ends_with(['|', '+'])
 }
 
+/// A line of nothing but dashes.
+pub(super) fn is_rule(line: &str) -> bool {
+    line.trim_ascii_end().bytes().all(|byte| byte == b'-')
+}
+
 /// A heading of `tail`, or a command that prints a link file. The short line below is its value.
 pub(super) fn ends_with_file_name(line: &str) -> bool {
     let line = line.trim_ascii_end();

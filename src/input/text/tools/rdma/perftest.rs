@@ -8,6 +8,7 @@ use crate::input::section::{Facts, Omission};
 use crate::input::text::lines::Line;
 use crate::input::text::reader::{Context, Outcome, Reader, Step};
 use crate::input::text::values::{leading, past, rate};
+use crate::vendor::Vendor;
 
 const NO_RESULT: Omission = Omission::broken("the run of perftest ends before its result");
 const RATE_LIMITED: Omission = Omission::unused("perftest was told to limit its rate");
@@ -43,6 +44,14 @@ pub(crate) fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader
         reader.gpu();
     }
     Some(Box::new(reader))
+}
+
+/// Whether a line, as it was pasted, is all of one that a run cannot be read without.
+pub(crate) fn is_whole_line(text: &str) -> bool {
+    let text = text.trim_ascii();
+    text == "initializing CUDA"
+        || text.ends_with(" BW Test")
+        || (text.starts_with("#bytes") && text.ends_with("[Mpps]"))
 }
 
 fn starts_run(line: &Line) -> bool {
@@ -138,7 +147,10 @@ impl Perftest {
                 bus,
                 position: bus.map(|own| self.buses.iter().filter(|&&bus| bus < own).count()),
                 gpus_seen: self.buses.len(),
+                model_link: None,
             };
+        } else if let Some(name) = past(line.lower, "] device name = [") {
+            self.gpu().model_link = Vendor::Nvidia.model(name.trim_end_matches(']')).link;
         } else if let Some(rest) = line.after("using rocm device with id") {
             let bus = past(rest, "pci bus id: 0x").and_then(|rest| rest.split(',').next());
             self.gpu().bus = bus.and_then(|bus| u8::from_str_radix(bus, 16).ok());
