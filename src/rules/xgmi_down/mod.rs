@@ -183,10 +183,18 @@ fn check_siblings<'a>(machine: &'a Machine, checks: &mut Checks<'a>, siblings: &
     let cause = members.first().map(|member| member.gpu);
     if cause.is_some() {
         others.retain(|gpu| Member::of(gpu).is_some_and(|member| member.hive_size() > 1));
+        // Beside a whole hive, they belong to the one that is short.
+        if others.iter().any(|gpu| is_in_short_hive(gpu)) {
+            others.retain(|gpu| is_in_short_hive(gpu));
+        }
         checks.found(CutOff { members, others });
     }
     let lost = siblings.iter().find(|gpu| loss::is_lost(machine, gpu));
     report_links_down(checks, ports, cause.or(lost.copied()));
+}
+
+fn is_in_short_hive(gpu: &Endpoint) -> bool {
+    Member::of(gpu).is_some_and(|member| member.missing_from_hive() > 0)
 }
 
 /// How the like GPUs stand as a whole.

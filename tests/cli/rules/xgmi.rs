@@ -182,3 +182,8 @@ fn peer_copies_between_modules_are_not_held_to_pcie() {
     report.raises(&[]);
     assert_eq!(report.rates(0, json!({"transport": "xgmi"})), [46.0]);
 }
+
+#[test]
+fn a_whole_hive_is_no_part_of_the_mesh_that_lacks_a_gpu() {
+    pasted(&rocm_smi("aaaabbbc")).finding_says("xgmi-down", "the xGMI mesh of GPUs 4-6");
+}
