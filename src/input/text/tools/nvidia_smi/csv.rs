@@ -56,23 +56,33 @@ pub(crate) fn start(line: &Line, context: &mut Context) -> Option<Box<dyn Reader
     }))
 }
 
+/// A spreadsheet may have quoted the cells, or put semicolons between them.
+fn split_cells(row: &str) -> impl Iterator<Item = &str> + Clone {
+    let separator = if row.contains(';') { ';' } else { ',' };
+    row.split(separator)
+        .map(|cell| cell.trim_matches([' ', '"']))
+}
+
 /// The names in a header or a command, without units.
 fn column_names(list: &str) -> impl Iterator<Item = &str> + Clone {
-    list.split(',').map(|cell| match cell.split_once(" [") {
+    split_cells(list).map(|cell| match cell.split_once(" [") {
         Some((name, _unit)) => name.trim(),
-        None => cell.trim(),
+        None => cell,
     })
 }
 
 fn is_header(line: &Line) -> bool {
     // This is all that most other lines cost.
-    let first_word = line.lower.bytes().take_while(|&byte| is_in_name(byte));
-    let rest = &line.lower[first_word.take(LONGEST_COLUMN_NAME).count()..];
-    if !rest.is_empty() && !rest.starts_with(", ") && !rest.starts_with(" [") {
+    let text = line.lower.strip_prefix('"').unwrap_or(line.lower);
+    let first_word = text.bytes().take_while(|&byte| is_in_name(byte));
+    let rest = &text[first_word.take(LONGEST_COLUMN_NAME).count()..];
+    if !rest.is_empty() && !rest.starts_with([',', ';', '"']) && !rest.starts_with(" [") {
         return false;
     }
     let mut names = column_names(line.lower);
-    names.clone().all(|name| name.bytes().all(is_in_name))
+    names
+        .clone()
+        .all(|name| !name.is_empty() && name.bytes().all(is_in_name))
         && names.any(|name| OWN_COLUMNS.iter().any(|own| name.starts_with(own)))
 }
 
@@ -151,7 +161,7 @@ impl Columns {
     /// `None` unless the line is a row.
     fn cells<'a>(&self, line: &Line<'a>) -> Option<Vec<&'a str>> {
         let mut cells = Vec::new();
-        let mut in_line = line.text.split(',').map(str::trim);
+        let mut in_line = split_cells(line.text);
         for column in &self.0 {
             cells.push(in_line.next().filter(|cell| column.could_hold(cell))?);
         }
@@ -160,7 +170,7 @@ impl Columns {
 
     /// Whether a line that is no row has a row's shape, and most of its cells could be a row's.
     fn nearly_fit(&self, line: &Line) -> bool {
-        let cells = line.text.split(',').map(str::trim);
+        let cells = split_cells(line.text);
         let pairs = self.0.iter().zip(cells.clone());
         let fitting = pairs.filter(|(column, cell)| column.could_hold(cell));
         cells.count() == self.0.len() && 2 * fitting.count() > self.0.len()
