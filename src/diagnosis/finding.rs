@@ -7,6 +7,7 @@ use crate::base::{Text, words};
 use crate::checks::{Blame, Context, Culprit, Fix, Raised, Scope, Severity, Suspect};
 use crate::machine::{Endpoint, HopId, Machine};
 use crate::pci::Address;
+use crate::rules::windows::confirm_on_windows;
 
 /// How many facts, or places, one finding lists.
 const MOST_LISTED: usize = 16;
@@ -93,7 +94,8 @@ impl FindingSummary {
             location: location(context.machine, blame),
             cost: wording.cost.into(),
             fix: fix.into(),
-            confirm: wording.confirm.into(),
+            confirm: confirm_on_windows(context.machine, raised.rule)
+                .map_or(wording.confirm.into(), Text::from),
             evidence,
             accepted: raised.accepted.clone(),
             hops: match &blame.culprit {

@@ -102,6 +102,11 @@ impl<'a> Finding<'a> for GpuLost<'a> {
             show_loss,
             show_cause,
         } = Advice::for_gpu(self.gpu);
+        let log = if commands::is_windows(context.machine) {
+            "Windows's System log"
+        } else {
+            log
+        };
         let common = Wording {
             cost: "The GPU cannot be used.".into(),
             confirm: show_loss.into(),

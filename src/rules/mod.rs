@@ -37,6 +37,7 @@ mod shared_uplink;
 mod slot_limit;
 mod uplink_limit;
 mod virtual_machine;
+pub(crate) mod windows;
 mod xgmi_down;
 
 use std::io::Read;

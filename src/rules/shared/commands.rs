@@ -69,7 +69,7 @@ fn lspci_shows_ports(machine: &Machine) -> bool {
     !machine.has_invisible_neighbours() && !is_windows(machine)
 }
 
-fn is_windows(machine: &Machine) -> bool {
+pub(crate) fn is_windows(machine: &Machine) -> bool {
     machine.evidence.host.windows == Some(true)
 }
 
