@@ -61,6 +61,7 @@ impl Machine {
         }
         listed_nics::join(&mut endpoints, &mut evidence);
         share_names(&mut endpoints, &evidence);
+        mark_unnumbered(&mut endpoints, &evidence);
         let numa = Numa::new(&evidence);
         numa.place(&mut endpoints, &evidence);
 
@@ -257,6 +258,19 @@ fn numbers_on_bus(functions: &[&Function], records: &BTreeMap<GpuKey, &GpuRecord
     }
     let free = (0..).filter(|&number| !records.contains_key(&GpuKey::Numbered(number)));
     free.take(functions.len()).collect()
+}
+
+/// nvidia-smi's error may give only an address. With no other GPU in sight, any could come before it.
+fn mark_unnumbered(endpoints: &mut [Endpoint], evidence: &Evidence) {
+    let count = endpoints.partition_point(Endpoint::is_gpu);
+    let gpus = &mut endpoints[..count];
+    let are_only_in_errors = gpus.iter().all(|gpu| {
+        let is_bare = gpu.name.is_none() && gpu.record.smi_number.is_none();
+        is_bare && gpu.address.is_some() && gpu.record.trouble.is_some()
+    });
+    for gpu in gpus {
+        gpu.is_unnumbered = are_only_in_errors && !evidence.complete;
+    }
 }
 
 /// `pci_words` is what the bus calls it, which may say more than the driver's name does.

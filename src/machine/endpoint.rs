@@ -39,6 +39,8 @@ pub(crate) struct Endpoint {
     pub role: Role,
     /// Its number among those of its role, in PCI order.
     pub index: u32,
+    /// Nothing shows which GPUs come before it, so `index` is not the machine's own number.
+    pub is_unnumbered: bool,
     pub address: Option<Address>,
     /// The name of its model.
     pub name: Option<Text>,
@@ -85,11 +87,12 @@ impl Endpoint {
             .map_or(GpuKey::Numbered(self.index), GpuKey::Address)
     }
 
-    /// "GPU 0", "mlx5_0", "NIC 1".
+    /// "GPU 0", "GPU 0000:17:00.0", "mlx5_0", "NIC 1".
     pub(crate) fn label(&self) -> String {
-        match &self.port_name {
-            Some(name) => name.to_string(),
-            None => format!("{} {}", self.role.noun(), self.index),
+        match (&self.port_name, self.address) {
+            (Some(name), _) => name.to_string(),
+            (None, Some(address)) if self.is_unnumbered => format!("GPU {address}"),
+            (None, _) => format!("{} {}", self.role.noun(), self.index),
         }
     }
 
@@ -112,7 +115,7 @@ pub(crate) fn labels<'a>(endpoints: impl IntoIterator<Item = &'a Endpoint>) -> S
         let first = group[0];
         // "GPUs 0 and 1 and mlx5_0" would read badly.
         let is_pair_among_others = group.len() == 2 && groups.len() > 1;
-        if first.port_name.is_some() || is_pair_among_others {
+        if first.port_name.is_some() || first.is_unnumbered || is_pair_among_others {
             names.extend(group.iter().map(|endpoint| endpoint.label()));
         } else {
             let numbers = group.iter().map(|endpoint| endpoint.index);

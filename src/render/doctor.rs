@@ -20,7 +20,7 @@ pub(crate) fn text(machine: &Machine, diagnosis: &Diagnosis) -> String {
     }
     if !diagnosis.gpus.is_empty() {
         text += "\n";
-        text += &gpu_table(&diagnosis.gpus);
+        text += &gpu_table(machine, &diagnosis.gpus);
         for remark in remarks(diagnosis) {
             text += &hanging("", &remark);
         }
@@ -174,7 +174,7 @@ pub(crate) fn health(health: &Health, diagnosis: &Diagnosis) -> String {
     }
 }
 
-fn gpu_table(gpus: &[GpuSummary]) -> String {
+fn gpu_table(machine: &Machine, gpus: &[GpuSummary]) -> String {
     const HEAD: [&str; 9] = [
         "GPU",
         "Address",
@@ -187,9 +187,9 @@ fn gpu_table(gpus: &[GpuSummary]) -> String {
         "Status",
     ];
     let mut rows = vec![row(HEAD)];
-    for gpu in gpus {
+    for (gpu, endpoint) in gpus.iter().zip(machine.gpus()) {
         rows.push(vec![
-            gpu.index.to_string(),
+            or_dash((!endpoint.is_unnumbered).then_some(gpu.index)),
             or_dash(gpu.address),
             or_dash(gpu.name.as_ref()),
             or_dash(gpu.numa_node),

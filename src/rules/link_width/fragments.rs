@@ -179,6 +179,17 @@ fn width(link: &LinkFragment) -> String {
     }
 }
 
+/// A few narrow links go by their addresses, where each has one.
+fn names_or_count(alike: &[&LinkFragment]) -> String {
+    const MOST_NAMED: usize = 4;
+    let addresses: Vec<Address> = alike.iter().filter_map(|link| link.address).collect();
+    if alike[0].is_narrow() && addresses.len() == alike.len() && alike.len() <= MOST_NAMED {
+        words::joined(addresses, ", ")
+    } else {
+        alike.len().to_string()
+    }
+}
+
 fn tally(links: &[LinkFragment]) -> String {
     if let [link] = links {
         let idle = if link.is_below_top_speed {
@@ -195,7 +206,7 @@ fn tally(links: &[LinkFragment]) -> String {
     groups.sort_by_key(|alike| std::cmp::Reverse((alike[0].is_narrow(), alike[0].lanes)));
     let counts = groups
         .iter()
-        .map(|alike| format!("{} at {}", alike.len(), width(alike[0])));
+        .map(|alike| format!("{} at {}", names_or_count(alike), width(alike[0])));
     format!(
         "{}; which are GPUs' is not shown, and a port is as narrow as its card",
         words::listed(counts)

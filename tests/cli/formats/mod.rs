@@ -7,6 +7,7 @@ mod decoration;
 mod fragments;
 mod hosts;
 mod packaging;
+mod pastes;
 mod peers;
 mod runs;
 pub mod samples;
