@@ -60,6 +60,9 @@ impl Gpus {
                 let peer_is_stranger = figure.peer.is_some_and(|peer| strangers.contains(&peer));
                 !strangers.contains(&figure.gpu) && !peer_is_stranger
             });
+            facts.probes.pair_reports.retain(|report| {
+                !strangers.contains(&report.from) && !strangers.contains(&report.to)
+            });
             unread.add(section.extent.cited(), OTHER_MODEL);
         }
         Ok(())

@@ -128,6 +128,6 @@ fn add_the_rest(evidence: &mut Evidence, facts: Facts) -> Result<(), Exceeded> {
     evidence.processes = evidence.processes.take().or(facts.processes);
     evidence.rdma.absorb(facts.rdma)?;
     evidence.probes.absorb(facts.probes);
-    let measurements = evidence.probes.measurements.len();
+    let measurements = evidence.probes.count_figures();
     limits::within(measurements, limits::MEASUREMENTS, "measurements")
 }
