@@ -18,7 +18,8 @@ pub(super) const RULE: Rule = Rule {
         through the host.",
     meaning: "Far below is under 55% of the line rate of the pair's NVLinks or PCIe path (25% \
         across sockets), under 70% of pairs with a like path (40% where the paths are unknown), \
-        or under 60% of the staged copy. Modules whose NVLinks are not in the evidence are held \
+        or under 60% of the staged copy, unless the sockets explain it. \
+        Modules whose NVLinks are not in the evidence are held \
         against those of their board. A pair that a degraded link, ACS, the IOMMU, missing \
         NVLinks or slow host copies explain joins that finding. One GPU that is slow to all of \
         its peers is one finding on that GPU. Only --deep and pasted benchmarks have peer copies.",

@@ -163,8 +163,9 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
     }
 
     let sets = bridged_sets(machine);
-    let mut bridged = sets.iter().flatten();
-    if !sets.is_empty() && !bridged.any(|gpu| folding::finding_on(checks, &CAUSES, gpu).is_some()) {
+    // A GPU that has dropped out of its bridge is in no set.
+    let mut gpus = machine.gpus().iter();
+    if !sets.is_empty() && !gpus.any(|gpu| folding::finding_on(checks, &CAUSES, gpu).is_some()) {
         checks.found(BridgedApart { sets });
     }
 }

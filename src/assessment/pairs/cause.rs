@@ -57,16 +57,25 @@ pub(super) fn shortfall(machine: &Machine, pair: &PairAssessment) -> Option<Shor
         Some(Shortfall::Path)
     } else if is_below_like_pairs(machine, pair) {
         Some(Shortfall::LikePairs)
-    } else if pair
-        .staged_gb_s
-        .is_some_and(|staged| gb_s < STAGED_RATIO * staged)
-    {
+    } else if is_below_staged(pair) {
         Some(Shortfall::Staged)
     } else if gb_s < FAULTY_SHARE * pair.yardstick?.gb_s() {
         Some(Shortfall::Mild)
     } else {
         None
     }
+}
+
+/// Across sockets, staged copies can be much the faster on a healthy machine.
+fn is_below_staged(pair: &PairAssessment) -> bool {
+    let sockets_explain_it = pair.measurement.crosses_sockets
+        && pair.yardstick.is_some_and(|yardstick| {
+            yardstick.is_pcie() && pair.gb_s() >= ACROSS_SOCKETS_FAULTY_SHARE * yardstick.gb_s()
+        });
+    let is_below = pair
+        .staged_gb_s
+        .is_some_and(|staged| pair.gb_s() < STAGED_RATIO * staged);
+    is_below && !sockets_explain_it
 }
 
 /// The rate under which no healthy machine falls, whatever is unknown of the path.

@@ -76,7 +76,7 @@ impl PairYardstick {
     }
 }
 
-/// Four GPUs or fewer may be a whole mesh or part of a larger board, and the fastest pair tells.
+/// Four like GPUs or fewer may be a whole mesh or part of a larger board, and the fastest pair tells.
 fn board_gb_s(machine: &Machine, [from, to]: [&Endpoint; 2], fastest_gb_s: f64) -> Option<f64> {
     if !from.is_like(to) {
         return None;
@@ -84,7 +84,10 @@ fn board_gb_s(machine: &Machine, [from, to]: [&Endpoint; 2], fastest_gb_s: f64) 
     let board = BoardLinks::of(from.model_name(), from.model.form)?;
     let each_gb_s = nvidia::nvlink_gb_s(from.model_name());
     let mesh_gb_s = each_gb_s * f64::from(board.in_a_mesh);
-    if machine.gpus().len() <= BoardLinks::GPUS_IN_A_MESH && fastest_gb_s <= mesh_gb_s {
+    // A card for the display may stand beside the board.
+    let mut on_board = machine.gpus().iter().filter(|gpu| gpu.is_like(from));
+    let fits_mesh = on_board.nth(BoardLinks::GPUS_IN_A_MESH).is_none();
+    if fits_mesh && fastest_gb_s <= mesh_gb_s {
         Some(mesh_gb_s)
     } else {
         Some(each_gb_s * f64::from(board.through_switches))

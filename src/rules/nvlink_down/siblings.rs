@@ -16,8 +16,6 @@ use crate::vendor::nvidia::nvlink::{self, GPUS_ON_A_FULL_BOARD, GPUS_ON_A_SMALL_
 enum Due {
     AsSiblings(u32),
     OnBoard(u32),
-    /// Its board has links, of a number that is not known.
-    Any,
     OverBridges(u32),
 }
 
@@ -25,7 +23,6 @@ impl Due {
     fn links(self) -> u32 {
         match self {
             Self::AsSiblings(links) | Self::OnBoard(links) | Self::OverBridges(links) => links,
-            Self::Any => 1,
         }
     }
 }
@@ -63,11 +60,10 @@ impl<'a> Finding<'a> for FewerLinks<'a> {
         let due = match self.due {
             Due::AsSiblings(links) => format!("like GPUs have {links}"),
             Due::OnBoard(links) => format!("the board has {links} for each"),
-            Due::Any => "the board links them all".into(),
             Due::OverBridges(links) => format!("well-seated bridges give {links}"),
         };
         let fix = match self.due {
-            Due::OnBoard(_) | Due::Any => {
+            Due::OnBoard(_) => {
                 "Check nvidia-fabricmanager and its log, and that NvLinkDisable is not set in \
                     /proc/driver/nvidia/params. Then cut the power fully, and open a case if the \
                     links stay down."
@@ -217,9 +213,7 @@ impl Siblings {
         }
         match self.due(count, wiring) {
             Some(due) if count.may_be_excerpt_of(due.links()) => Judgement::Unknown(not_counted()),
-            Some(Due::OnBoard(_) | Due::Any) if !self.fill_board => {
-                Judgement::Unknown(part_of_board(count))
-            }
+            Some(Due::OnBoard(_)) if !self.fill_board => Judgement::Unknown(part_of_board(count)),
             Some(due) => Judgement::Short(due),
             None if count.active == 0 => Judgement::Unknown(part_of_board(count)),
             None if self.counted == 1 => Judgement::Unknown(no_sibling()),
@@ -255,7 +249,6 @@ impl Siblings {
             {
                 Some(Due::OnBoard(usual))
             }
-            Some(Wiring::Board(_)) if active == 0 => Some(Due::Any),
             _ => None,
         }
     }

@@ -176,3 +176,94 @@ fn the_coverage_has_peer_copies_where_they_were_judged() {
     let of_peers = coverage.find(|topic| topic["topic"] == "peer_copies");
     assert_eq!(of_peers.unwrap()["verified"], json!([0, 1]));
 }
+
+#[test]
+fn a_card_for_the_display_does_not_make_a_board_of_four_a_larger_one() {
+    let with_display = |gb_s| {
+        peer_writes(Some("NVIDIA A100-SXM4-80GB"), 4, |_, _| gb_s).replace(
+            "Running",
+            "Device 4: NVIDIA T1000 (00000000:c1:00)\nRunning",
+        )
+    };
+    pasted(&with_display(92.0)).raises(&[]);
+    pasted(&with_display(20.0)).raises(&["warning peer-slow"]);
+}
+
+#[test]
+fn staged_copies_may_be_the_faster_across_sockets() {
+    let on_nodes = |class: &str, node: u32, gb_s: f64| {
+        pasted(&format!(
+            "GPU0 GPU1 CPU Affinity NUMA Affinity
+            GPU0 X {class} 0 0\nGPU1 {class} X {node} {node}\n
+            [P2P (Peer-to-Peer) GPU Bandwidth Latency Test]
+            Device: 0, NVIDIA L40S, pciBusID: 1b, pciDeviceID: 0, pciDomainID:0
+            Device: 1, NVIDIA L40S, pciBusID: 9b, pciDeviceID: 0, pciDomainID:0
+            Unidirectional P2P=Disabled Bandwidth Matrix (GB/s)
+            D\\D 0 1\n0 600.00 21.00\n1 21.00 600.00
+            Unidirectional P2P=Enabled Bandwidth (P2P Writes) Matrix (GB/s)
+            D\\D 0 1\n0 600.00 {gb_s:.2}\n1 {gb_s:.2} 600.00\n"
+        ))
+    };
+    on_nodes("SYS", 1, 11.0)
+        .raises(&[])
+        .finding_says("peer-slow", "between sockets");
+    on_nodes("SYS", 1, 6.0).raises(&["warning peer-slow"]);
+    on_nodes("NODE", 0, 11.0).raises(&["warning peer-slow"]);
+}
+
+#[test]
+fn a_gpu_that_dropped_out_of_its_bridge_is_one_finding() {
+    let report = pasted(
+        "GPU0 GPU1 GPU2 GPU3 CPU Affinity\nGPU0 X NV6 NV6 SYS\nGPU1 NV6 X NV6 SYS\n\
+        GPU2 NV6 NV6 X SYS\nGPU3 SYS SYS SYS X\n",
+    );
+    report.raises(&["error nvlink-down"]);
+    assert!(!report.has("peer-unavailable"));
+}
+
+#[test]
+fn another_models_run_denies_no_peer_access() {
+    let own = peer_writes(Some("NVIDIA L40S"), 2, |_, _| 26.0);
+    assert!(!pasted(&(own.clone() + &without_access("NVIDIA A40"))).has("peer-unavailable"));
+    assert!(pasted(&(own + &without_access("NVIDIA L40S"))).has("peer-unavailable"));
+}
+
+/// `nvidia-smi nvlink -s`, where all GPUs are alike.
+fn link_states(model: &str, gpus: usize, active: usize) -> String {
+    let mut text = String::new();
+    for gpu in 0..gpus {
+        text +=
+            &format!("GPU {gpu}: {model} (UUID: GPU-0000000{gpu}-1111-2222-3333-444444444444)\n");
+        if active == 0 {
+            text += "Device does not have or support Nvlink\n";
+            continue;
+        }
+        for link in 0..18 {
+            let state = if link < active {
+                "25 GB/s"
+            } else {
+                "<inactive>"
+            };
+            text += &format!("\t Link {link}: {state}\n");
+        }
+    }
+    text
+}
+
+#[test]
+fn export_models_that_all_lack_links_alike_are_found() {
+    for (model, gpus, whole, short) in [
+        ("NVIDIA H20", 8, 18, 14),
+        ("NVIDIA H800", 8, 8, 4),
+        ("NVIDIA A800 80GB PCIe", 2, 8, 7),
+    ] {
+        pasted(&link_states(model, gpus, whole)).raises(&[]);
+        pasted(&link_states(model, gpus, short)).raises(&["error nvlink-down"]);
+    }
+}
+
+#[test]
+fn a_gpu_that_denies_having_nvlink_has_no_links() {
+    pasted(&link_states("NVIDIA H200", 8, 0)).raises(&["error nvlink-down"]);
+    pasted(&link_states("NVIDIA H100 NVL", 2, 0)).raises(&[]);
+}

@@ -6,6 +6,10 @@ use crate::input::text::values::rate;
 use crate::pci::Address;
 
 const MOST_LINKS: u32 = 64;
+const NO_LINKS: [&str; 2] = [
+    "as all links are inactive",
+    "does not have or support nvlink",
+];
 /// The starts of the lines of `-e` that count traffic, or errors that are no fault of the link.
 const OTHER_COUNTERS: [&str; 11] = [
     "tx ",
@@ -22,7 +26,7 @@ const OTHER_COUNTERS: [&str; 11] = [
 ];
 
 pub(super) fn read_line(line: &Line, gpu: &mut GpuRecord) -> Option<()> {
-    if line.lower.ends_with("as all links are inactive") {
+    if NO_LINKS.iter().any(|ending| line.lower.ends_with(ending)) {
         list_of(gpu);
         return Some(());
     }
