@@ -47,12 +47,23 @@ impl InputArgs {
         self.machine(Scope::default(), Privacy::Named)
     }
 
-    /// Live, it reads sysfs alone.
+    /// Live, it reads sysfs alone, unless the machine has NVLinks that only the driver can show.
     pub(super) fn layout(&self) -> Result<Machine> {
         if self.is_live() {
-            self.system.layout()
-        } else {
-            self.unprobed_machine()
+            let layout = self.system.layout()?;
+            if !has_nvlink_board(&layout) {
+                return Ok(layout);
+            }
         }
+        self.unprobed_machine()
     }
+}
+
+/// Cards do not count: few have a bridge, and the driver can take seconds to start.
+fn has_nvlink_board(machine: &Machine) -> bool {
+    let modules = machine.gpus().iter().filter(|gpu| {
+        let is_module = gpu.model.is_on_baseboard() || gpu.is_coherent();
+        gpu.has_cuda() && gpu.model.has_peer_links && is_module
+    });
+    modules.count() > 1
 }

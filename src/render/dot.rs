@@ -1,6 +1,7 @@
 //! The diagram as Graphviz source.
 
 use super::diagram::{Band, Diagram};
+use super::fabric::FabricSummary;
 use super::part::Kind;
 use super::tree::degraded_hops;
 use crate::base::words;
@@ -26,7 +27,23 @@ pub(crate) fn topology(machine: &Machine) -> String {
         dot += "  }\n";
         first_node += band.tiles.len();
     }
+    if let Some(fabric) = &diagram.fabric {
+        dot += &fabric_node(fabric);
+    }
     dot + "}\n"
+}
+
+/// It has no edges, which would cross every cluster.
+fn fabric_node(fabric: &FabricSummary) -> String {
+    let groups = fabric.sound_groups();
+    let exceptions = fabric.exceptions();
+    let mut lines = vec![fabric.title()];
+    lines.extend(groups.iter().chain(&exceptions).map(String::as_str));
+    let mut attributes = label(&lines);
+    if !exceptions.is_empty() {
+        attributes += ", color=red, penwidth=3";
+    }
+    format!("  fabric [{attributes}];\n")
 }
 
 /// Nodes are numbered across the whole graph, so a band's start at `first_node`.

@@ -3,23 +3,44 @@
 use std::collections::BTreeSet;
 
 use colored::Colorize;
+use serde::Serialize;
 
 use super::canvas::{Canvas, Font, Point, Rectangle};
 use crate::base::{grouped, words};
 use crate::evidence::HealthSummary;
-use crate::machine::{Endpoint, EndpointId, Machine, labels};
+use crate::machine::{Endpoint, EndpointId, Machine};
 
 const ROW_HEIGHT: usize = 18;
 const PADDING: usize = 10;
 const RADIUS: usize = 6;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
 pub(super) struct FabricSummary {
-    title: &'static str,
+    switched: bool,
+    groups: Vec<Group>,
+    /// The GPUs that call their fabric so.
+    unhealthy: Vec<u32>,
+}
+
+/// GPUs that are linked to each other, with as many links each.
+#[derive(Clone, Serialize)]
+struct Group {
+    gpus: Vec<u32>,
+    links: u32,
+    /// They have fewer than others on the same switches.
+    degraded: bool,
+}
+
+impl Group {
     /// "GPUs 0-7, 18 links each".
-    groups: Vec<String>,
-    /// The GPUs that read below the others on one switch, or call it unhealthy.
-    exceptions: Vec<String>,
+    fn phrase(&self) -> String {
+        let gpus = words::numbered("GPU", self.gpus.iter().copied());
+        let each = words::by_count(self.gpus.len(), "", " each");
+        match self.links {
+            0 => format!("{gpus}, no link"),
+            links => format!("{gpus}, {}{each}", words::counted(links as usize, "link")),
+        }
+    }
 }
 
 struct Member<'a> {
@@ -37,31 +58,52 @@ impl FabricSummary {
         let peer_links = &machine.peer_links;
         let is_switched = members.iter().any(|one| peer_links.is_switched(one.gpu));
         let most = members.iter().map(|one| one.links).max()?;
-        let mut summary = Self {
-            title: if is_switched {
-                "NVLink fabric"
-            } else {
-                "NVLink"
-            },
-            groups: Vec::new(),
-            exceptions: unhealthy(machine).into_iter().collect(),
-        };
+        let mut groups = Vec::new();
         for alike in grouped(members, |one| (island(machine, one.gpu), one.links)) {
-            if is_switched && alike[0].links < most {
-                summary.exceptions.push(phrase(&alike));
-            } else {
-                summary.groups.push(phrase(&alike));
-            }
+            groups.push(Group {
+                gpus: alike.iter().map(|one| one.gpu.index).collect(),
+                links: alike[0].links,
+                degraded: is_switched && alike[0].links < most,
+            });
         }
-        Some(summary)
+        Some(Self {
+            switched: is_switched,
+            groups,
+            unhealthy: unhealthy(machine),
+        })
+    }
+
+    pub(super) fn title(&self) -> &'static str {
+        if self.switched {
+            "NVLink fabric"
+        } else {
+            "NVLink"
+        }
+    }
+
+    pub(super) fn sound_groups(&self) -> Vec<String> {
+        let sound = self.groups.iter().filter(|group| !group.degraded);
+        sound.map(Group::phrase).collect()
+    }
+
+    /// The GPUs that call their fabric unhealthy, and the degraded groups.
+    pub(super) fn exceptions(&self) -> Vec<String> {
+        let mut phrases = Vec::new();
+        if !self.unhealthy.is_empty() {
+            let gpus = words::numbered("GPU", self.unhealthy.iter().copied());
+            phrases.push(format!("{gpus}, unhealthy"));
+        }
+        let degraded = self.groups.iter().filter(|group| group.degraded);
+        phrases.extend(degraded.map(Group::phrase));
+        phrases
     }
 
     pub(super) fn plain_line(&self) -> String {
-        self.line(self.exceptions.clone())
+        self.line(self.exceptions())
     }
 
     pub(super) fn coloured_line(&self) -> String {
-        let exceptions = self.exceptions.iter();
+        let exceptions = self.exceptions().into_iter();
         self.line(
             exceptions
                 .map(|text| text.red().bold().to_string())
@@ -70,12 +112,12 @@ impl FabricSummary {
     }
 
     fn line(&self, exceptions: Vec<String>) -> String {
-        let phrases = self.groups.iter().chain(&exceptions);
-        format!("{}: {}\n", self.title, words::joined(phrases, "; "))
+        let phrases = self.sound_groups().into_iter().chain(exceptions);
+        format!("{}: {}\n", self.title(), words::joined(phrases, "; "))
     }
 
     pub(super) fn height(&self) -> usize {
-        self.groups.len().max(self.exceptions.len()) * ROW_HEIGHT + 2 * PADDING
+        self.sound_groups().len().max(self.exceptions().len()) * ROW_HEIGHT + 2 * PADDING
     }
 
     /// The groups are on the left, and the exceptions on the right.
@@ -86,18 +128,19 @@ impl FabricSummary {
             x: area.left + PADDING,
             y: area.top + PADDING + ROW_HEIGHT / 2,
         };
-        canvas.text(Font::Name, title, TITLE_WIDTH, self.title);
+        canvas.text(Font::Name, title, TITLE_WIDTH, self.title());
 
         let inner_width = area.width - 2 * PADDING;
         let mut room = inner_width - TITLE_WIDTH;
-        if !self.exceptions.is_empty() {
+        let exceptions = self.exceptions();
+        if !exceptions.is_empty() {
             room /= 2;
         }
-        for (row, group) in self.groups.iter().enumerate() {
+        for (row, group) in self.sound_groups().iter().enumerate() {
             let start = title.right(TITLE_WIDTH).down(row * ROW_HEIGHT);
             canvas.text(Font::Plain, start, room, group);
         }
-        for (row, exception) in self.exceptions.iter().enumerate() {
+        for (row, exception) in exceptions.iter().enumerate() {
             let end = title.right(inner_width).down(row * ROW_HEIGHT);
             canvas.text(Font::MarkedWire, end, room, exception);
         }
@@ -136,23 +179,14 @@ fn island(machine: &Machine, gpu: &Endpoint) -> Option<EndpointId> {
     reached.first().copied()
 }
 
-fn phrase(alike: &[Member]) -> String {
-    let gpus = labels(alike.iter().map(|one| one.gpu));
-    let each = words::by_count(alike.len(), "", " each");
-    match alike[0].links {
-        0 => format!("{gpus}, no link"),
-        links => format!("{gpus}, {}{each}", words::counted(links as usize, "link")),
-    }
-}
-
-fn unhealthy(machine: &Machine) -> Option<String> {
+fn unhealthy(machine: &Machine) -> Vec<u32> {
     let mut gpus = Vec::new();
     for gpu in machine.gpus() {
         if let Some(health) = &gpu.record.fabric_health
             && health.summary > Some(HealthSummary::Healthy)
         {
-            gpus.push(gpu);
+            gpus.push(gpu.index);
         }
     }
-    (!gpus.is_empty()).then(|| format!("{}, unhealthy", labels(gpus)))
+    gpus
 }

@@ -16,7 +16,7 @@ pub(crate) struct Tree {
     pub(super) summary: String,
     /// One for each NUMA node.
     pub(super) nodes: Vec<Subtree>,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) fabric: Option<FabricSummary>,
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Report, Workdir, probed, unprobed};
+use crate::harness::{Report, Workdir, items, probed, unprobed};
 use crate::support::machine::*;
 
 const GB200: Model = Model {
@@ -236,4 +236,25 @@ fn the_fabric_is_one_line_or_bar_with_its_exceptions() {
     workdir
         .run("path gpu0 gpu7 saved.tar.gz")
         .says("14 NVLinks through the fabric");
+}
+
+#[test]
+fn a_live_tree_has_the_fabric_of_a_board_in_every_format() {
+    let mut machine = hgx();
+    machine.driver.gpus[7].nvlinks = Some(14);
+    let workdir = Workdir::live(&machine);
+    workdir.run("tree --sysroot root").says("GPU 7, 14 links");
+    workdir
+        .run("tree --sysroot root --format dot")
+        .says(r#"18 links each\nGPU 7, 14 links", color=red"#);
+    let tree = workdir.run("tree --sysroot root --format json").json();
+    let short = json!({"gpus": [7], "links": 14, "degraded": true});
+    assert!(items(&tree["fabric"]["groups"]).contains(&short));
+}
+
+#[test]
+fn a_live_tree_of_cards_does_not_ask_the_driver() {
+    let workdir = Workdir::live(&with_nvlinks(L40S, &[4, 4]));
+    let tree = workdir.run("tree --sysroot root --format json").json();
+    assert_eq!(tree.get("fabric"), None);
 }
