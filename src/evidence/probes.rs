@@ -269,6 +269,9 @@ pub(crate) struct Probes {
     /// The CUDA errors that other programs died of, by name. They name no GPU.
     #[serde(skip)]
     pub pasted_errors: BTreeMap<&'static str, Origin>,
+    /// Where nvbandwidth stopped at a copy that arrived changed. It names no GPU.
+    #[serde(skip)]
+    pub pasted_wrong_data: Option<Origin>,
     #[serde(skip)]
     pub pair_reports: Vec<PairReport>,
 }
@@ -290,6 +293,7 @@ impl Probes {
         self.skipped.extend(other.skipped);
         self.failures.extend(other.failures);
         self.pasted_errors.extend(other.pasted_errors);
+        self.pasted_wrong_data = self.pasted_wrong_data.take().or(other.pasted_wrong_data);
         self.pair_reports.extend(other.pair_reports);
     }
 }

@@ -11,7 +11,7 @@ pub(super) const RULE: Rule = Rule {
     severity: "error",
     summary: "Copied bytes arrive changed.",
     meaning: "Incompressible data goes to each GPU and back, and with --deep between peers, and is \
-        compared. The verification errors of simpleP2P count too. \
+        compared. The verification errors of simpleP2P and nvbandwidth count too. \
         Peer copies can arrive as zeros while CUDA reports success, usually because of \
         ACS or IOMMU translation. A corrupt host copy points at the GPU's memory or the host's.",
     fix: "Take the GPU out of service and test its memory (dcgmi diag -r 3) and the host's. If \
@@ -21,6 +21,8 @@ pub(super) const RULE: Rule = Rule {
     topic: None,
     check,
 };
+
+const COST: &str = "Jobs get wrong results, with no error.";
 
 /// Data that was copied and then compared.
 struct Comparison<'a> {
@@ -75,7 +77,7 @@ impl<'a> Finding<'a> for CopyCorrupt<'a> {
     fn wording(&self, _: Context<'a>) -> Wording {
         let gpus = labels(self.copies.iter().flat_map(Comparison::ends));
         let common = Wording {
-            cost: "Jobs get wrong results, with no error.".into(),
+            cost: COST.into(),
             confirm: RULE.confirm.into(),
             seen: self.copies.iter().map(Comparison::describe).collect(),
             ..Wording::default()
@@ -95,6 +97,32 @@ impl<'a> Finding<'a> for CopyCorrupt<'a> {
                     .into(),
                 ..common
             },
+        }
+    }
+}
+
+/// nvbandwidth stops at the first wrong copy, and does not say whose it was.
+struct UnplacedCorruption<'a>(&'a Origin);
+
+impl<'a> Finding<'a> for UnplacedCorruption<'a> {
+    fn blame(&self, _: Context<'a>) -> Blame<'a> {
+        Blame::devices(Severity::Error, Scope::Hardware, [])
+    }
+
+    fn wording(&self, _: Context<'a>) -> Wording {
+        Wording {
+            message: "a copy by nvbandwidth arrived changed".into(),
+            cost: COST.into(),
+            fix:
+                "Run `sudo gputopo doctor --deep` there to find the GPUs. If the test was between \
+                GPUs, set NCCL_P2P_DISABLE=1 now, and look at ACS and the IOMMU."
+                    .into(),
+            confirm: RULE.confirm.into(),
+            seen: vec![format!(
+                "it stopped at wrong data, and names no GPU ({})",
+                self.0
+            )],
+            ..Wording::default()
         }
     }
 }
@@ -154,6 +182,12 @@ fn check<'a>(context: Context<'a>, checks: &mut Checks<'a>) {
         } else {
             checks.unknown(gpu, Gap::minor("gputopo compared no data on it"));
         }
+    }
+    // A finding that names the GPUs says it better.
+    if let Some(origin) = &context.machine.evidence.probes.pasted_wrong_data
+        && blamed.is_empty()
+    {
+        checks.found(UnplacedCorruption(origin));
     }
     for copies in [with_host, between_peers] {
         if !copies.is_empty() {

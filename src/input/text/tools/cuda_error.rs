@@ -13,10 +13,6 @@ const NO_FAULT: Omission = Omission::unused(
     "a program stopped at a CUDA error that is no proof against a GPU, as when memory is full, no \
      GPU is visible or it was built for another; run `gputopo doctor` there",
 );
-const WRONG_DATA: Omission = Omission::broken(
-    "nvbandwidth stopped because a copy arrived with wrong data, which between GPUs often means an \
-     IOMMU or ACS in the way; run `gputopo doctor` there to find the pair",
-);
 
 enum Stop {
     /// nvbandwidth's check of what it copied, which names no GPU.
@@ -38,7 +34,10 @@ impl Stop {
         if let Some(rest) = text.strip_prefix("error ") {
             return numbered_and_described(rest).map(Self::Machine);
         }
-        if text.starts_with("invalid value when checking the pattern") {
+        if text
+            .trim_start()
+            .starts_with("invalid value when checking the pattern")
+        {
             return Some(Self::WrongData);
         }
         if !text.contains("cuda") {
@@ -86,7 +85,9 @@ pub(super) fn note(text: &str, origin: Origin, facts: &mut Facts) -> Option<()> 
                 .entry(error.name)
                 .or_insert(origin);
         }
-        Stop::WrongData => facts.omission = Some(WRONG_DATA),
+        Stop::WrongData => {
+            facts.probes.pasted_wrong_data.get_or_insert(origin);
+        }
         Stop::Other => {
             facts.omission.get_or_insert(NO_FAULT);
         }
@@ -112,9 +113,11 @@ impl Reader for CudaErrors {
         Ok(Step::taken_if(note(line.lower, context.cite(line), facts)))
     }
 
-    /// What the CUDA samples print below the error.
+    /// What the CUDA samples and nvbandwidth print below the error.
     fn could_print(&self, line: &Line) -> bool {
-        line.lower.starts_with("-> ") || line.lower == "result = fail"
+        line.lower.starts_with("-> ")
+            || line.lower.starts_with("current offset ")
+            || line.lower == "result = fail"
     }
 
     fn finish(self: Box<Self>, _: &mut Context, _: &mut Facts) -> Result<Outcome> {

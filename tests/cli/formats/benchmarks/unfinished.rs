@@ -51,11 +51,13 @@ fn sm_copies_count_gpus_and_are_not_judged() {
 }
 
 #[test]
-fn a_copy_that_arrived_wrong_is_named() {
+fn a_copy_that_arrived_wrong_is_corruption() {
     let start = "nvbandwidth Version: v0.8\nDevice 0: NVIDIA L40S\nRunning one_to_all_read_sm.\n";
     let stopped = format!("{start} Invalid value when checking the pattern at <0x7f00>\n");
-    for (text, is_named) in [(start, false), (&stopped, true)] {
-        let unread = pasted(text).json["unread"].to_string();
-        assert_eq!(unread.contains("wrong data"), is_named);
-    }
+    let as_json = r#"{"nvbandwidth": {"GPU Device list": ["0: NVIDIA L40S"], "testcases": [
+        {"name": "one_to_all_read_sm", "error": " Invalid value when checking the pattern at <0x7f00>"}
+    ]}}"#;
+    pasted(start).raises(&[]);
+    pasted(&stopped).raises(&["error copy-corrupt"]);
+    pasted(as_json).raises(&["error copy-corrupt"]);
 }
