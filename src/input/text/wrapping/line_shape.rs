@@ -63,7 +63,7 @@ pub(super) fn starts_line(line: &str) -> bool {
 
 /// The same, where the line before may have been cut at any character.
 pub(super) fn starts_entry(line: &str) -> bool {
-    const MARKS: [&str; 5] = ["$ ", "---", "___", "\t", "00: "];
+    const MARKS: [&str; 6] = ["$ ", "---", "___", "\t", "00: ", "Device does not "];
     let first_word = line.split([' ', '\t']).next().unwrap_or_default();
     let is_label = first_word.ends_with(':') && first_word.starts_with(char::is_uppercase);
     is_label

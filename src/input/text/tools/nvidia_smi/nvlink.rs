@@ -26,7 +26,7 @@ const OTHER_COUNTERS: [&str; 11] = [
 ];
 
 pub(super) fn read_line(line: &Line, gpu: &mut GpuRecord) -> Option<()> {
-    if NO_LINKS.iter().any(|ending| line.lower.ends_with(ending)) {
+    if NO_LINKS.iter().any(|phrase| line.lower.contains(phrase)) {
         list_of(gpu);
         return Some(());
     }
