@@ -48,10 +48,10 @@ fn host_of_one_line(text: &str) -> Option<&str> {
     if text.ends_with(" >>") && text.contains(" | rc=") {
         return text.split(' ').next();
     }
-    if !text.starts_with('[') {
-        return None;
-    }
-    let mut words = text.split(' ').skip(2);
+    let after_number = text
+        .strip_prefix('[')?
+        .trim_start_matches(|c: char| c.is_ascii_digit());
+    let mut words = after_number.strip_prefix("] ")?.split(' ').skip(1);
     match words.next()? {
         "[SUCCESS]" | "[FAILURE]" => words.next()?.rsplit('@').next(),
         _ => None,

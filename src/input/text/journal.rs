@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::lines::Line;
 use super::stamp;
+use super::values::first_word;
 
 /// What a machine calls itself before it has been named.
 const NAMELESS: [&str; 3] = ["localhost", "localhost.localdomain", "(none)"];
@@ -17,8 +18,8 @@ pub(super) struct Entry<'a> {
 impl<'a> Entry<'a> {
     /// Reads `Mar 04 09:12:40 node7 check.sh[811]: message`, with the time in any usual form.
     pub(super) fn of(line: &Line<'a>) -> Option<Self> {
-        let (host, rest) = stamp::after(line.text)?.split_once(' ')?;
-        let (tag, message) = rest.split_once(' ').unwrap_or((rest, ""));
+        let (host, rest) = first_word(stamp::after(line.text)?);
+        let (tag, message) = first_word(rest);
         let tag = tag.strip_suffix(':')?;
         let program = match tag.split_once('[') {
             Some((program, _pid)) => program,

@@ -9,6 +9,7 @@
 //! To add a format, write its reader in `tools`, and give it an entry in `formats`.
 
 mod banner;
+mod bulk;
 mod command;
 mod document;
 mod formats;
@@ -57,25 +58,59 @@ pub(super) fn read(
     runs: &mut RunCounter,
 ) -> Result<Found> {
     let mut unwrapper = Unwrapper::default();
-    let mut tidier = Tidier::default();
-    let mut grep_numbers = GrepNumbers::default();
-    let mut streams = Streams::new(file, era, runs);
-    let mut read_whole_line = |raw: RawLine| {
-        let line = Line {
-            may_be_cut: raw.may_be_cut,
-            ..tidier.line(grep_numbers.strip(raw.text), raw.number)
-        };
-        streams
-            .read(&raw, &line)
-            .with_context(|| format!("line {}", raw.number))
+    let mut lines = WholeLines {
+        grep_numbers: GrepNumbers::default(),
+        tidier: Tidier::default(),
+        streams: Streams::new(file, era, runs),
     };
-    let ending = raw_lines::each(stream, |raw| unwrapper.push(raw, &mut read_whole_line))?;
-    unwrapper.flush(&mut read_whole_line)?;
+    let ending = raw_lines::each(stream, |raw| {
+        let hex_row = bulk::hex_row(&raw);
+        let is_bulk = hex_row.is_some() || (unwrapper.can_pause() && bulk::is_markup(&raw));
+        if !is_bulk {
+            return unwrapper.push(raw, &mut |whole| lines.read(whole));
+        }
+        unwrapper.flush(&mut |whole| lines.read(whole))?;
+        lines.read_bulk(raw, hex_row)
+    })?;
+    unwrapper.flush(&mut |whole| lines.read(whole))?;
 
-    let mut found = streams.finish()?;
+    let mut found = lines.streams.finish()?;
     if ending == Ending::CutShort {
         ensure!(found.has_sections(), "the file is cut short");
         found.unread.add(file.file(), CUT_SHORT);
     }
     Ok(found)
+}
+
+/// Takes lines that are no longer wrapped.
+struct WholeLines<'a> {
+    grep_numbers: GrepNumbers,
+    tidier: Tidier,
+    streams: Streams<'a>,
+}
+
+impl WholeLines<'_> {
+    fn read(&mut self, raw: RawLine) -> Result<()> {
+        let text = self.grep_numbers.strip(raw.text);
+        let line = tidied(&mut self.tidier, RawLine { text, ..raw });
+        let outcome = self.streams.read(&raw, &line);
+        outcome.with_context(|| format!("line {}", raw.number))
+    }
+
+    /// `tidy` is the line, if it needs no tidying.
+    fn read_bulk(&mut self, raw: RawLine, tidy: Option<Line>) -> Result<()> {
+        let line = tidy.unwrap_or_else(|| tidied(&mut self.tidier, raw));
+        let is_taken = self.streams.offer_unprefixed(&line);
+        if is_taken.with_context(|| format!("line {}", raw.number))? {
+            return Ok(());
+        }
+        self.read(raw)
+    }
+}
+
+fn tidied<'a>(tidier: &'a mut Tidier, raw: RawLine<'a>) -> Line<'a> {
+    Line {
+        may_be_cut: raw.may_be_cut,
+        ..tidier.line(raw.text, raw.number)
+    }
 }

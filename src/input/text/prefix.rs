@@ -4,6 +4,7 @@ use std::net::Ipv4Addr;
 
 use super::lines::Line;
 use super::stamp;
+use super::values::first_word;
 
 /// Parts of the kernel and tools that put their own name before their messages.
 const PROGRAMS: [&str; 9] = [
@@ -45,10 +46,10 @@ pub(super) struct Labelled<'a> {
 
 impl<'a> Labelled<'a> {
     pub(super) fn of(line: &Line<'a>) -> Option<Self> {
-        let (word, rest) = line.text.split_once(' ').unwrap_or((line.text, ""));
-        if word.starts_with('[') {
+        if line.text.starts_with('[') {
             return Self::in_brackets(line);
         }
+        let (word, rest) = first_word(line.text);
         let name = word.strip_suffix(':')?;
         let label = if name.bytes().all(|byte| byte.is_ascii_digit()) {
             Label::Task(name)
@@ -71,7 +72,12 @@ impl<'a> Labelled<'a> {
 
     /// Reads kubectl's `[pod/name/container] `, mpirun's `[1,0]<stdout>:` and PyTorch's `[rank0]:`.
     fn in_brackets(line: &Line<'a>) -> Option<Self> {
-        let (name, rest) = line.text.strip_prefix('[')?.split_once(']')?;
+        let inside = line.text.strip_prefix('[')?;
+        // A log's uptime is padded, and is far more common.
+        if inside.starts_with(' ') {
+            return None;
+        }
+        let (name, rest) = inside.split_once(']')?;
         let rest = if name.starts_with("pod/") {
             rest
         } else if name.starts_with("rank") {

@@ -43,6 +43,9 @@ pub(super) struct Prompt<'a> {
 
 impl<'a> Prompt<'a> {
     pub(super) fn of(line: &Line<'a>) -> Option<Self> {
+        // Every prompt ends in one of these, and few other lines have any.
+        let bytes = line.text.as_bytes();
+        memchr::memchr3(b'$', b'#', b'%', bytes).or_else(|| memchr::memchr(b'>', bytes))?;
         let has_sign = line.text.starts_with("$ ") || line.text.starts_with("# ");
         let rest = if has_sign { line.tail(2) } else { *line };
         if let Some(prompt) = Self::with_user(&rest).or_else(|| Self::without_user(line)) {

@@ -21,6 +21,11 @@ pub(super) trait Reader {
         false
     }
 
+    /// Whether a line that it declined can be no other tool's, and so need not be offered to them.
+    fn is_surely_own(&self, _line: &Line) -> bool {
+        false
+    }
+
     fn finish(self: Box<Self>, context: &mut Context, facts: &mut Facts) -> Result<Outcome>;
 }
 

@@ -163,15 +163,33 @@ impl Scanner {
         self.context.heading = None;
     }
 
+    /// Returns whether it took the line.
+    pub(super) fn offer_to_open_section(&mut self, line: &Line) -> Result<bool> {
+        let Some(open) = &mut self.open else {
+            return Ok(false);
+        };
+        let step = open.read(line, &self.context)?;
+        if step == Step::Declined {
+            return Ok(false);
+        }
+        self.context.heading = None;
+        self.transcript.last_line = line.number;
+        // What it declined before this line lay within its own output.
+        self.leftovers.forget();
+        self.close_if_last(step)?;
+        Ok(true)
+    }
+
     fn read_output(&mut self, line: &Line) -> Result<()> {
-        if let Some(open) = &mut self.open {
-            let step = open.read(line, &self.context)?;
-            if step != Step::Declined {
-                self.context.heading = None;
-                // What it declined before this line lay within its own output.
-                self.leftovers.forget();
-                return self.close_if_last(step);
-            }
+        if self.offer_to_open_section(line)? {
+            return Ok(());
+        }
+        if self
+            .open
+            .as_ref()
+            .is_some_and(|open| open.reader.is_surely_own(line))
+        {
+            return Ok(());
         }
         if self.transcript.read_heading(line, &mut self.context.era) {
             return Ok(());

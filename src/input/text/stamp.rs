@@ -15,27 +15,33 @@ pub(super) fn after(line: &str) -> Option<&str> {
 
 /// As in `[ 5021.000000] ` and `[Mon Mar  4 09:12:40 2026] `.
 pub(super) fn after_brackets(line: &str) -> Option<&str> {
-    let (inside, rest) = line.strip_prefix('[')?.split_once(']')?;
-    let inside = inside.trim_ascii();
-    let is_uptime = inside.contains('.') && inside.bytes().all(|b| b.is_ascii_digit() || b == b'.');
-    if is_uptime || inside.split(' ').any(is_clock) {
-        Some(rest.trim_ascii_start())
-    } else {
-        None
+    let inside = line.strip_prefix('[')?;
+    let mut uptime = inside.bytes();
+    let end = uptime.position(|byte| !matches!(byte, b' ' | b'.' | b'0'..=b'9'))?;
+    if let Some(rest) = inside[end..].strip_prefix(']') {
+        let has_fraction = inside.as_bytes()[..end].contains(&b'.');
+        return has_fraction.then_some(rest.trim_ascii_start());
     }
+    let (inside, rest) = inside.split_once(']')?;
+    inside
+        .split(' ')
+        .any(is_clock)
+        .then_some(rest.trim_ascii_start())
 }
 
 /// As in `2026-03-04T09:12:40+0100 `.
 pub(super) fn after_iso_time(line: &str) -> Option<&str> {
-    let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
-    let (date, time) = word.split_once('T')?;
-    (date.len() == "2026-03-04".len() && is_clock(time)).then_some(rest)
+    let time = line.get("2026-03-04".len()..)?.strip_prefix('T')?;
+    if !is_clock(time) {
+        return None;
+    }
+    Some(time.split_once(' ').map_or("", |(_, rest)| rest))
 }
 
 /// As in `Mar  4 09:12:40 `.
 fn after_syslog_time(line: &str) -> Option<&str> {
-    let (month, rest) = line.split_once(' ')?;
-    if !MONTHS.contains(&month) {
+    let (month, rest) = line.split_at_checked("Mar".len())?;
+    if !rest.starts_with(' ') || !MONTHS.contains(&month) {
         return None;
     }
     let (_day, rest) = rest.trim_ascii_start().split_once(' ')?;

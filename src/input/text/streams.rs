@@ -90,7 +90,12 @@ impl<'a> Streams<'a> {
         if self.streams[0].scanner.is_in_bug_report() {
             return self.deliver(0, line);
         }
-        let labelled = Labelled::of(line);
+        // A label may be padded with spaces, but a tab indents a tool's own field.
+        let labelled = if raw.text.starts_with('\t') {
+            None
+        } else {
+            Labelled::of(line)
+        };
         self.decide_earlier_line(labelled.as_ref())?;
         match labelled {
             Some(labelled) if self.is_label(&labelled) => {
@@ -106,6 +111,14 @@ impl<'a> Streams<'a> {
             _ if self.goes_on_with_entry(raw, line) => self.deliver(self.current, line),
             _ => self.read_labelled(None, line),
         }
+    }
+
+    /// Returns whether the line simply goes on with the section that is open.
+    pub(super) fn offer_unprefixed(&mut self, line: &Line) -> Result<bool> {
+        if self.current != 0 || self.undecided.is_some() {
+            return Ok(false);
+        }
+        self.streams[0].scanner.offer_to_open_section(line)
     }
 
     fn is_label(&self, labelled: &Labelled) -> bool {

@@ -31,3 +31,10 @@ pub(super) fn size(text: &str) -> Option<u64> {
     };
     leading::<u64>(text)?.checked_mul(1 << shift)
 }
+
+/// A line's first word, and the rest. For so short a way, it is much quicker than `split_once`.
+pub(super) fn first_word(text: &str) -> (&str, &str) {
+    let bytes = text.bytes().take_while(|&byte| byte != b' ').count();
+    let (word, rest) = text.split_at(bytes);
+    (word, rest.trim_ascii_start())
+}

@@ -106,7 +106,13 @@ impl<'a> Element<'a> {
 
     pub(super) fn attribute(&self, name: &str) -> Option<Cow<'_, str>> {
         let attribute = self.tag.try_get_attribute(name).ok()??;
-        attribute.unescape_value().ok()
+        // Few values have an entity, and unescaping takes longer than all else.
+        match attribute.value {
+            Cow::Borrowed(value) if !value.contains(&b'&') => {
+                str::from_utf8(value).ok().map(Cow::from)
+            }
+            _ => attribute.unescape_value().ok(),
+        }
     }
 
     pub(super) fn parsed<T: FromStr>(&self, attribute: &str) -> Option<T> {

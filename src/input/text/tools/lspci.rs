@@ -180,6 +180,13 @@ impl Lspci {
 
 impl Reader for Lspci {
     fn read(&mut self, line: &Line, context: &Context, facts: &mut Facts) -> Result<Step> {
+        if self
+            .listed
+            .as_mut()
+            .is_some_and(|listed| listed.read_hex_row(line.lower))
+        {
+            return Ok(Step::Taken);
+        }
         let is_register = Register::of(line).is_some();
         let is_unnamed = self.listed.is_none() || self.naming != Naming::OwnLine;
         if is_register && is_unnamed && context.heading.is_some() {

@@ -148,8 +148,7 @@ impl Listed {
 
     /// Returns whether the line is this function's.
     pub(super) fn read(&mut self, line: &Line) -> bool {
-        let is_own = self.read_hex_row(line.lower)
-            || self.read_unlabelled(line.lower)
+        let is_own = self.read_unlabelled(line.lower)
             || self.read_field(line)
             || (self.in_capabilities && lists_flags(line.lower));
         if is_own {
@@ -159,13 +158,14 @@ impl Listed {
         is_own
     }
 
-    fn read_hex_row(&mut self, text: &str) -> bool {
+    pub(super) fn read_hex_row(&mut self, text: &str) -> bool {
         let Some((offset, bytes)) = hex_row(text) else {
             return false;
         };
         if offset == self.config.len() && offset < config::WHOLE_BYTES {
             self.config.extend(bytes);
         }
+        self.function.detail = self.function.detail.saturating_add(1);
         true
     }
 
@@ -376,6 +376,10 @@ fn hex_row(text: &str) -> Option<(usize, [u8; ROW_BYTES])> {
     };
     let (cells, _) = cells.as_chunks();
     let mut bytes = [0; ROW_BYTES];
+    // Most of config space is unused.
+    if cells == [*b" 00"; ROW_BYTES] {
+        return Some((offset, bytes));
+    }
     for (byte, &[_space, high, low]) in bytes.iter_mut().zip(cells) {
         *byte = hex_byte(high, low)?;
     }

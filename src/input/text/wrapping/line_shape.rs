@@ -7,13 +7,13 @@ use crate::pci::Address;
 /// The width of a line on a terminal.
 pub(super) fn columns(line: &str) -> usize {
     const TAB_COLUMNS: usize = 8;
-    if memchr::memchr(b'\t', line.as_bytes()).is_none() {
-        return line.len();
-    }
-    line.bytes().fold(0, |column, byte| match byte {
+    let after_tabs = memchr::memrchr(b'\t', line.as_bytes()).map_or(0, |tab| tab + 1);
+    let (tabbed, rest) = line.split_at(after_tabs);
+    let tabbed_columns = tabbed.bytes().fold(0_usize, |column, byte| match byte {
         b'\t' => (column + 1).next_multiple_of(TAB_COLUMNS),
         _ => column + 1,
-    })
+    });
+    tabbed_columns + rest.len()
 }
 
 pub(super) fn is_indented(line: &str) -> bool {

@@ -61,7 +61,15 @@ impl Unwrapper {
         Ok(())
     }
 
+    /// Whether a flush now would part no line from the evidence that it was wrapped.
+    pub(super) fn can_pause(&self) -> bool {
+        self.lines.is_empty() || self.lines.len() >= WINDOW_LINES
+    }
+
     pub(super) fn flush(&mut self, visit: &mut impl FnMut(RawLine) -> Result<()>) -> Result<()> {
+        if self.lines.is_empty() {
+            return Ok(());
+        }
         let held = self.lines.iter();
         let lines: Vec<&str> = held.map(|line| &self.text[line.range.clone()]).collect();
         self.width.widen_to(&lines);
