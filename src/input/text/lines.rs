@@ -2,6 +2,10 @@
 
 use std::ops::Range;
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 /// A line with no quote marks, indentation or escape codes, and with single spaces.
 #[derive(Clone, Copy)]
 pub(crate) struct Line<'a> {
@@ -11,6 +15,8 @@ pub(crate) struct Line<'a> {
     pub number: u64,
     /// The text ends in this line, with no line end.
     pub may_be_cut: bool,
+    /// It was indented by two tabs or more.
+    pub is_nested: bool,
 }
 
 impl<'a> Line<'a> {
@@ -59,7 +65,7 @@ impl Tidier {
     pub(crate) fn line<'a>(&'a mut self, raw: &'a str, number: u64) -> Line<'a> {
         let mut text = raw.trim_ascii();
         let is_printable = is_printable(text);
-        if !is_printable || text.contains("  ") {
+        if !is_printable || find_gap(text).is_some() {
             if is_printable {
                 squeeze_spaces(text, &mut self.text);
             } else {
@@ -75,6 +81,7 @@ impl Tidier {
             lower: &self.lower,
             number,
             may_be_cut: false,
+            is_nested: raw.starts_with("\t\t"),
         }
     }
 }
@@ -85,13 +92,20 @@ fn is_printable(text: &str) -> bool {
         .fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~'))
 }
 
+/// Where the first two spaces in a row are.
+fn find_gap(text: &str) -> Option<usize> {
+    static GAP: LazyLock<Finder> = LazyLock::new(|| Finder::new("  "));
+    GAP.find(text.as_bytes())
+}
+
 fn squeeze_spaces(text: &str, into: &mut String) {
     into.clear();
-    for word in text.split_ascii_whitespace() {
-        into.push_str(word);
-        into.push(' ');
+    let mut rest = text.trim_ascii();
+    while let Some(gap) = find_gap(rest) {
+        into.push_str(&rest[..=gap]);
+        rest = rest[gap..].trim_ascii_start();
     }
-    into.pop();
+    into.push_str(rest);
 }
 
 /// Without a terminal's escape codes, and with a word processor's characters made plain.

@@ -219,6 +219,15 @@ impl Reader for Lspci {
         Ok(Step::Declined)
     }
 
+    fn is_surely_own(&self, line: &Line) -> bool {
+        line.is_nested
+            && self
+                .listed
+                .as_ref()
+                .is_some_and(|listed| !listed.is_one_line())
+            && self.naming == Naming::OwnLine
+    }
+
     fn could_print(&self, line: &Line) -> bool {
         ["lnk", "acs"]
             .iter()
