@@ -160,6 +160,7 @@ fn comparison(pair: &PairAssessment) -> String {
                 Some(PairYardstick::Model(link) | PairYardstick::Floor(link)) => {
                     format!("the model's link ({link})")
                 }
+                _ if pair.from.vendor == Some(Vendor::Amd) => "their xGMI link".into(),
                 Some(PairYardstick::Board { .. }) => "their board's NVLinks".into(),
                 Some(PairYardstick::Links { .. }) | None => "their NVLinks".into(),
             };

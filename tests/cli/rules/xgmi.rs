@@ -166,19 +166,24 @@ fn the_drivers_topology_is_judged_live_and_in_a_capture() {
     }
 }
 
+const BANDWIDTH_TEST: &str = "RocmBandwidthTest Version: 2.6.0
+    Device: 0,  AMD EPYC 9354 32-Core Processor
+    Device: 1,  AMD Instinct MI300X,  GPU-00000000000000a1,  23:0.0
+    Device: 2,  AMD Instinct MI300X,  GPU-00000000000000b2,  a3:0.0
+    Unidirectional copy peak bandwidth GB/s
+    D/D  0       1         2
+    0    N/A     55.100    55.000
+    1    54.500  1500.000  46.000
+    2    54.000  46.200    1501.000\n";
+
+#[test]
+fn a_slow_pair_of_modules_is_held_against_xgmi() {
+    pasted(&BANDWIDTH_TEST.replace("46.", "4.")).finding_says("peer-slow", "their xGMI link");
+}
+
 #[test]
 fn peer_copies_between_modules_are_not_held_to_pcie() {
-    let report = pasted(
-        "RocmBandwidthTest Version: 2.6.0
-        Device: 0,  AMD EPYC 9354 32-Core Processor
-        Device: 1,  AMD Instinct MI300X,  GPU-00000000000000a1,  23:0.0
-        Device: 2,  AMD Instinct MI300X,  GPU-00000000000000b2,  a3:0.0
-        Unidirectional copy peak bandwidth GB/s
-        D/D  0       1         2
-        0    N/A     55.100    55.000
-        1    54.500  1500.000  46.000
-        2    54.000  46.200    1501.000\n",
-    );
+    let report = pasted(BANDWIDTH_TEST);
     report.raises(&[]);
     assert_eq!(report.rates(0, json!({"transport": "xgmi"})), [46.0]);
 }
