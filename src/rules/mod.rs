@@ -37,7 +37,6 @@ mod shared_uplink;
 mod slot_limit;
 mod uplink_limit;
 mod virtual_machine;
-pub(crate) mod windows;
 mod xgmi_down;
 
 use std::io::Read;
@@ -45,7 +44,7 @@ use std::io::Read;
 use anyhow::Result;
 
 pub(crate) use rule::Rule;
-pub(crate) use shared::commands;
+pub(crate) use shared::{commands, windows};
 
 use crate::checks::{CheckList, Checks, Context};
 use crate::policy::Policy;

@@ -8,3 +8,4 @@ pub(super) mod loss;
 pub(super) mod pairs;
 pub(super) mod rates;
 pub(super) mod training;
+pub(crate) mod windows;

@@ -1,11 +1,11 @@
 //! What confirms a finding on Windows, which has no lspci, dmesg, sysfs or grep.
 
-use super::shared::commands;
-use super::{
+use super::commands;
+use crate::machine::{Endpoint, Machine};
+use crate::rules::{
     copy_asymmetric, copy_corrupt, copy_slow, copy_unsteady, gpu_lost, gpu_unusable, nvlink_down,
     odd_one_out, pageable_memory, peer_slow, peer_unavailable, shared_uplink, virtual_machine,
 };
-use crate::machine::{Endpoint, Machine};
 use crate::vendor::nvidia::commands::{HOST_COPIES, QUERY};
 
 /// By rule, where `nvidia-smi -q` would not show the finding. `None` keeps the rule's own command.
