@@ -61,7 +61,8 @@ fn has_ended(pid: &str) -> bool {
 fn no_worker_outlives_its_parent() {
     let mut machine = workstation(L40S, 1, 1);
     machine.driver.gpus[0].fault = Some((Stage::Copy, Fault::Hang));
-    for signal in [Signal::INT, Signal::KILL] {
+    // Not SIGINT, which a shell tells its background jobs to ignore.
+    for signal in [Signal::TERM, Signal::KILL] {
         let workdir = Workdir::live(&machine);
         let mut doctor = start_doctor(&workdir);
         wait_until("the worker hangs", || {
