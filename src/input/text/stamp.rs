@@ -13,20 +13,24 @@ pub(super) fn after(line: &str) -> Option<&str> {
     }
 }
 
-/// As in `[ 5021.000000] ` and `[Mon Mar  4 09:12:40 2026] `.
-pub(super) fn after_brackets(line: &str) -> Option<&str> {
+/// As in `[ 5021.000000] `.
+pub(super) fn after_uptime(line: &str) -> Option<&str> {
     let inside = line.strip_prefix('[')?;
-    let mut uptime = inside.bytes();
-    let end = uptime.position(|byte| !matches!(byte, b' ' | b'.' | b'0'..=b'9'))?;
-    if let Some(rest) = inside[end..].strip_prefix(']') {
-        let has_fraction = inside.as_bytes()[..end].contains(&b'.');
-        return has_fraction.then_some(rest.trim_ascii_start());
+    let mut bytes = inside.bytes();
+    let end = bytes.position(|byte| !matches!(byte, b' ' | b'.' | b'0'..=b'9'))?;
+    let rest = inside[end..].strip_prefix(']')?;
+    let has_fraction = inside.as_bytes()[..end].contains(&b'.');
+    has_fraction.then_some(rest.trim_ascii_start())
+}
+
+/// The same, or as in `[Mon Mar  4 09:12:40 2026] `.
+pub(super) fn after_brackets(line: &str) -> Option<&str> {
+    if let Some(rest) = after_uptime(line) {
+        return Some(rest);
     }
-    let (inside, rest) = inside.split_once(']')?;
-    inside
-        .split(' ')
-        .any(is_clock)
-        .then_some(rest.trim_ascii_start())
+    let (inside, rest) = line.strip_prefix('[')?.split_once(']')?;
+    let has_clock = inside.split(' ').any(is_clock);
+    has_clock.then_some(rest.trim_ascii_start())
 }
 
 /// As in `2026-03-04T09:12:40+0100 `.

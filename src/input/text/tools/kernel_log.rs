@@ -240,8 +240,9 @@ impl Reader for KernelLog {
         Ok(Step::Taken)
     }
 
+    /// Only the kernel stamps a line with the uptime. Any script may put the time of day first.
     fn is_surely_own(&self, line: &Line) -> bool {
-        stamp::after_brackets(line.text).is_some()
+        stamp::after_uptime(line.text).is_some()
     }
 
     /// Anything can be logged.
