@@ -24,6 +24,6 @@ pub(super) fn hex_row<'a>(raw: &RawLine<'a>) -> Option<Line<'a>> {
     })
 }
 
-pub(super) fn is_markup(raw: &RawLine) -> bool {
+pub(super) fn is_whole_tag(raw: &RawLine) -> bool {
     raw.text.ends_with('>') && raw.text.trim_ascii_start().starts_with('<')
 }

@@ -6,6 +6,8 @@
 //! bytes -> raw_lines -> wrapping -> lines -> streams -> a scanner for each -> readers
 //! ```
 //!
+//! The rows of a large dump take a short cut through `bulk`.
+//!
 //! To add a format, write its reader in `tools`, and give it an entry in `formats`.
 
 mod banner;
@@ -65,7 +67,7 @@ pub(super) fn read(
     };
     let ending = raw_lines::each(stream, |raw| {
         let hex_row = bulk::hex_row(&raw);
-        let is_bulk = hex_row.is_some() || (unwrapper.can_pause() && bulk::is_markup(&raw));
+        let is_bulk = hex_row.is_some() || (unwrapper.can_pause() && bulk::is_whole_tag(&raw));
         if !is_bulk {
             return unwrapper.push(raw, &mut |whole| lines.read(whole));
         }
